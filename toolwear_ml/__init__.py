@@ -1,0 +1,1 @@
+"""Tool-wear science as a plain library: no Dagster and no MLflow."""

@@ -1,0 +1,80 @@
+"""The values that pass between reading, cleaning and modelling."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+
+from toolwear_ml.data.rig import Rig
+
+
+@dataclass(frozen=True)
+class Fault:
+    """Something wrong with a recording or a table, in words that its owner can act on."""
+
+    kind: str
+    message: str
+    cutter: str | None = None
+    cut: int | None = None
+    channel: str | None = None
+
+
+@dataclass(frozen=True)
+class Recording:
+    """One cut as its file holds it. `values` is float32 `(channels, samples)`, NaN where missing."""
+
+    channels: tuple[str, ...]
+    values: NDArray[np.float32]
+    faults: tuple[Fault, ...] = ()
+
+
+@dataclass(frozen=True)
+class CleanedCut:
+    """The in-cut stretch of a recording.
+
+    `values` is float32 `(channels, samples)`: NaN in gaps too long to fill and throughout a channel
+    that cannot be trusted. It has no samples when the whole cut is set aside.
+    """
+
+    channels: tuple[str, ...]
+    values: NDArray[np.float32]
+    start: int
+    recorded_samples: int
+    faults: tuple[Fault, ...] = ()
+
+    @property
+    def usable(self) -> bool:
+        return self.values.shape[1] > 0
+
+
+@dataclass(frozen=True)
+class CutTable:
+    """What is known of some cutters, a row a cut. Both frames have a sorted `(cutter, cut)` index.
+
+    `labels` has every known cut: `wear_um` (worst flute, NaN if unmeasured), then a column for each cutting
+    condition (numbers or text), among them `minutes` where cumulative cutting time is known.
+    `summaries` has the usable cuts alone, with `<channel>_<statistic>` columns, NaN for a bad channel.
+    """
+
+    rig: Rig
+    labels: pd.DataFrame
+    summaries: pd.DataFrame
+
+    @property
+    def labelled_cutters(self) -> list[str]:
+        measured = self.labels["wear_um"].reindex(self.summaries.index).dropna()
+        return list(measured.index.unique("cutter"))
+
+    def of(self, cutters: Collection[str]) -> Self:
+        def rows(frame: pd.DataFrame) -> pd.DataFrame:
+            return frame[frame.index.get_level_values("cutter").isin(cutters)]
+
+        return replace(self, labels=rows(self.labels), summaries=rows(self.summaries))
+
+
+def stage_of(wear_um: ArrayLike, rig: Rig) -> NDArray[np.intp]:
+    """Index into `rig.stage_names`. Wear exactly on a limit belongs to the stage below it."""
+    return np.searchsorted(rig.stage_limits_um, np.asarray(wear_um), side="left")

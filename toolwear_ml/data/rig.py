@@ -1,0 +1,25 @@
+"""What is fixed about a machine, its sensors and its wear limits."""
+
+from pydantic import BaseModel, ConfigDict
+
+_STAGE_NAMES = {
+    2: ("usable", "failure"),
+    3: ("initial", "uniform", "failure"),
+    4: ("initial", "uniform", "severe", "failure"),
+}
+
+
+class Rig(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    channels: tuple[str, ...]
+    sample_rate_hz: float | None
+    stage_limits_um: tuple[float, ...]
+    wear_limit_um: float
+    spindle_rpm: float | None = None
+    simulated: bool = False
+
+    @property
+    def stage_names(self) -> tuple[str, ...]:
+        count = len(self.stage_limits_um) + 1
+        return _STAGE_NAMES.get(count) or tuple(f"stage {number + 1}" for number in range(count))
