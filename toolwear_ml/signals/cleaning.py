@@ -1,0 +1,123 @@
+"""From one recording, seen alone, to its trustworthy in-cut samples and a list of what was wrong."""
+
+from itertools import pairwise
+
+import numpy as np
+
+from toolwear_ml.data.records import CleanedCut, Fault, Recording
+from toolwear_ml.signals import screening
+from toolwear_ml.signals.engagement import in_cut_stretches
+from toolwear_ml.signals.gaps import fill_gaps, longest_fillable_gap, runs_of
+from toolwear_ml.signals.screening import Signal
+
+FEWEST_SAMPLES = 64
+
+
+class _Untrustworthy(Exception):
+    """A channel is of no use. The arguments are the fault's kind and its cause."""
+
+
+def clean(recording: Recording) -> CleanedCut:
+    """Repair what can be repaired, blank what cannot, and keep the stretch in which the tool cuts."""
+    recorded = recording.values.shape[1]
+    faults = list(recording.faults)
+
+    def set_aside(kind: str, cause: str) -> CleanedCut:
+        nothing = np.empty((len(recording.channels), 0), np.float32)
+        reason = Fault(kind, f"{cause}; the cut is set aside")
+        return CleanedCut(recording.channels, nothing, 0, recorded, (*faults, reason))
+
+    if recorded < FEWEST_SAMPLES:
+        return set_aside("too_short", f"{recorded} samples, and a cut needs {FEWEST_SAMPLES}")
+    values = np.array(recording.values, np.float32, order="C")
+    trusted = []
+    for row, channel in enumerate(recording.channels):
+        try:
+            faults += _repair(values[row], channel)
+            trusted.append(row)
+        except _Untrustworthy as verdict:
+            kind, cause = verdict.args
+            faults.append(Fault(kind, f"{channel} {cause}; the channel is left out", channel=channel))
+            values[row] = np.nan
+    if not trusted:
+        return set_aside("unusable", "no channel can be trusted")
+
+    stretches = in_cut_stretches(values if len(trusted) == len(values) else values[trusted])
+    cutting = int(np.diff(stretches).sum())
+    if cutting < FEWEST_SAMPLES:
+        return set_aside("too_short", f"{cutting} samples in the workpiece, and a cut needs {FEWEST_SAMPLES}")
+    for (_, leaves), (returns, _) in pairwise(stretches):
+        values[:, leaves:returns] = np.nan
+    start, stop = int(stretches[0, 0]), int(stretches[-1, 1])
+    for row in trusted:
+        faults += _inspect_in_cut(values[row], start, stop, recording.channels[row])
+    return CleanedCut(recording.channels, values[:, start:stop], start, recorded, tuple(faults))
+
+
+def _repair(signal: Signal, channel: str) -> list[Fault]:
+    """Remove spikes and fill short gaps, in place."""
+    if screening.is_scrambled(signal):
+        raise _Untrustworthy("corrupt", "leaps over dozens of decades, like misread bytes: export it again")
+    impossible = screening.impossible_samples(signal)
+    spikes = int(np.count_nonzero(impossible))
+    if spikes > screening.rare_count(len(signal)):
+        largest = np.abs(signal[impossible]).max()
+        raise _Untrustworthy("corrupt", f"has {spikes:,} impossible values, up to {largest:.0e}")
+    signal[impossible] = np.nan
+    if np.isnan(signal).all():
+        raise _Untrustworthy("missing", "has no values")
+    if screening.is_constant(signal):
+        raise _Untrustworthy("dead", f"stays at {np.nanmedian(signal):g}: check the sensor and its cable")
+    outliers = screening.spike_positions(signal)
+    signal[outliers] = np.nan
+    spikes += len(outliers)
+    faults = []
+    if spikes:
+        message = f"{channel} has spikes far outside its range in {spikes:,} of its samples; they are removed"
+        faults.append(Fault("spikes", message, channel=channel))
+    return faults + _close_gaps(signal, channel)
+
+
+def _close_gaps(signal: Signal, channel: str) -> list[Fault]:
+    missing = np.count_nonzero(np.isnan(signal))
+    if not missing:
+        return []
+    signal[:] = fill_gaps(signal, longest_fillable_gap(len(signal)))
+    gaps = runs_of(np.isnan(signal))
+    left = int(np.diff(gaps).sum())
+    if 2 * left > len(signal):
+        raise _Untrustworthy("missing", f"lacks {left:,} of its {len(signal):,} samples")
+    faults = []
+    if missing - left > len(signal) / 100:
+        message = f"{channel} lacks {missing - left:,} samples in short gaps; they are filled linearly"
+        faults.append(Fault("filled_gaps", message, channel=channel))
+    if left:
+        message = (
+            f"{channel} lacks {left:,} samples, the first at row {gaps[0, 0] + 1:,}; "
+            "a gap that is long or at an end stays empty"
+        )
+        faults.append(Fault("gap", message, channel=channel))
+    return faults
+
+
+def _inspect_in_cut(signal: Signal, start: int, stop: int, channel: str) -> list[Fault]:
+    """Report clipping, and blank in place what a frozen sensor wrote. In air a flat line is no fault."""
+    in_cut = signal[start:stop]
+    if np.isnan(in_cut).all():
+        return []
+    faults = []
+    rails = screening.clipping_levels(signal, in_cut)
+    if rails:
+        levels = " and ".join(f"{rail:g}" for rail in rails)
+        share = np.isin(in_cut, rails).mean()
+        message = f"{channel} is clipped at {levels} for {share:.0%} of the cut: widen the sensor's range"
+        faults.append(Fault("clipped", message, channel=channel))
+    for first, last in screening.frozen_runs(in_cut):
+        if in_cut[first] not in rails:
+            message = (
+                f"{channel} is stuck at {in_cut[first]:g} for {last - first:,} samples "
+                f"from row {start + first + 1:,}; they are left out"
+            )
+            faults.append(Fault("stuck", message, channel=channel))
+            in_cut[first:last] = np.nan
+    return faults

@@ -1,0 +1,88 @@
+"""Finds where the tool is in the workpiece, by a vote of the channels."""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+
+from toolwear_ml.signals.gaps import runs_of
+
+_BLOCKS = 256
+_SHORTEST_BLOCK = 32
+_FEWEST_BLOCKS = 8
+_AIR_CONTRAST = 2.5
+_RAMP_SHARE = 0.4
+_SHORTEST_PAUSE = 256
+
+
+def in_cut_stretches(values: NDArray[np.float32]) -> NDArray[np.intp]:
+    """`(stretches, 2)`: the start and stop of each pass in `(channels, samples)`; never none.
+
+    Without clear evidence of air the whole recording is one stretch.
+    """
+    samples = values.shape[1]
+    whole = np.array([[0, samples]])
+    width = max(_SHORTEST_BLOCK, samples // _BLOCKS)
+    count = samples // width
+    if count < _FEWEST_BLOCKS:
+        return whole
+    blocks = values[:, : count * width].reshape(len(values), count, width)
+    air = _vote([_air_seen_by(channel) for channel in blocks])
+    for start, stop in runs_of(air):
+        between_teeth = (stop - start) * width < max(_SHORTEST_PAUSE, 3 * width)
+        if between_teeth and start > 0 and stop < count:
+            air[start:stop] = False
+    # The block in which the tool enters or leaves is partly air.
+    stretches = runs_of(np.convolve(air, np.ones(3), "same") == 0) * width
+    stretches[stretches == count * width] = samples
+    return stretches if len(stretches) else whole
+
+
+def _vote(ballots: list[NDArray[np.bool_]]) -> NDArray[np.bool_]:
+    """Air is what most channels that see any agree on, if they are a third of all channels."""
+    votes = np.sum(ballots, axis=0)
+    witnesses = sum(ballot.any() for ballot in ballots)
+    air = (2 * votes >= witnesses) & (3 * votes >= len(ballots))
+    if air.mean() > 0.5:
+        # A burst of chatter also makes the rest look quiet, but only on some of the channels.
+        air &= 2 * votes >= len(ballots)
+    return air
+
+
+def _air_seen_by(blocks: NDArray[np.float32]) -> NDArray[np.bool_]:
+    """For each of one channel's `(blocks, width)`: whether it looks like air. Gaps do not."""
+    air = np.zeros(len(blocks), bool)
+    means = blocks.mean(axis=1)
+    known = ~np.isnan(means)
+    if known.sum() < _FEWEST_BLOCKS:
+        return air
+    centred = blocks - means[:, None]
+    swing = _smooth(np.sqrt(np.einsum("ij,ij->i", centred, centred)[known] / blocks.shape[1]))
+    level = _smooth(np.abs(means[known]))
+    air[known] = _low_part(level) if _is_load(level, swing) else _low_part(swing)
+    return air
+
+
+def _is_load(level: NDArray[np.float32], swing: NDArray[np.float32]) -> bool:
+    """Whether the mean level follows the cut, as a motor load does, rather than a sensor's jump or drift.
+
+    A load is low at an end of the recording, and either comes back down or ripples more while it is up.
+    """
+    low = _low_part(level)
+    if not (low[0] or low[-1]) or np.median(level[~low]) < 3 * np.median(swing[~low]):
+        return False
+    return bool((low[0] and low[-1]) or np.quantile(swing[~low], 0.9) > 2 * np.quantile(swing[low], 0.5))
+
+
+def _low_part(envelope: NDArray[np.float32]) -> NDArray[np.bool_]:
+    """Where an envelope is nearer its floor than its plateau; nowhere if the two are alike."""
+    floor, top = float(envelope.min()), float(envelope.max())
+    raised = np.sort(envelope[envelope >= min(top, np.sqrt(max(floor, top / 100) * top))])
+    plateau = raised[len(raised) // 2]
+    if plateau <= _AIR_CONTRAST * floor:
+        return np.zeros(len(envelope), bool)
+    return envelope < floor + _RAMP_SHARE * (plateau - floor)
+
+
+def _smooth(envelope: NDArray[np.float32]) -> NDArray[np.float32]:
+    """A running median: drops knocks and keeps edges."""
+    return np.sort(sliding_window_view(np.pad(envelope, 2, mode="edge"), 5))[:, 2]
