@@ -12,6 +12,7 @@ _FEWEST_BLOCKS = 8
 _AIR_CONTRAST = 2.5
 _RAMP_SHARE = 0.4
 _SHORTEST_PAUSE = 256
+_MOST_PASSES = 8
 
 
 def in_cut_stretches(values: NDArray[np.float32]) -> NDArray[np.intp]:
@@ -26,26 +27,43 @@ def in_cut_stretches(values: NDArray[np.float32]) -> NDArray[np.intp]:
     if count < _FEWEST_BLOCKS:
         return whole
     blocks = values[:, : count * width].reshape(len(values), count, width)
-    air = _vote([_air_seen_by(channel) for channel in blocks])
-    for start, stop in runs_of(air):
-        between_teeth = (stop - start) * width < max(_SHORTEST_PAUSE, 3 * width)
-        if between_teeth and start > 0 and stop < count:
-            air[start:stop] = False
+    ballots = np.array([_air_seen_by(channel) for channel in blocks])
+    air = _vote(ballots, shortest_pause=max(3, _SHORTEST_PAUSE / width))
     # The block in which the tool enters or leaves is partly air.
     stretches = runs_of(np.convolve(air, np.ones(3), "same") == 0) * width
     stretches[stretches == count * width] = samples
     return stretches if len(stretches) else whole
 
 
-def _vote(ballots: list[NDArray[np.bool_]]) -> NDArray[np.bool_]:
-    """Air is what most channels that see any agree on, if they are a third of all channels."""
-    votes = np.sum(ballots, axis=0)
-    witnesses = sum(ballot.any() for ballot in ballots)
-    air = (2 * votes >= witnesses) & (3 * votes >= len(ballots))
+def _vote(ballots: NDArray[np.bool_], shortest_pause: float) -> NDArray[np.bool_]:
+    """Air is what half of the channels that see any agree on, if they are a third of all channels.
+
+    To drop most of a recording, or a pause within it, takes half of all channels: a burst of chatter
+    also makes the rest look quiet, and a corner of the tool path unloads some axes.
+    """
+    votes = ballots.sum(axis=0)
+    air = (2 * votes >= ballots.any(axis=1).sum()) & (3 * votes >= len(ballots))
+    majority = 2 * votes >= len(ballots)
     if air.mean() > 0.5:
-        # A burst of chatter also makes the rest look quiet, but only on some of the channels.
-        air &= 2 * votes >= len(ballots)
+        air &= majority
+    pauses = _inner_runs(air)
+    if len(pauses) > _MOST_PASSES:
+        # So many pauses are the spaces between teeth.
+        shortest_pause = max(shortest_pause, 2 * float(np.median(np.diff(pauses))))
+    for start, stop in pauses:
+        if stop - start < shortest_pause:
+            air[start:stop] = False
+    longest_pass = np.diff(runs_of(~air)).max(initial=0)
+    for start, stop in _inner_runs(~air):
+        air[start:stop] = stop - start < longest_pass / 10
+    for start, stop in _inner_runs(air):
+        air[start:stop] = majority[start:stop].mean() >= 0.5
     return air
+
+
+def _inner_runs(mask: NDArray[np.bool_]) -> NDArray[np.intp]:
+    runs = runs_of(mask)
+    return runs[(runs[:, 0] > 0) & (runs[:, 1] < len(mask))]
 
 
 def _air_seen_by(blocks: NDArray[np.float32]) -> NDArray[np.bool_]:
@@ -58,8 +76,18 @@ def _air_seen_by(blocks: NDArray[np.float32]) -> NDArray[np.bool_]:
     centred = blocks - means[:, None]
     swing = _smooth(np.sqrt(np.einsum("ij,ij->i", centred, centred)[known] / blocks.shape[1]))
     level = _smooth(np.abs(means[known]))
-    air[known] = _low_part(level) if _is_load(level, swing) else _low_part(swing)
+    if _is_load(level, swing):
+        air[known] = _low_part(level)
+    else:
+        air[known] = _low_part(swing)
+        if air.any() and _is_staircase(blocks[known & ~air]):
+            air[:] = False
     return air
+
+
+def _is_staircase(blocks: NDArray[np.float32]) -> bool:
+    """A value that the controller updates slowly is still between steps, cutting or not."""
+    return bool(np.mean(blocks[:, 1:] == blocks[:, :-1]) > 0.8)
 
 
 def _is_load(level: NDArray[np.float32], swing: NDArray[np.float32]) -> bool:
