@@ -1,0 +1,171 @@
+"""What is understood of a cut file or a data folder, and what is wrong with it."""
+
+from contextlib import suppress
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from toolwear_ml.data.cuts import as_recording
+from toolwear_ml.data.folder import CutterGivenAsData, DataFolder, open_cutter, open_folder
+from toolwear_ml.data.labels import cut_index, read_labels_and_faults
+from toolwear_ml.data.records import CleanedCut, Fault
+from toolwear_ml.data.rig import Rig
+from toolwear_ml.data.signal_file import read_signal_file
+from toolwear_ml.data.spelling import listed
+from toolwear_ml.data.summary_file import read_summary_file
+from toolwear_ml.data.table import map_cuts
+from toolwear_ml.errors import InputError
+from toolwear_ml.signals.cleaning import clean
+from toolwear_ml.signals.comparison import compare_recordings
+from toolwear_ml.signals.summary import summarise
+
+Report = dict[str, Any]
+
+_SHOWN_OF_A_KIND = 5
+
+
+def check_path(path: str | Path) -> Report:
+    """A report that `json.dumps` takes as it is, on a cut file, a data folder or one cutter's folder."""
+    path = Path(path).expanduser()
+    if not path.exists():
+        raise InputError(f"{path} does not exist. Give the path of a cut file or a data folder.")
+    if not path.is_dir():
+        return _check_file(path)
+    try:
+        return _check_folder(open_folder(path))
+    except CutterGivenAsData as refusal:
+        with suppress(InputError):
+            return _check_folder(open_cutter(path))
+        raise refusal
+
+
+def describe(report: Report) -> str:
+    lines = _describe_folder(report) if "cutters" in report else _describe_file(report)
+    return "\n".join([*lines, "", *_describe_faults(report["faults"])])
+
+
+def _check_file(path: Path) -> Report:
+    file = read_signal_file(path)
+    recording, rate = as_recording(file), file.sample_rate_hz
+    if rig := _rig_around(path):
+        try:
+            named = as_recording(file, rig.channels, rig.sample_rate_hz)
+            recording, rate = recording if file.names else named, rate or rig.sample_rate_hz
+        except InputError as error:
+            recording = replace(recording, faults=(*recording.faults, Fault("disagrees", str(error))))
+    return {
+        "path": str(path),
+        "rows": recording.values.shape[1],
+        "sample_rate_hz": rate,
+        "channels": list(map(_channel_report, recording.channels, recording.values)),
+        "faults": [asdict(fault) for fault in clean(recording).faults],
+    }
+
+
+def _rig_around(path: Path) -> Rig | None:
+    """The rig of the data folder that the file lies in, if any, which names a headerless file's columns."""
+    for opener in (open_cutter, open_folder) if path.name.lower().startswith("c_") else (open_cutter,):
+        with suppress(InputError):
+            folder = opener(path.absolute().parent)
+            if any(path.name == cut.name for each in folder.cutters.values() for cut in each.cuts.values()):
+                return folder.rig
+    return None
+
+
+def _channel_report(name: str, samples: NDArray[np.float32]) -> Report:
+    known = samples[~np.isnan(samples)].astype(np.float64)
+    mean, std = (float(known.mean()), float(known.std())) if len(known) else (None, None)
+    return {"name": name, "mean": mean, "std": std, "missing": len(samples) - len(known)}
+
+
+def _check_folder(folder: DataFolder) -> Report:
+    labels, label_faults = read_labels_and_faults(folder)
+    usable, signal_faults = _check_recordings(folder)
+    measured = set(labels["wear_um"].dropna().index)
+    cutters = {
+        name: {
+            "cuts": len(cuts),
+            "labelled": sum((name, cut) in measured for cut in cuts),
+            "usable": sum(cuts.values()),
+            "waveforms": bool(folder.cutters[name].cuts),
+        }
+        for name, cuts in usable.items()
+    }
+    return {
+        "path": str(folder.root),
+        "rig": folder.rig.model_dump(mode="json"),
+        "conditions": list(labels.columns.drop("wear_um")),
+        "cutters": cutters,
+        "faults": [asdict(fault) for fault in (*folder.faults, *label_faults, *signal_faults)],
+    }
+
+
+def _check_recordings(folder: DataFolder) -> tuple[dict[str, dict[int, bool]], list[Fault]]:
+    """Whether each cutter's each cut is usable, and the faults found on the way."""
+
+    def reduce(cut: CleanedCut) -> tuple[bool, dict[str, float], tuple[Fault, ...]]:
+        summary = summarise(cut) if cut.usable else {}
+        return cut.usable, {"recorded_samples": cut.recorded_samples, **summary}, cut.faults
+
+    usable: dict[str, dict[int, bool]] = {name: {} for name in folder.cutters}
+    rows, faults = {}, []
+    for (name, cut), (usable[name][cut], rows[name, cut], found) in map_cuts(folder, reduce):
+        faults += [replace(fault, cutter=name, cut=cut) for fault in found]
+    for name, cutter in folder.cutters.items():
+        if cutter.summary_file:
+            logged, in_table = read_summary_file(cutter.summary_file, folder.rig.channels)
+            usable[name] = dict.fromkeys(logged.index, True)
+            rows |= {(name, cut): row for cut, row in logged.to_dict("index").items()}
+            faults += [replace(fault, cutter=name) for fault in in_table]
+    recordings = pd.DataFrame(list(rows.values()), index=cut_index(list(rows)))
+    return usable, faults + compare_recordings(recordings.sort_index())
+
+
+def _describe_file(report: Report) -> list[str]:
+    rate = f" at {report['sample_rate_hz']:,g} Hz" if report["sample_rate_hz"] else ""
+    channels = pd.DataFrame(report["channels"]).rename(columns={"name": "channel"})
+    return [
+        f"{report['path']}: {report['rows']:,} rows{rate}",
+        "",
+        channels.astype({"mean": float, "std": float}).to_string(index=False, float_format="{:.5g}".format),
+    ]
+
+
+def _describe_folder(report: Report) -> list[str]:
+    rig = Rig(**report["rig"])
+    stages = zip(rig.stage_names, rig.stage_limits_um, strict=False)
+    facts = {
+        "Data": report["path"] + (" (simulated)" if rig.simulated else ""),
+        "Channels": ", ".join(rig.channels),
+        "Sample rate": rig.sample_rate_hz and f"{rig.sample_rate_hz:,g} Hz",
+        "Spindle": rig.spindle_rpm and f"{rig.spindle_rpm:,g} rpm",
+        "Stages": "".join(f"{name} to {limit:g} µm, " for name, limit in stages)
+        + f"then {rig.stage_names[-1]}",
+        "Wear limit": f"{rig.wear_limit_um:g} µm",
+        "Conditions": ", ".join(report["conditions"]),
+    }
+    cutters = pd.DataFrame.from_dict(report["cutters"], orient="index")
+    cutters["source"] = cutters.pop("waveforms").map({True: "waveforms", False: "summary"})
+    return [*(f"{name + ':':13}{fact}" for name, fact in facts.items() if fact), "", cutters.to_string()]
+
+
+def _describe_faults(faults: list[Report]) -> list[str]:
+    lines = [f"Faults: {len(faults):,}" if faults else "No faults found."]
+    for kind in dict.fromkeys(fault["kind"] for fault in faults):
+        alike = [fault for fault in faults if fault["kind"] == kind]
+        lines.append(f"  {kind} ({len(alike):,})")
+        lines += [
+            f"    {_place(f)}{': ' if _place(f) else ''}{f['message']}" for f in alike[:_SHOWN_OF_A_KIND]
+        ]
+        if rest := alike[_SHOWN_OF_A_KIND:]:
+            places = listed(dict.fromkeys(filter(None, map(_place, rest))), 8)
+            lines.append(f"    also {places or f'{len(rest)} more'}; --json lists them all")
+    return lines
+
+
+def _place(fault: Report) -> str:
+    return f"{fault['cutter'] or ''}{'' if fault['cut'] is None else ' cut ' + str(fault['cut'])}".strip()

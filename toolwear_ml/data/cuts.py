@@ -1,0 +1,92 @@
+"""Reads a cut's signals, or a cutter's per-cut statistics, under the rig's channel names."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from toolwear_ml.data.records import Fault, Recording
+from toolwear_ml.data.rig import Rig
+from toolwear_ml.data.signal_file import SignalFile, read_signal_file
+from toolwear_ml.data.spelling import listed, name_key, split_unit
+from toolwear_ml.data.summary_file import read_summary_file
+from toolwear_ml.errors import InputError
+
+if TYPE_CHECKING:
+    from toolwear_ml.data.folder import Cutter
+
+_LARGEST = float(np.finfo(np.float32).max)
+
+
+def read_cut(
+    path: str | Path, channels: Sequence[str] | None = None, sample_rate_hz: float | None = None
+) -> Recording:
+    """Columns come in the order of `channels`: by name where the file has a header, else by position.
+
+    A file that states a sample rate other than `sample_rate_hz` is refused.
+    """
+    return as_recording(read_signal_file(Path(path)), channels, sample_rate_hz)
+
+
+def read_summary(cutter: "Cutter", rig: Rig) -> pd.DataFrame:
+    """A row a cut, with `<channel>_<statistic>` columns."""
+    if cutter.summary_file is None:
+        raise InputError(f"Cutter {cutter.name} has no summary.csv. Read its cuts instead.")
+    return read_summary_file(cutter.summary_file, rig.channels)[0]
+
+
+def as_recording(
+    file: SignalFile, channels: Sequence[str] | None = None, sample_rate_hz: float | None = None
+) -> Recording:
+    if (
+        file.sample_rate_hz
+        and sample_rate_hz
+        and not math.isclose(file.sample_rate_hz, sample_rate_hz, rel_tol=0.02)
+    ):
+        raise InputError(
+            f"{file.path} was sampled at {file.sample_rate_hz:g} Hz, but {sample_rate_hz:g} Hz is expected. "
+            "Keep one sample rate in a data folder, and correct sample_rate_hz in toolwear.toml if it is wrong."
+        )
+    names, order = _by_name(file, channels) if file.names else _by_position(file, channels)
+    faults = file.faults
+    if file.starts_with_clock and 0 in order and not file.names:
+        message = f"{file.path}: the first column rises evenly, as time does, yet is read as {names[0]}."
+        faults = (*faults, Fault("assumed_columns", f"{message} Add a header to say what each column is."))
+    values = np.empty((len(order), len(file.columns[0])), np.float32)
+    for row, column in zip(values, order, strict=True):
+        # Clipped rather than overflowed, so that a corrupt value stays a huge one for cleaning to find.
+        np.clip(file.columns[column], -_LARGEST, _LARGEST, out=row, casting="same_kind")
+    return Recording(tuple(names), values, faults)
+
+
+def _by_name(file: SignalFile, channels: Sequence[str] | None) -> tuple[Sequence[str], list[int]]:
+    names = file.names or ()
+    if channels is None:
+        return names, list(range(len(names)))
+    columns = {name_key(name): at for at, name in enumerate(names)}
+    found = [columns.get(name_key(name), columns.get(name_key(split_unit(name)[0]))) for name in channels]
+    order = [at for at in found if at is not None]
+    missing = [name for name, at in zip(channels, found, strict=True) if at is None]
+    extra = [name for at, name in enumerate(names) if at not in order and (at or not file.starts_with_clock)]
+    if missing or extra:
+        causes = [f"lacks {listed(missing)}"] * bool(missing) + [f"also has {listed(extra)}"] * bool(extra)
+        raise InputError(
+            f"{file.path} {' and '.join(causes)}: the channels should be {listed(channels)}. Export the cut "
+            "again with those, rename its columns, or correct `channels` in toolwear.toml."
+        )
+    return channels, order
+
+
+def _by_position(file: SignalFile, channels: Sequence[str] | None) -> tuple[Sequence[str], list[int]]:
+    count = len(file.columns)
+    if channels is None:
+        channels = [f"channel_{number + 1}" for number in range(count - file.starts_with_clock)]
+    if len(channels) not in (count, count - file.starts_with_clock):
+        raise InputError(
+            f"{file.path} has {count} columns and no header, but the channels should be these {len(channels)}: "
+            f"{listed(channels)}. Export the cut again with those, or correct `channels` in toolwear.toml."
+        )
+    return channels, list(range(count - len(channels), count))

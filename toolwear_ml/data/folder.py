@@ -1,0 +1,146 @@
+"""Opens a data folder: which cutters and cuts it has, and the rig that they were recorded on."""
+
+import os
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from toolwear_ml.data.listing import Cutter, Listing, holds_cuts, list_folder
+from toolwear_ml.data.records import Fault
+from toolwear_ml.data.rig import Rig
+from toolwear_ml.data.settings_file import FolderSettings, read_settings, starter_settings
+from toolwear_ml.data.spelling import MICRONS_PER, listed
+from toolwear_ml.data.survey import Survey, require_agreement, survey
+from toolwear_ml.data.wear import read_wear
+from toolwear_ml.errors import InputError
+
+__all__ = ["Cutter", "CutterGivenAsData", "DataFolder", "open_cutter", "open_folder"]
+
+_PHM_2010 = Rig(
+    channels=("Fx", "Fy", "Fz", "Vx", "Vy", "Vz", "AE"),
+    sample_rate_hz=50_000,
+    stage_limits_um=(66, 165),
+    wear_limit_um=165,
+    spindle_rpm=10_400,
+)
+_PLAUSIBLE_LIMITS_UM = (5, 10_000)
+
+
+class CutterGivenAsData(InputError):
+    """The folder is one cutter's, where the folder above it was wanted."""
+
+
+@dataclass(frozen=True)
+class DataFolder:
+    root: Path
+    rig: Rig
+    cutters: dict[str, Cutter]
+    faults: tuple[Fault, ...] = ()
+    wear_unit: str | None = None
+    conditions_file: Path | None = None
+
+
+def open_folder(path: str | Path) -> DataFolder:
+    root = _existing_folder(path, "a data folder, with a folder of cuts for each cutter")
+    listing = list_folder(root)
+    loose_cuts = not listing.cutters and any(map(holds_cuts, listing.loose_files))
+    if loose_cuts or (list(listing.cutters) == [root.name] and not listing.settings_file):
+        raise CutterGivenAsData(
+            f"{root} holds one cutter's cuts, but a data folder has a folder for each cutter. "
+            f"Give the folder above it, {root.parent}, or move the cuts into a folder named after their cutter."
+        )
+    if not listing.cutters:
+        raise _no_cuts(
+            root, listing, "Give each cutter a folder in it with a file for each cut, like T1/cut_1.csv."
+        )
+    return _open(root, listing, None)
+
+
+def open_cutter(path: str | Path, fallback: Rig | None = None) -> DataFolder:
+    """One cutter, with the settings and conditions of the folder above it.
+
+    `fallback` stands in when there is no toolwear.toml and no published layout. It says nothing of the unit
+    of a wear table, which must then state its own.
+    """
+    folder = _existing_folder(path, "one cutter's folder of cuts")
+    if folder.name == folder.parent.name and not (folder.parent / "toolwear.toml").exists():
+        folder = folder.parent
+    listing = list_folder(folder.parent, only=folder.name)
+    if not listing.cutters:
+        raise _no_cuts(folder, listing, "Give one cutter's folder, with a file for each cut, like cut_1.csv.")
+    return _open(folder.parent, listing, None if listing.settings_file else fallback)
+
+
+def _existing_folder(path: str | Path, wanted: str) -> Path:
+    # Not resolved: a cutter that is a link still takes its settings from the folder that holds the link.
+    folder = Path(os.path.normpath(Path(path).expanduser().absolute()))
+    if not os.path.isdir(folder):  # noqa: PTH112 (Path.is_dir raises where permission is lacking)
+        cause = "is a file" if os.path.lexists(folder) else "does not exist"
+        raise InputError(f"{folder} {cause}. Give the path of {wanted}.")
+    return folder
+
+
+def _no_cuts(folder: Path, listing: Listing, remedy: str) -> InputError:
+    unread = sorted(listing.faults, key=lambda fault: fault.kind != "unsupported_format")[:5]
+    return InputError("\n".join([f"{folder} holds no cuts. {remedy}", *(fault.message for fault in unread)]))
+
+
+def _open(root: Path, listing: Listing, fallback: Rig | None) -> DataFolder:
+    written = read_settings(listing.settings_file) if listing.settings_file else FolderSettings()
+    seen = survey(listing.cutters.values())
+    unit = written.wear_unit or ("um" if seen.is_phm_2010 else None)
+    base = _PHM_2010 if seen.is_phm_2010 else fallback
+    known: dict[str, Any] = {"channels": seen.channels, "sample_rate_hz": seen.sample_rate_hz}
+    if base:
+        known = base.model_dump()
+    known |= written.model_dump(exclude_unset=True)
+    if not base:
+        _require_settings(root, listing, seen, known)
+    if unit and written.stage_limits:
+        known["stage_limits_um"] = [_limit_um(limit, unit, listing) for limit in written.stage_limits]
+    if unit and written.wear_limit:
+        known["wear_limit_um"] = _limit_um(written.wear_limit, unit, listing)
+    rig = Rig(**{key: value for key, value in known.items() if key in Rig.model_fields})
+    for cutter in listing.cutters.values():
+        require_agreement(cutter, seen, rig)
+    return DataFolder(root, rig, listing.cutters, tuple(listing.faults), unit, listing.conditions_file)
+
+
+def _limit_um(limit: float, unit: str, listing: Listing) -> float:
+    limit_um = round(limit * MICRONS_PER[unit], 6)
+    if not _PLAUSIBLE_LIMITS_UM[0] <= limit_um <= _PLAUSIBLE_LIMITS_UM[1]:
+        raise InputError(
+            f"{listing.settings_file}: a wear limit of {limit:g} {unit} is not plausible. "
+            "Write stage_limits and wear_limit in the unit that wear_unit names."
+        )
+    return limit_um
+
+
+def _require_settings(root: Path, listing: Listing, seen: Survey, known: dict[str, Any]) -> None:
+    needed = ["channels", "wear_unit", "stage_limits", "wear_limit"]
+    if any(cutter.cuts for cutter in listing.cutters.values()):
+        needed.insert(0, "sample_rate_hz")
+    if missing := [key for key in needed if not known.get(key)]:
+        starter = starter_settings(
+            known, missing, seen.columns, known.get("wear_unit") or _likely_unit(listing)
+        )
+        cause = (
+            f"{listing.settings_file} lacks"
+            if listing.settings_file
+            else f"{root} has no toolwear.toml to give"
+        )
+        raise InputError(
+            f"{cause} {listed(missing)}, which the files do not say. "
+            f"Save this as {root / 'toolwear.toml'} and correct the examples:\n\n{starter}\n"
+        )
+
+
+def _likely_unit(listing: Listing) -> str:
+    """For the starter's example alone: only a table in mm is plausible when read as mm."""
+    for cutter in listing.cutters.values():
+        for unit in MICRONS_PER if cutter.wear_file else ():
+            with suppress(InputError):
+                if cutter.wear_file and read_wear(cutter.wear_file, unit, limit_um=300)[0]:
+                    return unit
+    return "mm"

@@ -1,0 +1,194 @@
+"""Works out from its first lines how a delimited text file is laid out."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from toolwear_ml.data.spelling import is_missing, is_number, name_key, split_unit, uses_decimal_comma
+from toolwear_ml.errors import InputError
+
+Row = tuple[int, list[str]]
+
+_SEPARATORS = ("\t", ";", ",", "|", " ")
+_SAMPLED_ROWS = 12
+_SPACED_CELL = re.compile(r'"[^"]*"|\S+(?: [(\[][^)\]]*[)\]])?')
+_TIMESTAMP = re.compile(r"\d[\d\-/.:,TZ+ ]*([AP]M)?")
+_UNIT = re.compile(
+    r"[(\[].*[)\]]|[mkuµ\u03bc]?(s|n|nm|n[.·* ]m|v|a|w|g|m|hz|pa)|m?m/\w+(\^2|²)?"
+    r"|sec|min|rpm|1/min|bar|db|°c|deg|%|-|#|",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class Layout:
+    separator: str
+    decimal_comma: bool
+    title: tuple[Row, ...]
+    names: tuple[str, ...] | None
+    units: tuple[str, ...]
+    first_line: int
+    first_row: tuple[str, ...]
+
+    @property
+    def width(self) -> int:
+        return len(self.units)
+
+
+def split_rows(lines: Iterable[str], separator: str, first_line: int = 1) -> Iterator[Row]:
+    """The line number and cells of every line that is not blank."""
+    if separator == " ":
+        for number, line in enumerate(lines, first_line):
+            if cells := [cell.strip('"') for cell in _SPACED_CELL.findall(line)]:
+                yield number, cells
+        return
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    number = first_line
+    for cells in reader:
+        if len(cells) > 1 or (cells and cells[0].strip()):
+            yield number, [cell.strip() for cell in cells]
+        number = first_line + reader.line_num
+
+
+def find_layout(path: Path, lines: list[str], keys: Collection[str] = ()) -> Layout:
+    """`keys` are column names that mark the header. Without them it is the text just above the numbers."""
+    separator = _find_separator(lines)
+    rows = [row for row in split_rows(lines, separator) if any(row[1])]
+    if not rows:
+        raise InputError(f"{path} is empty. Export it again, or remove it.")
+    decimal_comma = separator != "," or any('"' in line for line in lines)
+    decimal_comma = decimal_comma and uses_decimal_comma((c for _, cells in rows for c in cells), separator)
+    header = next((at for at, (_, cells) in enumerate(rows) if _is_keyed_header(cells, keys)), None)
+    if header is None:
+        width = _usual_width(rows)
+        start = _first_numbers(path, rows, width)
+        header = _header_above(path, rows[:start], width, rows[start][1])
+        if header is None and _is_column_numbers(rows[start:]):
+            start += 1
+    else:
+        width = len(_trimmed(rows[header][1]))
+        start = header + 1 + (header + 1 < len(rows) and _is_units(rows[header + 1][1], keyed=True))
+
+    names = None if header is None else _padded(rows[header][1], width)
+    if names:
+        names = (names[0].lstrip("#% ") or names[0], *names[1:])
+    has_units = header is not None and start > header + 1
+    return Layout(
+        separator=separator,
+        decimal_comma=decimal_comma,
+        title=tuple(rows[: start if header is None else header]),
+        names=names,
+        units=tuple(unit.strip("()[] ") for unit in _padded(rows[start - 1][1] if has_units else [], width)),
+        first_line=rows[start][0] if start < len(rows) else len(lines) + 1,
+        first_row=tuple(rows[start][1]) if start < len(rows) else (),
+    )
+
+
+def _find_separator(lines: list[str]) -> str:
+    filled = [line for line in lines if line.strip() and not line.startswith("#")]
+    sample = filled[-_SAMPLED_ROWS:]
+
+    def fit(separator: str) -> tuple[bool, float, int]:
+        rows = [cells for _, cells in split_rows(sample, separator) if len(cells) > 1]
+        cells = [cell for row in rows for cell in row if cell]
+        numbers = sum(map(is_number, cells))
+        # Words in a title split at spaces too, so spaces must split off numbers to count.
+        if separator == " " and 3 * numbers < len(cells):
+            return False, 0.0, 0
+        return 2 * len(rows) >= len(sample), numbers / max(len(cells), 1) * len(rows), len(rows)
+
+    fits = {each: fit(each) for each in _SEPARATORS if any(each in line.strip(" ") for line in sample)}
+    if fits.get(";", (False,))[0]:
+        return ";"
+    best = max(fits, key=fits.__getitem__, default=",")
+    return best if best != " " or fits[best][1] else ","
+
+
+def _usual_width(rows: list[Row]) -> int:
+    tail = [cells for _, cells in rows if not cells[0].startswith("#")][-_SAMPLED_ROWS:]
+    widths = Counter(len(cells) for cells in tail if _is_numbers(cells))
+    return widths.most_common(1)[0][0] if widths else 0
+
+
+def _is_numbers(cells: list[str]) -> bool:
+    numbers = sum(is_number(cell) or cell.lower() == "nan" for cell in cells)
+    words = [c for c in cells if not (is_number(c) or is_missing(c) or _TIMESTAMP.fullmatch(c))]
+    return numbers > 0 and numbers >= len(words) and not cells[0].endswith((":", "="))
+
+
+def _first_numbers(path: Path, rows: list[Row], width: int) -> int:
+    def is_full(cells: list[str]) -> bool:
+        return len(_trimmed(cells)) <= width <= len(cells) + 1 and _is_numbers(cells)
+
+    start = next((at for at, (_, cells) in enumerate(rows) if is_full(cells)), None)
+    if start is None:
+        raise InputError(
+            f"{path} has no rows of numbers: line {rows[0][0]} begins {' '.join(rows[0][1])[:40]!r}. "
+            "Export it again as CSV, or remove it."
+        )
+    # Settings such as `Gain,5` in a title block pass for samples, but start with a word where samples do not.
+    if is_number(rows[-2:][0][1][0]):
+        for at in range(start, len(rows)):
+            first = rows[at][1][0]
+            if is_full(rows[at][1]) and (is_number(first) or is_missing(first)):
+                return at if any(not _is_numbers(cells) for _, cells in rows[start:at]) else start
+    return start
+
+
+def _header_above(path: Path, above: list[Row], width: int, first_row: list[str]) -> int | None:
+    used = len(_trimmed(first_row))
+
+    def is_names(cells: list[str]) -> bool:
+        named = len(_trimmed(cells))
+        return used <= named <= width and sum(map(bool, cells)) >= max(named - 1, min(used, 2))
+
+    if not above:
+        return None
+    line, last = above[-1]
+    if len(above) > 1 and _is_units(last) and is_names(above[-2][1]):
+        return len(above) - 2
+    words = [cell for cell in last if cell]
+    if words[0].endswith((":", "=")) or all(map(is_number, words)):
+        return None
+    if is_names(last):
+        return None if _is_units(last) and len(set(words)) < len(words) else len(above) - 1
+    if len(words) > 1 and not any(map(is_number, words)):
+        raise InputError(
+            f"{path}, line {line} names {len(words)} columns, but the rows below it have {used}. "
+            "Give every column one name, and with decimal commas separate columns by semicolons."
+        )
+    return None
+
+
+def _is_keyed_header(cells: list[str], keys: Collection[str]) -> bool:
+    return (
+        bool(keys)
+        and sum(map(bool, cells)) > 1
+        and not cells[0].endswith(":")
+        and any(name_key(split_unit(cell)[0]) in keys for cell in cells)
+    )
+
+
+def _is_units(cells: list[str], keyed: bool = False) -> bool:
+    units = [cell for cell in cells if cell and _UNIT.fullmatch(cell)]
+    if keyed:
+        return bool(units) and all(_UNIT.fullmatch(cell) for cell in cells)
+    return 2 * len(units) >= sum(map(bool, cells)) and not any(map(is_number, cells))
+
+
+def _is_column_numbers(rows: list[Row]) -> bool:
+    """The `0,1,2` that pandas writes above unnamed columns, told from a sample by the decimals below it."""
+    cells = [cell for cell in rows[0][1] if cell]
+    counts_up = len(cells) > 1 and cells == [str(number) for number in range(len(cells))]
+    return counts_up and len(rows) > 1 and all("." in cell for cell in rows[1][1][-len(cells) :])
+
+
+def _trimmed(cells: list[str]) -> list[str]:
+    return cells[: max((at + 1 for at, cell in enumerate(cells) if cell), default=0)]
+
+
+def _padded(cells: list[str], width: int) -> tuple[str, ...]:
+    return (*cells, *[""] * width)[:width]

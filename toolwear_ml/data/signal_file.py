@@ -1,0 +1,172 @@
+"""Tells a cut file's sensor channels from its time, index and text columns."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from toolwear_ml.data.delimited import Table, read_table
+from toolwear_ml.data.records import Fault
+from toolwear_ml.data.spelling import CUT_KEYS, is_number, listed, name_key, snake_case, split_unit
+from toolwear_ml.data.wear import is_flute_name
+from toolwear_ml.errors import InputError
+
+_SECONDS_PER = {"s": 1.0, "sec": 1.0, "seconds": 1.0, "ms": 1e-3, "us": 1e-6}
+_TIME_NAME = re.compile(
+    r"((elapsed_?)?time(_?stamp)?|t|zeit|date(_?time)?|seconds)(_(s|sec|seconds|ms|us|ns))?"
+)
+_INDEX_NAME = re.compile(r"unnamed_\d+|index|idx|id|row|no|nr|sample(_?(no|nr|number|index|id))?")
+_STATED_RATE = re.compile(r"sampl\w* ?(?:rate|frequency)\W*(k?hz)?\W*(\d+(?:[.,]\d+)?) ?(k?hz)?\W*$", re.I)
+
+
+@dataclass(frozen=True)
+class SignalFile:
+    """`clock` is a first column that has no telling name but rises evenly, as time or an index does."""
+
+    path: Path
+    names: tuple[str, ...] | None
+    columns: list[NDArray[np.float64]]
+    starts_with_clock: bool
+    sample_rate_hz: float | None
+    faults: tuple[Fault, ...]
+
+
+def read_signal_file(path: Path, *, head_only: bool = False) -> SignalFile:
+    table = read_table(path, head_only=head_only)
+    _refuse_table_of_cuts(table)
+    layout, faults = table.layout, list(table.faults)
+    rate = _stated_rate(table)
+    columns: dict[int, tuple[NDArray[np.float64], NDArray[np.bool_]]] = {}
+    for at in range(layout.width):
+        values, unreadable = table.numbers(at)
+        name = layout.names[at] if layout.names else ""
+        has_numbers = not np.isnan(values).all()
+        if _TIME_NAME.fullmatch(snake_case(split_unit(name)[0])) and (not has_numbers or _rises(values)):
+            rate = rate or _rate_of_clock(values, f"{name} {layout.units[at]}")
+            faults += _jumps_in_time(table, values)
+        elif _INDEX_NAME.fullmatch(snake_case(name)) or name_key(name) in CUT_KEYS:
+            continue
+        elif layout.names and not snake_case(name) and (not has_numbers or _is_clock(values, fewest=2)):
+            continue
+        elif not has_numbers and unreadable.sum() * 2 > len(values):
+            if at > 0 or name:
+                faults.append(
+                    Fault("unused_columns", f"{path}: column {table.label(at)} is text, not a signal.")
+                )
+        elif layout.names or at < layout.width - 1 or has_numbers or layout.first_row[at:] != ("",):
+            columns[at] = values, unreadable
+    if not columns:
+        raise InputError(f"{path} has no column of sensor values. Export it again with its channels.")
+    signals, row_faults = _without_broken_rows(table, columns)
+    return SignalFile(
+        path=path,
+        names=_channel_names(table, list(columns)),
+        columns=signals,
+        starts_with_clock=len(signals) > 1 and 0 in columns and _is_clock(signals[0]),
+        sample_rate_hz=rate,
+        faults=(*faults, *row_faults),
+    )
+
+
+def _refuse_table_of_cuts(table: Table) -> None:
+    names, cut_column = table.layout.names or (), table.column_named(CUT_KEYS)
+    named_wear = re.search(r"wear\D*$", table.path.name, re.I) and not names
+    if named_wear or (names and sum(map(is_flute_name, names)) * 2 >= len(names)):
+        kind = "a wear table"
+    elif cut_column is not None and table.cells.to_series(cut_column).n_unique() > 1:
+        kind = "a wear table" if "wear" in table.path.name.lower() else "a table with a row for each cut"
+    else:
+        return
+    raise InputError(
+        f"{table.path} is {kind}, not a cut's signal. Give a file of sensor samples or the whole data folder, "
+        "where a cutter's wear goes in wear.csv and its per-cut statistics in summary.csv."
+    )
+
+
+def _channel_names(table: Table, columns: list[int]) -> tuple[str, ...] | None:
+    if table.layout.names is None:
+        return None
+    written = [" ".join(table.layout.names[at].split()) for at in columns]
+    for names in ([split_unit(name)[0] for name in written], written):
+        if all(names) and len(set(map(name_key, names))) == len(names):
+            return tuple(names)
+    raise InputError(
+        f"{table.path} has unnamed or repeated columns ({listed(map(repr, written))}). "
+        "Give each channel a name of its own."
+    )
+
+
+def _without_broken_rows(
+    table: Table, columns: dict[int, tuple[NDArray[np.float64], NDArray[np.bool_]]]
+) -> tuple[list[NDArray[np.float64]], list[Fault]]:
+    """Broken lines at the end are left out. A few others become missing samples, so that time runs on."""
+    signals = [values for values, _ in columns.values()]
+    faults = [
+        Fault("skipped_lines", f"{table.path}, line {line} has {len(cells)} of the cells and is left out.")
+        for line, cells in table.layout.title[-1:]
+        if table.layout.names is None and 1 < len(cells) < table.layout.width and all(map(is_number, cells))
+    ]
+    short = [line for line, cells in table.ragged.items() if not max(columns) < cells < table.layout.width]
+    ragged = np.isin(table.lines, short)
+    broken = np.logical_or.reduce([ragged, *(unreadable for _, unreadable in columns.values())])
+    if not broken.any():
+        return signals, faults
+
+    def cause(row: int) -> str:
+        if ragged[row]:
+            cells = table.ragged[table.lines[row]]
+            return f"{table.at(row)} has {cells} cells where other rows have {table.layout.width}."
+        return table.not_a_number(row, next(at for at, (_, unreadable) in columns.items() if unreadable[row]))
+
+    end = len(broken) - int(broken[::-1].argmin()) if not broken.all() else 0
+    if broken.sum() > max(3, len(broken) // 100) or not end:
+        raise InputError(
+            f"{cause(int(broken.argmax()))} {broken.sum():,} rows are broken: export the cut again."
+        )
+    if end < len(broken):
+        faults.append(Fault("truncated", f"{cause(end)} The recording is read up to the line before."))
+    if inside := int(broken[:end].sum()):
+        message = f"{cause(int(broken.argmax()))} Such values count as missing, in {inside} of its rows."
+        faults.append(Fault("broken_rows", message))
+    return [np.where(ragged, np.nan, values)[:end] for values in signals], faults
+
+
+def _rises(values: NDArray[np.float64]) -> bool:
+    """Tells time from a temperature or torque called T."""
+    known = values[np.isfinite(values)]
+    return bool((known[1:] < known[:-1]).sum() <= len(known) // 100)
+
+
+def _is_clock(values: NDArray[np.float64], fewest: int = 8) -> bool:
+    if len(values) < fewest or not (values[1:] > values[:-1]).all() or np.abs(values).max() > 1e30:
+        return False
+    steps = np.diff(values)
+    return bool(np.mean(np.abs(steps / np.median(steps) - 1) < 0.4) > 0.98)
+
+
+def _jumps_in_time(table: Table, time: NDArray[np.float64]) -> list[Fault]:
+    steps = np.diff(np.clip(time, -1e30, 1e30))
+    usual = np.median(steps[np.isfinite(steps)]) if np.isfinite(steps).any() else 0
+    jumps = np.flatnonzero((steps > 2.5 * usual) | (steps < 0)) if usual > 0 else []
+    return [
+        Fault("uneven_time", f"{table.at(row + 1)}: time jumps, but samples are taken as evenly spaced.")
+        for row in jumps[:1]
+    ]
+
+
+def _rate_of_clock(time: NDArray[np.float64], name_and_unit: str) -> float | None:
+    seconds = _SECONDS_PER.get(snake_case(name_and_unit).split("_")[-1])
+    if not seconds or not _is_clock(time):
+        return None
+    steps = np.diff(time)
+    return float(f"{1 / (steps[steps < 1.5 * np.median(steps)].mean() * seconds):.4g}")
+
+
+def _stated_rate(table: Table) -> float | None:
+    for _, cells in table.layout.title:
+        found = _STATED_RATE.search(" ".join(cells))
+        if found and (unit := found[1] or found[3]) and not re.fullmatch(r"\d+[.,]000", found[2]):
+            return float(found[2].replace(",", ".")) * (1000 if unit.lower() == "khz" else 1) or None
+    return None

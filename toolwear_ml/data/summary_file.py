@@ -1,0 +1,89 @@
+"""Reads a summary.csv: the per-cut statistics that an edge device logs instead of waveforms."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from toolwear_ml.data.delimited import Table, read_table
+from toolwear_ml.data.keyed import cut_numbers, refuse_long_rows, rows_by_key
+from toolwear_ml.data.records import Fault
+from toolwear_ml.data.spelling import CUT_KEYS, listed, name_key, snake_case, split_unit
+from toolwear_ml.errors import InputError
+
+_STATISTIC = r"mean[\W_]?abs|max|min|peak|range|mean|median|std|var|rms|skew|kurtosis|crest|band[\W_]?\d+"
+_KNOWN_COLUMN = re.compile(rf"(.+?)[\W_]+({_STATISTIC})", re.IGNORECASE)
+_ANY_COLUMN = re.compile(r"(.+)[_ ]([^\W\d_][^\W_]*)")
+
+
+def summary_channels(path: Path) -> tuple[str, ...]:
+    table, cut_column = _open(path, head_only=True)
+    names = [split_unit(table.label(at))[0] for at in range(table.layout.width) if at != cut_column]
+    for pattern in (_KNOWN_COLUMN, _ANY_COLUMN):
+        if channels := {name_key(found[1]): found[1] for found in map(pattern.fullmatch, names) if found}:
+            return tuple(channels.values())
+    raise InputError(f"{path} has no statistics. Name its columns <channel>_<statistic>, such as Fx_rms.")
+
+
+def read_summary_file(path: Path, channels: Sequence[str]) -> tuple[pd.DataFrame, list[Fault]]:
+    table, cut_column = _open(path)
+    refuse_long_rows(table)
+    columns, faults = _statistic_columns(table, cut_column, channels)
+    values = np.column_stack([table.strict_numbers(at) for at in columns.values()])
+    cuts = cut_numbers(table, cut_column)
+    for row in np.flatnonzero(np.isin(table.lines, list(table.ragged))):
+        values[row] = np.nan
+        message = (
+            f"{table.at(row)} stops short of its last columns, so the row is set aside. Export it again."
+        )
+        faults.append(Fault("truncated", message, cut=cuts[row]))
+    rows = rows_by_key(table, cuts, values, "cut number")
+    faults += [
+        Fault("unreadable", f"{table.at(row)} holds no statistics, so the cut is set aside.", cut=cut)
+        for row, cut in enumerate(cuts)
+        if cut is not None and cut not in rows and table.lines[row] not in table.ragged
+    ]
+    index = pd.Index(list(rows), name="cut", dtype="int64")
+    frame = pd.DataFrame(values[list(rows.values())], index=index, columns=list(columns))
+    return frame.sort_index(), [*table.faults, *faults]
+
+
+def check_summary_channels(path: Path, channels: Sequence[str]) -> None:
+    _statistic_columns(*_open(path, head_only=True), channels)
+
+
+def _open(path: Path, head_only: bool = False) -> tuple[Table, int]:
+    table = read_table(path, CUT_KEYS, head_only=head_only)
+    cut_column = table.column_named(CUT_KEYS)
+    if cut_column is None:
+        raise InputError(f"{path} has no `cut` column. Give it a header such as cut,Fx_mean,Fx_rms.")
+    return table, cut_column
+
+
+def _statistic_columns(
+    table: Table, cut_column: int, channels: Sequence[str]
+) -> tuple[dict[str, int], list[Fault]]:
+    spelling = {name_key(channel): channel for channel in channels}
+    columns: dict[str, int] = {}
+    seen, unused = set(), []
+    for at, written in enumerate(table.layout.names or ()):
+        words = snake_case(split_unit(written)[0]).split("_")
+        length = next((n for n in range(len(words) - 1, 0, -1) if "".join(words[:n]) in spelling), None)
+        if at == cut_column or not written:
+            continue
+        if length is None:
+            unused.append(written)
+            continue
+        channel = spelling["".join(words[:length])]
+        seen.add(channel)
+        if columns.setdefault(name := "_".join([channel, *words[length:]]), at) != at:
+            raise InputError(f"{table.path} has two columns for {name}. Remove or rename one.")
+    if missing := [channel for channel in channels if channel not in seen]:
+        raise InputError(
+            f"{table.path} has no statistics of {listed(missing)}: the channels should be {listed(channels)}. "
+            "Name its columns <channel>_<statistic>, or correct `channels` in toolwear.toml."
+        )
+    message = f"{table.path}: {listed(unused)} is not read, being no statistic of {listed(channels)}."
+    return columns, [Fault("unused_columns", message)] if unused else []

@@ -1,0 +1,70 @@
+"""Loads cuts, and gathers a folder's labels and per-cut summaries into one table."""
+
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+import pandas as pd
+
+from toolwear_ml.data.cuts import read_cut, read_summary
+from toolwear_ml.data.folder import DataFolder
+from toolwear_ml.data.labels import cut_index, read_labels
+from toolwear_ml.data.records import CleanedCut, CutTable, Fault
+from toolwear_ml.errors import InputError
+from toolwear_ml.signals.cleaning import clean
+from toolwear_ml.signals.summary import summarise
+
+CutKey = tuple[str, int]
+Result = TypeVar("Result")
+
+_MOST_THREADS = 8
+
+
+def load_cut(path: str | Path, channels: Sequence[str], sample_rate_hz: float | None = None) -> CleanedCut:
+    """Reads and cleans a cut. An unreadable one comes back set aside, with no samples and its reason."""
+    try:
+        recording = read_cut(path, channels, sample_rate_hz)
+    except InputError as error:
+        nothing = np.empty((len(channels), 0), np.float32)
+        return CleanedCut(tuple(channels), nothing, 0, 0, (Fault("unreadable", str(error)),))
+    return clean(recording)
+
+
+def map_cuts(folder: DataFolder, reduce: Callable[[CleanedCut], Result]) -> Iterator[tuple[CutKey, Result]]:
+    """Loads every cut on a thread pool, and keeps only what `reduce` makes of it."""
+    paths = {
+        (name, cut): path for name, cutter in folder.cutters.items() for cut, path in cutter.cuts.items()
+    }
+
+    def work(path: Path) -> Result:
+        return reduce(load_cut(path, folder.rig.channels, folder.rig.sample_rate_hz))
+
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
+        yield from zip(paths, pool.map(work, paths.values()), strict=True)
+
+
+def load_table(folder: DataFolder) -> CutTable:
+    labels = read_labels(folder)
+    return assemble_table(
+        folder, labels, dict(map_cuts(folder, lambda cut: summarise(cut) if cut.usable else None))
+    )
+
+
+def assemble_table(
+    folder: DataFolder, labels: pd.DataFrame, summaries: Mapping[CutKey, Mapping[str, float] | None]
+) -> CutTable:
+    """`summaries` are those of the cuts with waveforms, None or empty where one is set aside.
+
+    The rows of cutters that have a summary.csv are read here.
+    """
+    rows = {key: summary for key, summary in sorted(summaries.items()) if summary}
+    frames = [pd.DataFrame(list(map(dict, rows.values())), index=cut_index(list(rows)), dtype=float)]
+    for name, cutter in folder.cutters.items():
+        if cutter.summary_file:
+            logged = read_summary(cutter, folder.rig)
+            frames.append(logged.set_axis(cut_index([(name, cut) for cut in logged.index])))
+    filled = [frame for frame in frames if len(frame)] or frames[:1]
+    return CutTable(folder.rig, labels, pd.concat(filled).sort_index())

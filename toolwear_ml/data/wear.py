@@ -1,0 +1,90 @@
+"""Reads one cutter's measured wear."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+
+from toolwear_ml.data.delimited import Table, read_table
+from toolwear_ml.data.keyed import cut_numbers, refuse_long_rows, rows_by_key
+from toolwear_ml.data.records import Fault
+from toolwear_ml.data.spelling import CUT_KEYS, MICRONS_PER, listed, snake_case
+from toolwear_ml.errors import InputError
+
+_WEAR_WORD = r"(flute|wear|vb[bc]?|edge|tooth|insert|flank)"
+_FLUTE_NAME = re.compile(
+    rf"((tool|max|worst|measured)_?)*{_WEAR_WORD}(_?({_WEAR_WORD}|max|mm|um|\d+)|_[a-z])*"
+)
+_NOT_WEAR = re.compile(r"|unnamed_\d+|index|id|row|cutter|tool|date|time\w*|minutes|notes?|comments?")
+
+
+def is_flute_name(name: str) -> bool:
+    return _FLUTE_NAME.fullmatch(snake_case(name)) is not None
+
+
+def read_wear(path: Path, unit: str | None, limit_um: float) -> tuple[dict[int, float], list[Fault]]:
+    """The worst flute's wear in µm by cut. A unit that a column states goes before `unit`."""
+    table = read_table(path, CUT_KEYS)
+    refuse_long_rows(table)
+    cut_column, flutes, faults = _find_columns(table)
+    wear = np.column_stack([_in_microns(table, column, unit, limit_um) for column in flutes])
+    measured = {}
+    for cut, row in rows_by_key(table, cut_numbers(table, cut_column), wear, "cut number").items():
+        if np.isnan(wear[row]).any():
+            blank = listed(table.label(flutes[at]) for at in np.flatnonzero(np.isnan(wear[row])))
+            message = f"{table.at(row)}: no value for {blank}, so the worst flute's wear is unknown."
+            faults.append(Fault("partly_measured", message, cut=cut))
+        else:
+            measured[cut] = float(wear[row].max())
+    return measured, [*table.faults, *faults]
+
+
+def _find_columns(table: Table) -> tuple[int, list[int], list[Fault]]:
+    names, cut_column = table.layout.names, table.column_named(CUT_KEYS)
+    if names is None and table.layout.width > 1:
+        message = f"{table.path} has no header: its first column is read as the cut and the rest as flutes."
+        flutes = [at for at in range(1, table.layout.width) if any(table.texts(at))] or [1]
+        return 0, flutes, [Fault("assumed_columns", message)]
+    others = [at for at, name in enumerate(names or ()) if not _NOT_WEAR.fullmatch(snake_case(name))]
+    others = [at for at in others if at != cut_column]
+    if cut_column is None or not others:
+        raise InputError(
+            f"{table.path} needs a `cut` column and a column for each flute, but has "
+            f"{listed(names or ['no header'])}. Give it a header such as cut,flute_1,flute_2."
+        )
+    flutes = [at for at in others if is_flute_name(table.label(at))]
+    if flutes and flutes != others:
+        unused = listed(table.label(at) for at in others if at not in flutes)
+        message = f"{table.path}: {unused} is not read as wear. Name a flute's column like flute_1."
+        return cut_column, flutes, [Fault("unused_columns", message)]
+    if not flutes and len(others) > 1:
+        message = f"{table.path}: {listed(map(table.label, others))} are each read as a flute's wear."
+        return cut_column, others, [Fault("assumed_columns", message)]
+    return cut_column, others, []
+
+
+def _in_microns(table: Table, column: int, unit: str | None, limit_um: float) -> np.ndarray:
+    values = table.strict_numbers(column)
+    if np.isnan(values).all():
+        return values
+    words = snake_case(f"{table.label(column)} {table.layout.units[column]}").split("_")
+    unit = next((word for word in words if word in MICRONS_PER), unit)
+    if unit is None:
+        raise InputError(
+            f"{table.path} does not say whether wear is in mm or µm. Put a toolwear.toml with wear_unit "
+            f"beside the cutter's folder, or name the column like {table.label(column)}_mm."
+        )
+    # Rounding makes 0.22 mm equal to a limit of 0.22 mm, whichever way each was converted.
+    wear = np.round(np.clip(values, -1e9, 1e9) * MICRONS_PER[unit], 6)
+    lowest, highest = int(np.nanargmin(wear)), int(np.nanargmax(wear))
+    if wear[lowest] < 0:
+        raise InputError(f"{table.at(lowest)}: wear is negative. Leave an unmeasured cut's cell empty.")
+    too_small = unit == "um" and 0 < wear[highest] < min(limit_um / 100, 3)
+    if too_small or wear[highest] > 20 * limit_um:
+        raise InputError(
+            f"{table.at(highest)}: the largest wear, {values[highest]:g} {unit}, is far "
+            f"{'below' if too_small else 'above'} the limit of {limit_um / MICRONS_PER[unit]:g} {unit}. "
+            f"If the table is in {'mm' if unit == 'um' else 'µm'}, convert it or correct wear_unit in "
+            "toolwear.toml; otherwise correct the value."
+        )
+    return wear
