@@ -1,0 +1,109 @@
+"""The tracker on cutters that it has not seen, beside its baselines."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import pandas as pd
+
+from toolwear_ml.data.records import CutTable
+from toolwear_ml.errors import InputError
+from toolwear_ml.evaluation import wear_scores as scores
+from toolwear_ml.evaluation.folds import deal, require_two_cutters
+from toolwear_ml.evaluation.forest import forest_estimates
+from toolwear_ml.evaluation.lives import cut_history, fixed_interval, true_lives
+from toolwear_ml.evaluation.wear_result import TrackerEvaluation
+from toolwear_ml.tracker import Tracker
+
+__all__ = ["TrackerEvaluation", "evaluate_tracker"]
+
+_MOST_SINGLE_CUTTERS = 20
+_GROUPS = 10
+
+
+def evaluate_tracker(
+    table: CutTable,
+    inspect_every: int | None = None,
+    risk: float = 0.1,
+    offered: Callable[[tuple[str, ...]], pd.Series | None] | None = None,
+    progress: Callable[[str], None] | None = None,
+) -> TrackerEvaluation:
+    """Hold out each labelled cutter in turn, its wear hidden except at cuts `inspect_every`, twice that, and so on.
+
+    `offered(held_out)` gives the output of classifiers that never saw those cutters.
+    """
+    cutters = table.labelled_cutters
+    require_two_cutters(cutters, "The data")
+    if inspect_every is not None and inspect_every < 1:
+        raise InputError(f"Inspections come every 1 or more cuts, not every {inspect_every}.")
+    table = table.of(cutters)
+    history = cut_history(table)
+    lives = true_lives(history, table.rig.wear_limit_um)
+    groups = deal(cutters, _MOST_SINGLE_CUTTERS if len(cutters) <= _MOST_SINGLE_CUTTERS else _GROUPS)
+    folds, drivers, trackers, intervals = [], [], [], {}
+    for number, held_out in enumerate(groups, 1):
+        if progress:
+            progress(f"Holding out {', '.join(held_out)} ({number} of {len(groups)})")
+        training, running = (
+            table.of(set(cutters) - set(held_out)),
+            _inspected(table.of(held_out), inspect_every),
+        )
+        stages = offered(held_out) if offered else None
+        tracker = Tracker.fit(training, stages)
+        folds.append(_with_baselines(tracker.predict(running, risk, stages), training, running))
+        drivers.append(tracker.drivers(running))
+        trackers.append(tracker)
+        intervals |= dict.fromkeys(held_out, fixed_interval(lives.drop(list(held_out)), risk))
+    predictions = _with_truth(
+        pd.concat(folds).sort_values(["cutter", "cut"], ignore_index=True), table, lives
+    )
+    metrics = {
+        **scores.wear_scores(predictions),
+        **scores.stage_scores(predictions, table.rig),
+        **scores.life_scores(predictions),
+        **scores.phm_scores(predictions, history, table.rig),
+        **scores.rule_scores(predictions, history, lives, pd.Series(intervals)),
+        "cutters": len(cutters),
+        "censored_cutters": (~lives["passed"]).sum(),
+        "folds": len(groups),
+        "folds_using_classifier": sum(tracker.uses_classifier for tracker in trackers),
+        "sensor_share": sum(tracker.sensor_share for tracker in trackers) / len(trackers),
+    }
+    return TrackerEvaluation(
+        rig=table.rig,
+        inspect_every=inspect_every,
+        risk=risk,
+        predictions=predictions,
+        metrics={name: float(value) for name, value in metrics.items() if pd.notna(value)},
+        drivers=pd.concat(drivers).fillna(0).abs().mean().sort_values(ascending=False).to_dict(),
+    )
+
+
+def _inspected(table: CutTable, every: int | None) -> CutTable:
+    cuts = table.labels.index.get_level_values("cut")
+    shown = (cuts % every == 0) & (cuts > 0) if every else [False] * len(cuts)
+    return replace(table, labels=table.labels.assign(wear_um=table.labels["wear_um"].where(shown)))
+
+
+def _with_baselines(predictions: pd.DataFrame, training: CutTable, running: CutTable) -> pd.DataFrame:
+    """The no-sensor baseline is the tracker itself, given the same conditions and inspections but no signals."""
+    blind = Tracker.fit(replace(training, summaries=training.summaries[[]])).predict(running)
+    left = blind.filter(["cuts_left", "minutes_left"]).add_prefix("no_sensor_")
+    forest = forest_estimates(training, running).to_numpy()
+    return predictions.assign(no_sensor_um=blind["wear_um"], forest_um=forest).join(left)
+
+
+def _with_truth(predictions: pd.DataFrame, table: CutTable, lives: pd.DataFrame) -> pd.DataFrame:
+    labels = table.labels.reindex(pd.MultiIndex.from_frame(predictions[["cutter", "cut"]])).reset_index()
+    life = lives[lives["passed"]].reindex(predictions["cutter"]).reset_index()
+    left = (life["cut"] - predictions["cut"]).where(lambda cuts: cuts >= 0)
+    predictions = predictions.assign(measured_um=labels["wear_um"], true_cuts_left=left.astype(float))
+    minutes = predictions.filter(like="minutes_left")
+    if (
+        minutes.empty
+        or minutes.isna().any(axis=None)
+        or labels["minutes"].isna().groupby(labels["cutter"]).all().any()
+    ):
+        return predictions.drop(columns=minutes.columns)
+    return predictions.assign(
+        true_minutes_left=(life["age"] - labels["minutes"]).where(left.notna()).astype(float)
+    )

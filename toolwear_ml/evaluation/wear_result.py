@@ -1,0 +1,131 @@
+"""What a tracker evaluation found, as data and in words."""
+
+import json
+from dataclasses import dataclass
+from typing import Self
+
+import pandas as pd
+
+from toolwear_ml.data.rig import Rig
+from toolwear_ml.evaluation.wear_scores import wear_scores
+
+METHODS = {"": "tracker", "no_sensor_": "no sensor", "forest_": "random forest"}
+RULES = {
+    "rule": "the tracker's verdict",
+    "fixed": "fixed interval, same risk",
+    "hindsight": "fixed interval, in hindsight",
+}
+_CLEAR_DIFFERENCE = 0.05
+
+
+@dataclass(frozen=True, eq=False)
+class TrackerEvaluation:
+    """`predictions` has `Tracker.predict`'s columns, the baselines' estimates, `measured_um` and `true_*_left`.
+
+    `drivers` is how far each channel moves the estimate on average, in µm.
+    """
+
+    rig: Rig
+    inspect_every: int | None
+    risk: float
+    predictions: pd.DataFrame
+    metrics: dict[str, float]
+    drivers: dict[str, float]
+
+    def to_json(self) -> str:
+        columns = self.predictions.astype(object).where(self.predictions.notna(), None).to_dict("list")
+        return json.dumps(
+            vars(self) | {"rig": self.rig.model_dump(), "predictions": columns}, allow_nan=False
+        )
+
+    @classmethod
+    def from_json(cls, text: str) -> Self:
+        fields = json.loads(text)
+        predictions = pd.DataFrame(fields["predictions"])
+        blank = predictions.columns[predictions.isna().all()]
+        predictions = predictions.astype(dict.fromkeys(blank, float))
+        return cls(**fields | {"rig": Rig(**fields["rig"]), "predictions": predictions})
+
+    def by_cutter(self) -> pd.DataFrame:
+        scores = {cutter: wear_scores(cuts) for cutter, cuts in self.predictions.groupby("cutter")}
+        return pd.DataFrame.from_dict(scores, orient="index")
+
+    def answer(self) -> str:
+        """How good it is on a cutter that it has not seen."""
+        error, blind = self.metrics["mae_um"], self.metrics["no_sensor_mae_um"]
+        if abs(error - blind) <= _CLEAR_DIFFERENCE * blind:
+            sensors = "the sensors add little here"
+        else:
+            sensors = (
+                f"the sensors {'cut' if error < blind else 'raise'} the error by {abs(error / blind - 1):.0%}"
+            )
+        inspected = f" and that is inspected every {self.inspect_every} cuts" if self.inspect_every else ""
+        return (
+            f"On a {'simulated ' if self.rig.simulated else ''}cutter that it has not seen{inspected}, the tracker's "
+            f"wear is off by {error:.1f} µm on average, against {blind:.1f} µm with no sensor: {sensors}. "
+            f"Its 90% interval is {self.metrics['width_um']:.0f} µm wide and held the measured wear on "
+            f"{self.metrics['coverage']:.0%} of {self.metrics['cuts']:,.0f} cuts from {self.metrics['cutters']:.0f} cutters."
+        )
+
+    def method_table(self) -> pd.DataFrame:
+        """Formatted, like the other tables, for the terminal and the report alike."""
+        columns = {
+            "mae_um": ("wear error, µm", ".1f"),
+            "stage_macro_f1": ("stage macro-F1", ".2f"),
+            "cuts_left_mae": ("cuts left, error", ".1f"),
+            "minutes_left_mae": ("minutes left, error", ".1f"),
+            "phm_score": ("PHM 2010 score", ".3g"),
+        }
+        return self._table(METHODS, columns)
+
+    def rule_table(self) -> pd.DataFrame:
+        columns = {
+            "_life_used": ("tool life used", ".0%"),
+            "_cuts_past_limit": ("cuts past the limit", ".0f"),
+            "_cutters_past_limit": ("cutters past the limit", ".0f"),
+        }
+        if self.metrics["censored_cutters"]:
+            columns["_censored_stopped_early"] = ("censored cutters stopped early", ".0f")
+        return self._table(RULES, columns)
+
+    def cutter_table(self) -> pd.DataFrame:
+        columns = {
+            "cuts": ("measured cuts", "{:.0f}"),
+            **{f"{prefix}mae_um": (f"{name}, µm", "{:.1f}") for prefix, name in METHODS.items()},
+            "width_um": ("interval, µm", "{:.0f}"),
+            "coverage": ("covered", "{:.0%}"),
+            "late_coverage": ("covered late", "{:.0%}"),
+        }
+        scores = self.by_cutter()
+        return pd.DataFrame({title: scores[key].map(form.format) for key, (title, form) in columns.items()})
+
+    def describe(self) -> str:
+        metrics = self.metrics
+        passing = metrics["cutters"] - metrics["censored_cutters"]
+        parts = [
+            *(
+                ["SIMULATED cutters: these figures say nothing about a real machine."]
+                if self.rig.simulated
+                else []
+            ),
+            self.answer(),
+            self.method_table().to_string(),
+            self.cutter_table().to_string(),
+            f"In the last quarter of each cutter's cuts the interval covers {metrics['late_coverage']:.0%}. "
+            f"Cutters that pass the limit of {self.rig.wear_limit_um:g} µm: {passing:.0f}; "
+            f"censored, and left out of the errors of life: {metrics['censored_cutters']:.0f}.",
+        ]
+        if passing:
+            parts.append(f"Replacing at a risk of {self.risk * 100:g}%:\n{self.rule_table().to_string()}")
+        return "\n\n".join(parts)
+
+    def _table(self, rows: dict[str, str], columns: dict[str, tuple[str, str]]) -> pd.DataFrame:
+        cells = {
+            title: {
+                name: format(self.metrics[row + key], form)
+                for row, name in rows.items()
+                if row + key in self.metrics
+            }
+            for key, (title, form) in columns.items()
+        }
+        return pd.DataFrame({title: column for title, column in cells.items() if column}).fillna("–")

@@ -1,0 +1,57 @@
+"""The pictures of the report's tracker section."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from toolwear_ml.evaluation.wear_result import TrackerEvaluation
+
+_BLUE, _ORANGE, _GREY, _RED = "#1f6fb2", "#d9822b", "#7a7a7a", "#b3261e"
+
+
+def wear_curves(evaluation: TrackerEvaluation, cutters: list[str]) -> Figure:
+    across = 4 if len(cutters) > 9 else min(len(cutters), 3)
+    down = -(-len(cutters) // across)
+    figure = Figure(figsize=(10, 0.7 + (2.0 if across == 4 else 2.7) * down), layout="constrained")
+    cuts = evaluation.predictions.groupby("cutter")
+    for number, cutter in enumerate(cutters):
+        axes = figure.add_subplot(down, across, number + 1)
+        _cutter(axes, cuts.get_group(cutter), evaluation)
+        axes.set_title(cutter, fontsize=10, parse_math=False)
+        axes.set(ylabel="wear, µm" if number % across == 0 else "")
+        axes.set(xlabel="cut" if number >= len(cutters) - across else "")
+    figure.legend(
+        *axes.get_legend_handles_labels(), loc="outside upper center", ncols=7, frameon=False, fontsize=9
+    )
+    return figure
+
+
+def driver_bars(drivers: dict[str, float]) -> Figure:
+    figure = Figure(figsize=(7, 0.8 + 0.26 * len(drivers)), layout="constrained")
+    axes = figure.add_subplot()
+    axes.barh(np.arange(len(drivers)), list(drivers.values()), color=_BLUE)
+    axes.set_yticks(np.arange(len(drivers)), list(drivers), parse_math=False)
+    axes.invert_yaxis()
+    axes.set_xlabel("mean change of the estimate when the channel is hidden, µm")
+    axes.spines[["top", "right"]].set_visible(False)
+    return figure
+
+
+def _cutter(axes: Axes, cuts: pd.DataFrame, evaluation: TrackerEvaluation) -> None:
+    cut, lone = cuts["cut"], "_" if len(cuts) == 1 else ""
+    axes.plot(
+        cut, cuts["measured_um"], "k.", markersize=2 if len(cuts) > 60 else 5, label="measured", zorder=3
+    )
+    axes.plot(cut, cuts["wear_um"], color=_BLUE, marker=lone, label="tracker")
+    band = {"color": _BLUE, "alpha": 0.2, "linewidth": 8 if lone else 0}
+    axes.fill_between(cut, cuts["low_um"], cuts["high_um"], label="90% interval", **band)
+    axes.plot(cut, cuts["no_sensor_um"], "--", color=_GREY, linewidth=1, marker=lone, label="no sensor")
+    axes.plot(cut, cuts["forest_um"], color=_ORANGE, linewidth=0.7, marker=lone, label="random forest")
+    axes.axhline(evaluation.rig.wear_limit_um, color=_RED, linewidth=0.8, linestyle=":", label="limit")
+    replaced = cuts[cuts["verdict"] == "replace"].head(1)
+    axes.plot(replaced["cut"], replaced["wear_um"], "v", color=_RED, label="first “replace”", zorder=4)
+    axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
+    axes.tick_params(labelsize=8)
+    axes.spines[["top", "right"]].set_visible(False)

@@ -1,0 +1,182 @@
+"""The wear tracker: fitted on whole cutters, then run along a new one cut by cut."""
+
+from dataclasses import replace
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from toolwear_ml.data.records import CutTable, stage_of
+from toolwear_ml.data.rig import Rig
+from toolwear_ml.errors import InputError
+from toolwear_ml.tracker.design import Columns, Design
+from toolwear_ml.tracker.estimator import (
+    REACH,
+    Estimator,
+    clock_coefficients,
+    out_of_fold,
+    sensor_coefficients,
+)
+from toolwear_ml.tracker.evidence import trust_in_signals
+from toolwear_ml.tracker.life import outlook
+from toolwear_ml.tracker.opinion import Opinion, surprise
+from toolwear_ml.tracker.ridges import Examples
+from toolwear_ml.tracker.signals import LEVELS, OFFSET_FREE
+from toolwear_ml.tracker.stored import Array, Stored
+
+
+class Tracker(Stored):
+    """`fresh` estimates a cutter until its first inspection, `inspected` after it, and `clock` looks ahead."""
+
+    rig: Rig
+    design: Design
+    sensor_share: float
+    fresh: Estimator
+    inspected: Estimator
+    clock: Estimator
+    opinion: Opinion | None = None
+
+    @classmethod
+    def fit(cls, table: CutTable, offered: pd.Series | None = None) -> Self:
+        """`offered` is the classifiers' out-of-fold expected stage of each cut."""
+        table = table.of(table.labelled_cutters)
+        if table.labels.empty:
+            raise InputError(
+                "No cutter has measured wear on a usable cut. Add a wear table to a cutter's folder."
+            )
+        design, columns, trust = _trusted_design(table)
+        levels, changes = Examples.of(columns, changes=False), Examples.of(columns, changes=True)
+        level_clock, change_clock = clock_coefficients(levels), clock_coefficients(changes)
+        fresh, inspected, share = level_clock, change_clock, 0.0
+        if trust:
+            sensors = sensor_coefficients(levels)
+            weights = levels.weights(np.array([level_clock, sensors]))
+            # Signals that passed the test of trust give way only as far as the inner folds tell against them.
+            shares = trust * np.minimum(2 * weights[1], 1)
+            fresh, share = level_clock + shares[:, None] * (sensors - level_clock), shares[-1]
+            sensors = sensor_coefficients(changes)
+            shares = trust * changes.weights(np.array([change_clock, sensors]))[1]
+            inspected = change_clock + shares[:, None] * (sensors - change_clock)
+        clock = Estimator.fit(design, columns, change_clock, change_clock, inspected=True)
+        tracker = cls(
+            rig=table.rig,
+            design=design,
+            sensor_share=share,
+            fresh=Estimator.fit(design, columns, fresh, level_clock, inspected=False),
+            inspected=Estimator.fit(design, columns, inspected, change_clock, inspected=True)
+            if trust
+            else clock,
+            clock=clock,
+        )
+        if offered is None:
+            return tracker
+        stages, cutters = _aligned(offered, table), []
+        for rows, (score, track) in zip(
+            columns.cutters, out_of_fold(design, columns, fresh, level_clock), strict=True
+        ):
+            spread = tracker.fresh.process.spread(track)
+            surprises = surprise(stages[rows], score, spread, tracker._stage_limits)
+            cutters.append((surprises[track.measured], (track.residual / spread)[track.measured]))
+        return tracker.model_copy(update={"opinion": Opinion.fit(cutters)})
+
+    @property
+    def uses_classifier(self) -> bool:
+        return self.opinion is not None
+
+    def predict(self, table: CutTable, risk: float = 0.1, offered: pd.Series | None = None) -> pd.DataFrame:
+        """A row a usable cut. Each measured wear in the table is known from the next cut on."""
+        if not 0 < risk < 1:
+            raise InputError(f"The risk is a probability between 0 and 1, such as 0.1, not {risk}.")
+        self._require_same_rig(table.rig)
+        if table.summaries.empty:
+            raise InputError(
+                "None of these cuts has a usable signal. `toolwear check` says what is wrong with them."
+            )
+        table = table.of(table.summaries.index.unique("cutter"))
+        self.design.clock.require_inputs(table.labels)
+        columns, stages = self.design.columns(table), _aligned(offered, table)
+        cutters = [self._follow(columns, rows, stages[rows], risk) for rows in columns.cutters]
+        rows = pd.concat(cutters).sort_index().set_axis(table.labels.index)
+        return rows[rows.index.isin(table.summaries.index)].reset_index()
+
+    def drivers(self, table: CutTable) -> pd.DataFrame:
+        """How far each channel moves each cut's estimate, in µm, from what age and conditions would let it show."""
+        signals = self.design.signals.scaled(table)
+
+        def wear_um(shown: pd.DataFrame) -> Array:
+            return self.design.to_um(self.design.columns(table, shown).matrix @ self.fresh.coefficients)
+
+        estimate, moves = wear_um(signals), {}
+        for channel in self.design.signals.channels:
+            hidden = signals * [
+                np.nan if own.channel == channel else 1 for own in self.design.signals.columns
+            ]
+            moves[channel] = estimate - wear_um(hidden)
+        return pd.DataFrame(moves, table.labels.index)
+
+    def to_json(self) -> str:
+        return self.model_dump_json()
+
+    @classmethod
+    def from_json(cls, text: str) -> Self:
+        return cls.model_validate_json(text)
+
+    @property
+    def _stage_limits(self) -> Array:
+        return self.design.to_score(np.array(self.rig.stage_limits_um))
+
+    def _follow(self, columns: Columns, rows: NDArray[np.intp], stages: Array, risk: float) -> pd.DataFrame:
+        design = self.design
+        unseen = replace(columns, measured=np.full_like(columns.measured, np.nan))
+        score, spread = self.fresh.estimate(design, unseen, rows)
+        if self.opinion:
+            score = score + self.opinion.pull * spread * surprise(stages, score, spread, self._stage_limits)
+        last_measured = pd.Series(columns.measured[rows]).ffill().shift().to_numpy()
+        after = ~np.isnan(last_measured)
+        if after.any():
+            corrected, narrowed = self.inspected.estimate(design, columns, rows)
+            score = np.where(after, np.maximum(corrected, last_measured), score)
+            spread = np.where(after, np.minimum(narrowed, spread), spread)
+        missing = np.isnan(columns.signals[rows]).sum(axis=1) / max(columns.signals.shape[1], 1)
+        if self.sensor_share and missing.any():
+            spread = spread + missing * np.maximum(self.clock.estimate(design, columns, rows)[1] - spread, 0)
+        wear_um = design.to_um(score)
+        found = {
+            "wear_um": wear_um,
+            "low_um": design.to_um(score - REACH * spread),
+            "high_um": design.to_um(score + REACH * spread),
+            "stage": np.array(self.rig.stage_names)[stage_of(wear_um, self.rig)],
+        }
+        life = outlook(design, self.clock, columns, rows, score, spread, self.rig.wear_limit_um, risk)
+        return pd.DataFrame(found | life, rows)
+
+    def _require_same_rig(self, rig: Rig) -> None:
+        remedy = "Use cuts from the rig that it was trained on, or train a model for this one."
+        if set(rig.channels) != set(self.rig.channels):
+            raise InputError(
+                f"These cuts have the channels {', '.join(rig.channels)}, "
+                f"but the model was trained on {', '.join(self.rig.channels)}. {remedy}"
+            )
+        theirs, ours = rig.sample_rate_hz, self.rig.sample_rate_hz
+        if theirs and ours and not np.isclose(theirs, ours, rtol=1e-3):
+            raise InputError(
+                f"These cuts have a sample rate of {theirs:g} Hz, but the model was trained at {ours:g} Hz. {remedy}"
+            )
+
+
+def _trusted_design(table: CutTable) -> tuple[Design, Columns, float]:
+    """Signal levels, which drift can move, are the last resort: as on a rig that logs only spindle load."""
+    for statistics in (OFFSET_FREE, LEVELS):
+        design = Design.fit(table, statistics)
+        columns = design.columns(table)
+        trust = trust_in_signals(columns, len(design.signals.channels))
+        if trust or table.summaries.columns.empty:
+            break
+    return design, columns, trust
+
+
+def _aligned(offered: pd.Series | None, table: CutTable) -> Array:
+    if offered is None or offered.empty:
+        return np.full(len(table.labels), np.nan)
+    return offered.reindex(table.labels.index).to_numpy(float)
