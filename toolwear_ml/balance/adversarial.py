@@ -1,0 +1,56 @@
+"""The training loop that both GANs share, which keeps the checkpoint with the least Fréchet distance."""
+
+import copy
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+
+from toolwear_ml import training
+
+BATCH = 32
+
+
+class Gan(ABC):
+    """A generator, its discriminator and their training windows."""
+
+    generator: nn.Module
+
+    @abstractmethod
+    def improve(self, chosen: Tensor, progress: float) -> dict[str, Tensor]:
+        """One step of both networks on the chosen training windows. Returns the losses."""
+
+    @abstractmethod
+    def draw(self, conditions: Tensor) -> Tensor:
+        """A window for each row of `conditions`, in the signals' own units."""
+
+    @torch.no_grad()
+    def generate(self, conditions: Tensor) -> Tensor:
+        device = next(self.generator.parameters()).device
+        return torch.cat([self.draw(part) for part in conditions.to(device).split(128)]).cpu()
+
+
+def descend(optimiser: torch.optim.Optimizer, loss: Tensor) -> None:
+    optimiser.zero_grad()
+    loss.backward(inputs=[weights for group in optimiser.param_groups for weights in group["params"]])
+    optimiser.step()
+
+
+def train(
+    gan: Gan, items: int, steps: int, distance: Callable[[Gan], float], name: str, monitor: training.Monitor
+) -> int:
+    """Leaves the generator at the checkpoint with the least `distance`, and returns that step."""
+    least, best_step, best_weights = math.inf, 0, {}
+    for step, chosen in training.batches(items, BATCH, steps, training.best_device()):
+        losses = gan.improve(chosen, step / steps)
+        if training.is_report_step(step, steps):
+            figures = training.finite(name, step, **losses)
+            figures |= training.finite(name, step, frechet=torch.tensor(distance(gan)))
+            monitor(name, step, steps, figures)
+            if figures["frechet"] < least:
+                least, best_step = figures["frechet"], step
+                best_weights = copy.deepcopy(gan.generator.state_dict())
+    gan.generator.load_state_dict(best_weights)
+    return best_step

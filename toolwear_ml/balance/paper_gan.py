@@ -1,0 +1,85 @@
+"""The GAN paper's generator (its Table 2), discriminator (Table 3) and losses (Equations 7 and 8)."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import softplus
+
+from toolwear_ml import training
+from toolwear_ml.balance.adversarial import Gan, descend
+from toolwear_ml.layers import as_rows, row_convolution
+
+_SLOPE = 0.2
+_LEARNING_RATE = 2e-4
+
+
+class Generator(nn.Module):
+    """Standard normal noise `(n, *noise_shape)` to windows `(n, channels, samples)` in [-1, 1]."""
+
+    def __init__(self, channels: int, samples: int) -> None:
+        super().__init__()
+        self.samples = samples
+        self.noise_shape = (128, math.ceil(samples / 2))
+        blocks: list[nn.Module] = []
+        for inputs in (128, 64, 64):
+            blocks += [nn.Upsample(scale_factor=(1, 2)), row_convolution(inputs, 64, 2), nn.LeakyReLU(_SLOPE)]
+        self.layers = nn.Sequential(
+            *blocks, nn.Upsample(scale_factor=(1, 2)), row_convolution(64, channels), nn.Tanh()
+        )
+
+    def forward(self, noise: Tensor) -> Tensor:
+        return self.layers(as_rows(noise))[:, :, 0, : self.samples]
+
+
+class Discriminator(nn.Module):
+    """Windows to one logit each, high for real."""
+
+    def __init__(self, channels: int, samples: int) -> None:
+        super().__init__()
+        blocks: list[nn.Module] = [row_convolution(channels, 128, 2), nn.LeakyReLU(_SLOPE)]
+        for inputs, outputs, stride in ((128, 128, 2), (128, 64, 1), (64, 64, 1)):
+            blocks += [
+                row_convolution(inputs, outputs, stride),
+                nn.LeakyReLU(_SLOPE),
+                nn.BatchNorm2d(outputs),
+            ]
+        self.layers = nn.Sequential(*blocks, nn.Flatten(), nn.Linear(64 * math.ceil(samples / 4), 1))
+
+    def forward(self, windows: Tensor) -> Tensor:
+        return self.layers(as_rows(windows))[:, 0]
+
+
+class PaperGan(Gan):
+    """Learns one stage's `windows`, min-max scaled by `all_windows`, and ignores conditions."""
+
+    generator: Generator
+
+    def __init__(self, windows: Tensor, all_windows: Tensor) -> None:
+        low, high = all_windows.amin(dim=(0, 2), keepdim=True), all_windows.amax(dim=(0, 2), keepdim=True)
+        self.middle, self.reach = (high + low) / 2, (high - low) / 2
+        self.real = (windows - self.middle) / self.reach.masked_fill(self.reach == 0, 1)
+        self.generator = Generator(*windows.shape[1:]).to(windows.device)
+        self.discriminator = Discriminator(*windows.shape[1:]).to(windows.device)
+        self.generator_optimiser, self.discriminator_optimiser = (
+            torch.optim.Adam(network.parameters(), _LEARNING_RATE, betas=(0.5, 0.999), fused=True)
+            for network in (self.generator, self.discriminator)
+        )
+
+    def improve(self, chosen: Tensor, progress: float) -> dict[str, Tensor]:
+        with training.fast_precision(self.real.device):
+            fake = self._scaled(len(chosen))
+            real_score, fake_score = self.discriminator(self.real[chosen]), self.discriminator(fake.detach())
+            discriminator_loss = softplus(-real_score).mean() + softplus(fake_score).mean()
+        descend(self.discriminator_optimiser, discriminator_loss)
+        with training.fast_precision(self.real.device):
+            # The non-saturating form of Equation 7: the same optimum, with a gradient early on.
+            generator_loss = softplus(-self.discriminator(fake)).mean()
+        descend(self.generator_optimiser, generator_loss)
+        return {"generator_loss": generator_loss, "discriminator_loss": discriminator_loss}
+
+    def draw(self, conditions: Tensor) -> Tensor:
+        return self._scaled(len(conditions)) * self.reach + self.middle
+
+    def _scaled(self, count: int) -> Tensor:
+        return self.generator(torch.randn(count, *self.generator.noise_shape, device=self.real.device))
