@@ -21,7 +21,7 @@ _ROUNDING = 1e-4
 
 @dataclass(frozen=True)
 class Quality:
-    """Of one stage's synthetic windows. `diversity` is about 1 for real windows, and `copied_share` about 0."""
+    """Of one stage's synthetic windows. Real ones have a `diversity` near 1 and a `copied_share` near 0."""
 
     stage: str
     count: int
