@@ -1,0 +1,81 @@
+"""The geometry of a cutter's wear chart, in the SVG units of the fleet page."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from toolwear_ml.monitoring.episodes import Episode
+
+_LEFT, _RIGHT, _TOP, _BOTTOM = 38, 470, 10, 150
+_MOST_POINTS = 160
+
+
+@dataclass(frozen=True)
+class Chart:
+    """Each text is a list of `x,y` points; `newest` holds x, then y at the interval's low, estimate and high."""
+
+    band: str
+    curve: str
+    measured: list[str]
+    newest: tuple[float, ...] | None
+    limit: float
+    faults: list[tuple[float, float]]
+    cut_ticks: list[tuple[float, float]]
+    wear_ticks: list[tuple[float, float]]
+    frame: tuple[int, int, int, int] = (_LEFT, _RIGHT, _TOP, _BOTTOM)
+
+
+def wear_chart(
+    predictions: pd.DataFrame,
+    measured_um: pd.Series,
+    faults: Sequence[Episode],
+    last_cut: int,
+    limit_um: float,
+) -> Chart | None:
+    rows = predictions.reindex(columns=["cut", "low_um", "wear_um", "high_um"]).to_numpy(float)
+    rows = rows[np.isfinite(rows).all(axis=1)]
+    cut, low, wear, high = _thinned(rows[rows[:, 0].argsort()]).T
+    measured_cut, measured = _thinned(np.column_stack([measured_um.index, measured_um]).astype(float)).T
+    if not len(cut) and not len(measured):
+        return None
+    cuts = np.r_[cut, measured_cut, last_cut]
+    first, last = max(cuts.min() - 1, 0), max(cuts.max(), cuts.min() + 4)
+    # A very wide interval is cut off rather than allowed to flatten the curve.
+    top = np.r_[limit_um, wear, measured].max()
+    top = 1.08 * np.clip(high.max(initial=0), top, 1.5 * top)
+
+    def x(values: ArrayLike) -> np.ndarray:
+        return np.interp(np.asarray(values, float), (first, last), (_LEFT, _RIGHT)).round(1)
+
+    def y(values: ArrayLike) -> np.ndarray:
+        return np.interp(np.asarray(values, float), (0, top), (_BOTTOM, _TOP)).round(1)
+
+    def points(across: ArrayLike, up: ArrayLike) -> list[str]:
+        return [f"{a:g},{b:g}" for a, b in zip(x(across).tolist(), y(up).tolist(), strict=True)]
+
+    spans = [x([each.first - 0.5, each.last + 0.5]) for each in faults if each.first and each.last]
+    return Chart(
+        band=" ".join(points(np.r_[cut, cut[::-1]], np.r_[high, low[::-1]])),
+        curve=" ".join(points(cut, wear)),
+        measured=points(measured_cut, measured),
+        newest=(float(x(cut[-1])), *y([low[-1], wear[-1], high[-1]]).tolist()) if len(cut) else None,
+        limit=float(y(limit_um)),
+        faults=[(start, round(max(end - start, 1.5), 1)) for start, end in spans],
+        cut_ticks=[(tick, float(x(tick))) for tick in _ticks(first, last, 7)],
+        wear_ticks=[(tick, float(y(tick))) for tick in _ticks(0, top, 5)],
+    )
+
+
+def _thinned(rows: np.ndarray) -> np.ndarray:
+    return rows[np.linspace(0, len(rows) - 1, min(len(rows), _MOST_POINTS)).round().astype(int)]
+
+
+def _ticks(low: float, high: float, most: int) -> list[float]:
+    """Whole, round numbers from `low` to `high`."""
+    least = max((high - low) / most, 1)
+    steps = np.array([1, 2, 5, 10]) * 10 ** np.floor(np.log10(least))
+    step = steps[steps >= least][0]
+    return (np.arange(np.ceil(low / step), np.floor(high / step) + 1) * step).tolist()

@@ -1,0 +1,121 @@
+"""Finds a sensor whose zero has moved: the channel's mean leaves its course, and its spread does not follow."""
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from toolwear_ml.data.records import CutTable, Fault
+from toolwear_ml.monitoring.inputs import conditions, statistic
+
+Array = NDArray[np.float64]
+
+_REMEMBERED_CUTS = 15
+_FEWEST_CUTS = 6
+_USUAL_STEPS = 12
+_DRIFT_IN_SPREADS = 0.25
+_JUMP_IN_SPREADS = 0.75
+_JUMP_SHARE_OF_OFFSET = 0.6
+_RECOVERED_SHARE_OF_PEAK = 0.25
+_ASSUMED_SPREAD_OF_LEVEL = 0.25
+_SAME_CONDITION_RATIO = 1.1
+
+
+def drift_faults(table: CutTable) -> list[Fault]:
+    """A fault for each affected cut and channel, from that cut and its cutter's earlier cuts alone."""
+    if table.summaries.empty:
+        return []
+    channels = table.rig.channels
+    level, spread = _levels_and_spreads(table)
+    rows, columns = np.nonzero(~np.isnan(level))
+    lanes = _histories(table)[rows] * len(channels) + columns
+    offsets, jumps = _follow(lanes, level[rows, columns], spread[rows, columns])
+    found = offsets != 0
+    return [
+        _fault(cutter, int(cut), channels[column], offset, jump)
+        for (cutter, cut), column, offset, jump in zip(
+            table.summaries.index[rows[found]], columns[found], offsets[found], jumps[found], strict=True
+        )
+    ]
+
+
+def _levels_and_spreads(table: CutTable) -> tuple[Array, Array]:
+    """An edge device may log no std: then its rms gives it, or failing that a share of the level stands in."""
+    level, spread, rms = (statistic(table, table.rig.channels, name) for name in ("mean", "std", "rms"))
+    spread = np.where(np.isnan(spread), np.sqrt(np.maximum(rms**2 - level**2, 0)), spread)
+    return level, spread
+
+
+def _histories(table: CutTable) -> NDArray[np.intp]:
+    """Numbers each cutter's cuts under like conditions: a deeper cut moves the levels for a good reason."""
+    keys = [table.summaries.index.get_level_values("cutter").to_numpy()]
+    for _, values in conditions(table).items():
+        if pd.api.types.is_numeric_dtype(values):
+            values = (np.log(values.abs().where(values != 0)) / np.log(_SAME_CONDITION_RATIO)).round()
+        keys.append(values.to_numpy())
+    return table.summaries.groupby(keys, dropna=False, sort=False).ngroup().to_numpy()
+
+
+def _follow(lanes: NDArray[np.intp], levels: Array, spreads: Array) -> tuple[Array, NDArray[np.bool_]]:
+    """Steps along all lanes (one channel of one history) at once. The offset of a sound reading is zero."""
+    offsets, jumps = np.zeros(len(lanes)), np.zeros(len(lanes), bool)
+    memory = _Memory(lanes.max(initial=0) + 1)
+    position = pd.Series(lanes).groupby(lanes).cumcount()
+    for _, at in sorted(position.groupby(position).indices.items()):
+        offsets[at], jumps[at] = memory.judge(lanes[at], levels[at], spreads[at])
+    return offsets, jumps
+
+
+class _Memory:
+    """Each lane's latest sound readings, and the course of the fault that it is in, if any."""
+
+    def __init__(self, lanes: int) -> None:
+        self.sound = np.full((3, lanes, _REMEMBERED_CUTS), np.nan)
+        self.sound_count, self.faulty_count = np.zeros((2, lanes), int)
+        self.previous = np.full(lanes, np.nan)
+        self.peak, self.largest_step = np.zeros((2, lanes))
+
+    def judge(self, lanes: NDArray[np.intp], level: Array, spread: Array) -> tuple[Array, NDArray[np.bool_]]:
+        sound = self.sound[:, lanes]
+        usual_level, usual_spread, usual_step = _median(sound)
+        step = np.abs(level - self.previous[lanes])
+        offset = level - usual_level
+        # Wear and load scale the whole signal, so a mean that moves in proportion to the spread is sound.
+        scaled = usual_level * np.nan_to_num(spread / np.where(usual_spread > 0, usual_spread, np.nan), nan=1)
+        unexplained = np.abs(level - np.clip(level, *np.sort([usual_level, scaled], axis=0)))
+        largest_step = np.fmax(step, np.fmax(self.largest_step[lanes], np.fmax.reduce(sound[2], axis=1)))
+        jump = largest_step >= _JUMP_SHARE_OF_OFFSET * np.abs(offset)
+        size = np.fmax(spread, usual_spread)
+        size = np.where(size > 0, size, _ASSUMED_SPREAD_OF_LEVEL * np.abs(usual_level))
+        faulty = (
+            (self.sound_count[lanes] >= _FEWEST_CUTS)
+            & (unexplained > np.where(jump, _JUMP_IN_SPREADS, _DRIFT_IN_SPREADS) * size)
+            # The sound level may have moved on while the fault hid it.
+            & (unexplained > (_USUAL_STEPS + self.faulty_count[lanes]) * usual_step)
+            & (unexplained > _RECOVERED_SHARE_OF_PEAK * self.peak[lanes])
+        )
+        recovered = lanes[~faulty & (self.faulty_count[lanes] > 0)]
+        self.sound[0, recovered] = self.sound[1, recovered] = np.nan
+        reading = np.array([level, spread, np.where(self.faulty_count[lanes] > 0, np.nan, step)])
+        kept = lanes[~faulty]
+        self.sound[:, kept, self.sound_count[kept] % _REMEMBERED_CUTS] = reading[:, ~faulty]
+        self.sound_count[kept] += 1
+        self.faulty_count[lanes] = np.where(faulty, self.faulty_count[lanes] + 1, 0)
+        self.peak[lanes] = np.where(faulty, np.maximum(self.peak[lanes], unexplained), 0)
+        self.largest_step[lanes] = np.where(faulty, largest_step, 0)
+        self.previous[lanes] = level
+        return np.where(faulty, offset, 0), jump
+
+
+def _median(values: Array) -> Array:
+    """Over the last axis, without its NaNs: many times quicker than `np.nanmedian` on short rows."""
+    middle = np.maximum((~np.isnan(values)).sum(axis=-1, keepdims=True) - 1, 0) / 2
+    both = np.concatenate([np.floor(middle), np.ceil(middle)], axis=-1).astype(int)
+    return np.take_along_axis(np.sort(values), both, axis=-1).mean(axis=-1)
+
+
+def _fault(cutter: str, cut: int, channel: str, offset: float, jump: bool) -> Fault:
+    message = (
+        f"The mean of {channel} has {'jumped' if jump else 'drifted'} by {offset:+.3g} from its course over "
+        "the earlier cuts, which its spread does not explain. Zero the sensor and check its cable and mounting."
+    )
+    return Fault("jump" if jump else "drift", message, cutter, cut, channel)

@@ -1,0 +1,75 @@
+"""What a model was trained on, and the cuts that lie clearly outside it."""
+
+from collections.abc import Iterator
+from typing import Self
+
+import pandas as pd
+from pydantic import BaseModel, ConfigDict
+
+from toolwear_ml.data.records import CutTable, Fault
+from toolwear_ml.monitoring.inputs import conditions
+from toolwear_ml.monitoring.likeness import Likeness
+
+_MARGIN_OF_VALUE = 0.15
+_MARGIN_OF_RANGE = 0.25
+_MOST_NAMED = 6
+_REMEDY = "Trust the estimate less, and measure this cutter's wear so that the next model learns from it."
+
+
+class Envelope(BaseModel):
+    """`ranges` holds the numeric cutting conditions, and `choices` those that are text."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    signals: Likeness
+    ranges: dict[str, tuple[float, float]]
+    choices: dict[str, list[str]]
+
+    @classmethod
+    def fit(cls, table: CutTable) -> Self:
+        """Give it the training cutters alone."""
+        known = _conditions(table).dropna(axis="columns", how="all")
+        numbers = known.select_dtypes("number")
+        return cls(
+            signals=Likeness.fit(table),
+            ranges={str(name): (values.min(), values.max()) for name, values in numbers.items()},
+            choices={
+                str(name): sorted(set(map(str, values.dropna())))
+                for name, values in known.drop(columns=numbers.columns).items()
+            },
+        )
+
+    def faults(self, table: CutTable) -> list[Fault]:
+        """A fault for each unfamiliar channel and condition of each usable cut, in the table's order."""
+        if not len(table.summaries):
+            return []
+        faults = self.signals.faults(table)
+        for name, values in _conditions(table).items():
+            for (cutter, cut), cause in self._new_values(str(name), values.dropna()):
+                faults.append(Fault("unfamiliar", f"{cause}. {_REMEDY}", cutter, int(cut)))
+        return sorted(faults, key=lambda fault: (fault.cutter, fault.cut))
+
+    def _new_values(self, name: str, values: pd.Series) -> Iterator[tuple[tuple[str, int], str]]:
+        if name in self.ranges:
+            low, high = self.ranges[name]
+            below, above = (
+                max(_MARGIN_OF_VALUE * abs(end), min(_MARGIN_OF_RANGE * (high - low), abs(end) / 2 or high))
+                for end in (low, high)
+            )
+            familiar = pd.to_numeric(values, errors="coerce").between(low - below, high + above)
+            trained = f"{low:g}" if low == high else f"{low:g} to {high:g}"
+        elif name in self.choices:
+            familiar, known = values.astype(str).isin(self.choices[name]), self.choices[name]
+            trained = ", ".join(known) if len(known) <= _MOST_NAMED else f"{len(known)} others"
+        else:
+            return
+        for key, value in values[~familiar].items():
+            shown = f"{value:g}" if isinstance(value, float) else value
+            yield key, f"{name} is {shown}, but the model was trained on {trained}"
+
+
+def _conditions(table: CutTable) -> pd.DataFrame:
+    known = conditions(table)
+    if table.rig.spindle_rpm and "spindle_rpm" not in known:
+        return known.assign(spindle_rpm=table.rig.spindle_rpm)
+    return known

@@ -1,0 +1,1 @@
+"""Which labels may train a model, and which model ships."""

@@ -1,0 +1,93 @@
+"""Finds wear tables that cannot be right, before they train a model."""
+
+import numpy as np
+import pandas as pd
+
+from toolwear_ml.data.rig import Rig
+
+_LEAST_SHARE_OF_LIMIT = 0.01
+_MOST_LIMITS = 20
+# Halfway, as a ratio, between the right unit and a unit that is wrong by a thousand.
+_WRONG_UNIT_RATIO = 1000**0.5
+_NOISE_SHARE_OF_LIMIT = 0.04
+_AGREEMENT_NEEDED = (0.5, 0.8)
+_REVERSED_AGREEMENT = 0.9
+_SURE_OF_REVERSAL = 8
+
+
+def suspect_labels(labels: pd.DataFrame, rig: Rig, estimates_um: pd.Series | None = None) -> dict[str, str]:
+    """The cutters to quarantine, each with the cause and the remedy. No cutter's verdict depends on another's.
+
+    `estimates_um` are the champion's, made without inspections. They can add a suspect, and never clear one.
+    """
+    measured = labels["wear_um"].dropna().sort_index()
+    expected = None if estimates_um is None or estimates_um.empty else estimates_um.reindex(measured.index)
+    suspects = {}
+    for cutter, rows in measured.groupby("cutter").indices.items():
+        wear = measured.iloc[rows].droplevel("cutter")
+        reason = _wrong_unit(wear, rig.wear_limit_um) or _wrong_order(wear, rig.wear_limit_um)
+        if not reason and expected is not None:
+            reason = _unlike_estimates(wear, expected.iloc[rows].droplevel("cutter"), rig.wear_limit_um)
+        if reason:
+            suspects[str(cutter)] = reason
+    return suspects
+
+
+def _wrong_unit(wear: pd.Series, limit_um: float) -> str | None:
+    largest, least = wear.max(), _LEAST_SHARE_OF_LIMIT * limit_um
+    if 0 < largest < least or largest > _MOST_LIMITS * limit_um:
+        return _unit_reason(largest, f"the wear limit is {limit_um:g} µm", too_small=largest < least)
+    collapsed = wear[(wear > 0) & (wear < least) & (wear < wear.cummax() / _WRONG_UNIT_RATIO**1.5)]
+    if collapsed.empty:
+        return None
+    cut = collapsed.index[0]
+    return (
+        f"Its wear drops from {wear.loc[:cut].max():.4g} µm to {collapsed[cut]:.3g} µm at cut {cut}, as if some "
+        "rows were in mm and the rest in µm. Write the whole wear table in one unit."
+    )
+
+
+def _wrong_order(wear: pd.Series, limit_um: float) -> str | None:
+    """Wear only grows, so a true series is its own sorted order plus the noise of measuring."""
+    values, ordered = wear.to_numpy(), np.sort(wear)
+    if ordered[0] == ordered[-1]:
+        return None
+    count, disorder = len(values), np.sqrt(np.mean((values - ordered) ** 2) / 2)
+    beyond_noise = disorder > _NOISE_SHARE_OF_LIMIT * limit_um * (1 + 4 / count)
+    falling = np.corrcoef(values, ordered[::-1])[0, 1] > _REVERSED_AGREEMENT
+    if falling and (beyond_noise or (np.diff(values) < 0).sum() >= _SURE_OF_REVERSAL):
+        return (
+            f"Its wear falls from {values[0]:.4g} µm at cut {wear.index[0]} to {values[-1]:.4g} µm at cut "
+            f"{wear.index[-1]}, as if the labels were reversed. Put each measurement in its own cut's row."
+        )
+    # Few shuffled values often rise by chance, so they must agree more closely.
+    needed = np.clip(2 / np.sqrt(count - 1), *_AGREEMENT_NEEDED)
+    if not beyond_noise or np.corrcoef(values, ordered)[0, 1] >= needed:
+        return None
+    low = (wear.cummax() - wear).idxmax()
+    high = wear.loc[:low].idxmax()
+    return (
+        f"Its wear does not grow with the cuts ({wear[high]:.4g} µm at cut {high}, but {wear[low]:.4g} µm at cut "
+        f"{low}), as if the labels were shuffled. Put each measurement in its own cut's row, and give a "
+        "replaced tool a folder of its own."
+    )
+
+
+def _unlike_estimates(wear: pd.Series, estimates: pd.Series, limit_um: float) -> str | None:
+    """For a slip of unit that stays within the plausible range, as on a cutter that has barely worn."""
+    largest, expected = wear[np.isfinite(estimates)].max(), estimates[np.isfinite(estimates)].max()
+    # Near zero a ratio means nothing: one of the two must be real wear.
+    if not (min(largest, expected) > 0 and max(largest, expected) > limit_um / 2):
+        return None
+    if 1 / _WRONG_UNIT_RATIO < largest / expected < _WRONG_UNIT_RATIO:
+        return None
+    return _unit_reason(largest, f"the champion expects {expected:.4g} µm", too_small=largest < expected)
+
+
+def _unit_reason(largest_um: float, contrast: str, too_small: bool) -> str:
+    written, read = ("mm", "µm") if too_small else ("µm", "mm")
+    return (
+        f"Its largest wear is {largest_um:.6g} µm where {contrast}, as if a table in {written} were read as "
+        f"{read}. Convert its wear table to {read}, or name the unit in its header, like "
+        f"flute_1_{written.replace('µ', 'u')}."
+    )
