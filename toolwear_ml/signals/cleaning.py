@@ -64,8 +64,9 @@ def _repair(signal: Signal, channel: str) -> list[Fault]:
         largest = np.abs(signal[impossible]).max()
         raise _Untrustworthy("corrupt", f"has {spikes:,} impossible values, up to {largest:.0e}")
     signal[impossible] = np.nan
-    if np.isnan(signal).all():
-        raise _Untrustworthy("missing", "has no values")
+    present = np.count_nonzero(~np.isnan(signal))
+    if present < FEWEST_SAMPLES / 4:
+        raise _Untrustworthy("missing", f"has a value in {present} of its {len(signal):,} rows")
     if screening.is_constant(signal):
         raise _Untrustworthy("dead", f"stays at {np.nanmedian(signal):g}: check the sensor and its cable")
     outliers = screening.spike_positions(signal)

@@ -8,10 +8,11 @@ from toolwear_ml.signals.gaps import runs_of
 
 _BLOCKS = 256
 _SHORTEST_BLOCK = 32
-_FEWEST_BLOCKS = 8
+_FEWEST_BLOCKS = 16
 _AIR_CONTRAST = 2.5
 _RAMP_SHARE = 0.4
 _SHORTEST_PAUSE = 256
+_SHORTEST_AIR = 96
 _MOST_PASSES = 8
 
 
@@ -29,6 +30,8 @@ def in_cut_stretches(values: NDArray[np.float32]) -> NDArray[np.intp]:
     blocks = values[:, : count * width].reshape(len(values), count, width)
     ballots = np.array([_air_seen_by(channel) for channel in blocks])
     air = _vote(ballots, shortest_pause=max(3, _SHORTEST_PAUSE / width))
+    for start, stop in runs_of(air):
+        air[start:stop] = (stop - start) * width >= _SHORTEST_AIR
     # The block in which the tool enters or leaves is partly air.
     stretches = runs_of(np.convolve(air, np.ones(3), "same") == 0) * width
     stretches[stretches == count * width] = samples
@@ -42,7 +45,9 @@ def _vote(ballots: NDArray[np.bool_], shortest_pause: float) -> NDArray[np.bool_
     also makes the rest look quiet, and a corner of the tool path unloads some axes.
     """
     votes = ballots.sum(axis=0)
-    air = (2 * votes >= ballots.any(axis=1).sum()) & (3 * votes >= len(ballots))
+    # One sensor that fails must not cost two others their samples.
+    quorum = max(len(ballots) / 3, 2) if len(ballots) > 2 else 1
+    air = (2 * votes >= ballots.any(axis=1).sum()) & (votes >= quorum)
     majority = 2 * votes >= len(ballots)
     if air.mean() > 0.5:
         air &= majority

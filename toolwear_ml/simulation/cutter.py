@@ -30,7 +30,7 @@ class Cutter:
         drift = np.array([size, 0, 0] if rng.random() < 2 / 3 else [0, -size / 5, size / 4])
         return cls(
             wear_curves_um=_wear_curves(rng),
-            run_out=rng.uniform(0.05, 0.15) * np.cos(2 * np.pi * (rng.random() + np.arange(FLUTES) / FLUTES)),
+            run_out=rng.uniform(0.2, 0.45) * np.cos(2 * np.pi * (rng.random() + np.arange(FLUTES) / FLUTES)),
             force_gain=rng.lognormal(0, 0.1),
             chatter_gain=rng.lognormal(0, 0.35),
             emission_gain=rng.lognormal(0, 0.12),
@@ -44,21 +44,22 @@ class Cutter:
 
     def drift(self, life: float) -> Array:
         """The error of the dynamometer's zero on each axis, in newtons."""
-        return self.drift_newtons * (0 <= life - self.drift_starts <= _DRIFT_LASTS)
+        elapsed = (life - self.drift_starts) / _DRIFT_LASTS
+        return self.drift_newtons * (0.3 + 0.7 * elapsed) * (0 <= elapsed <= 1)
 
 
 def _wear_curves(rng: np.random.Generator) -> Array:
     """`(flutes, grid)`: break-in, steady wear and failure. The bounds put every life through all stages."""
     # Wear comes in fits and starts, so the cut count alone does not give it away.
-    knots = np.r_[0, rng.gamma(6, size=12).cumsum()]
+    knots = np.r_[0, rng.gamma(3, size=10).cumsum()]
     age = np.interp(_LIFE_GRID, np.linspace(0, 1, len(knots)), knots / knots[-1])
     new = rng.uniform(25, 50, (FLUTES, 1))
-    broken_in = rng.uniform(65, 88) + rng.uniform(-4, 4, (FLUTES, 1))
+    broken_in = rng.uniform(62, 95) + rng.uniform(-4, 4, (FLUTES, 1))
     steady = rng.uniform(25, 45)
-    final = rng.uniform(180, 230) + rng.uniform(-10, 10, (FLUTES, 1))
+    final = rng.uniform(180, 235) + rng.uniform(-10, 10, (FLUTES, 1))
     return (
         new
         + (broken_in - new) * -np.expm1(-age / rng.uniform(0.03, 0.07))
         + steady * age
-        + (final - broken_in - steady) * age ** rng.uniform(3.5, 5.5)
+        + (final - broken_in - steady) * age ** rng.uniform(3, 5)
     )

@@ -8,9 +8,10 @@ from toolwear_ml.simulation.forces import ANGLES, SPINDLE_HZ, revolution_forces
 SAMPLE_RATE_HZ = 50_000
 
 _AIR_SHARE, _RAMP_SHARE = 0.004, 0.016
-_FORCE_NOISE_N = np.array([[0.8], [2.5], [1.0]])
+_FORCE_NOISE_N = np.array([[1.0], [4.0], [1.2]])
 _IDLE_VIBRATION_G = 0.075
-_VIBRATION_G_PER_N = np.array([[0.0055], [0.006], [0.0068]])
+_RINGING_G_PER_N = 0.0028
+_SHAKING_G_PER_N = np.array([[0.002], [0.007], [0.004]])
 _CREEP_CYCLES = 10
 
 
@@ -26,22 +27,25 @@ def record_cut(cutter: Cutter, life: float, samples: int, rng: np.random.Generat
     cutting = revolution[:, at_angle] * (engagement * hardness)
 
     # The zero creeps as the dynamometer warms, and is reset about every tenth of a life.
-    creep = revolution.mean(axis=1) * np.array([1.0, 0.3, 0.1]) * (0.5 + life * _CREEP_CYCLES % 1)
-    noise = np.array([_ringing(rng, samples, hz=700, damping=0.7) for _ in range(3)])
+    creep = revolution.mean(axis=1) * np.array([0.5, 0.4, 0.1]) * (life * _CREEP_CYCLES % 1)
+    noise = np.array([_slow_noise(rng, samples, hz=5_000) for _ in range(3)])
     forces = cutting + _FORCE_NOISE_N * noise * (0.4 + 0.6 * engagement)
     forces += (creep + cutter.drift(life))[:, None]
 
-    impacts = np.linalg.norm(cutting, axis=0) * cutter.chatter_gain * _VIBRATION_G_PER_N
-    vibration = [_vibration(rng, axis, tooth) for axis, tooth in zip(impacts, cutting, strict=True)]
+    vibration = _vibration(rng, cutter.chatter_gain * cutting)
     emission = cutter.emission_gain * engagement * _emission(rng, samples, wear.max())
-    return np.vstack([forces, *vibration, emission + rng.normal(0, 0.0003, samples)])
+    return np.vstack([forces, vibration, emission + rng.normal(0, 0.0003, samples)])
 
 
-def _vibration(rng: np.random.Generator, impacts: Array, force: Array) -> Array:
-    """The machine's modes ring all the time, and harder while a tooth strikes; the table follows the force."""
-    samples = len(force)
-    modes = 0.6 * _ringing(rng, samples, 17_000, 0.1) + 0.8 * _ringing(rng, samples, 6_000, 0.6)
-    return np.hypot(_IDLE_VIBRATION_G, 0.7 * impacts) * modes + 0.003 * (force - force.mean())
+def _vibration(rng: np.random.Generator, forces: Array) -> Array:
+    """The table shakes with the force, and the machine's modes ring harder while a tooth strikes."""
+    samples = forces.shape[1]
+    modes = [
+        0.6 * _ringing(rng, samples, 17_000, 0.1) + 0.8 * _ringing(rng, samples, 4_000, 0.6) for _ in forces
+    ]
+    load = np.linalg.norm(forces, axis=0)
+    ringing = np.hypot(_IDLE_VIBRATION_G, _RINGING_G_PER_N * (load + load.mean()) / 2)
+    return ringing * np.array(modes) + _SHAKING_G_PER_N * (forces - forces.mean(axis=1, keepdims=True))
 
 
 def _emission(rng: np.random.Generator, samples: int, worst_um: float) -> Array:

@@ -61,7 +61,7 @@ def _prepare(directory: Path, needed_bytes: int) -> None:
     free = shutil.disk_usage(nearest).free
     if needed_bytes > free:
         raise InputError(
-            f"{directory}: needs about {needed_bytes / 1e9:,.1f} GB and the disk has {free / 1e9:,.1f} GB free. "
+            f"{directory}: needs about {needed_bytes / 1e9:,.1f} GB and {free / 1e9:,.1f} GB are free. "
             "Ask for fewer cutters, cuts or samples."
         )
     directory.mkdir(parents=True, exist_ok=True)
