@@ -1,18 +1,33 @@
 """Reads conditions.csv: cutting conditions by cutter or by cut."""
 
+import re
+import unicodedata
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import polars as pl
 
 from toolwear_ml.data.delimited import Table, read_table
 from toolwear_ml.data.keyed import cut_numbers, refuse_long_rows, rows_by_key
 from toolwear_ml.data.records import Fault
-from toolwear_ml.data.spelling import CUT_KEYS, is_missing, is_number, listed, name_key, snake_case
+from toolwear_ml.data.spelling import (
+    CUT_KEYS,
+    REMARK_NAME,
+    is_missing,
+    is_number,
+    is_unit,
+    listed,
+    snake_case,
+)
 from toolwear_ml.errors import InputError
 
 _CUTTER_KEYS = frozenset({"cutter", "cutterid", "cuttername"})
-_POSITIVE = ("spindle_rpm",)
+_LOWEST = {"spindle_rpm": 1, "minutes": 0}
+_CATEGORY_NAME = re.compile(r"(\w+_)?(material|alloy|grade|machine|operator)")
+_WEAR_NAME = re.compile(r"(\w+_)?(wear|vb)(_\w+)?")
+_WITH_UNIT = re.compile(r"(.*\d)\s*(\D+)")
 
 
 def read_conditions(path: Path, cuts: pd.MultiIndex) -> tuple[pd.DataFrame, list[Fault]]:
@@ -26,7 +41,7 @@ def read_conditions(path: Path, cuts: pd.MultiIndex) -> tuple[pd.DataFrame, list
     if values.columns.empty:
         return pd.DataFrame(index=cuts), []
     cutters = list(cuts.unique("cutter"))
-    written = [_cutter_meant(name, cutters) for name in table.texts(cutter_column)]
+    written = _cutters_meant(table.texts(cutter_column), cutters)
     numbers = [None] * len(written) if cut_column is None else cut_numbers(table, cut_column)
     keys = [(name, cut) if name else None for name, cut in zip(written, numbers, strict=True)]
     rows = rows_by_key(
@@ -38,44 +53,75 @@ def read_conditions(path: Path, cuts: pd.MultiIndex) -> tuple[pd.DataFrame, list
 
     own = pick([rows.get(key, -1) for key in cuts])
     conditions = own.where(own.notna(), pick([rows.get((cutter, None), -1) for cutter, _ in cuts]))
-    faults = list(table.faults)
-    for cutter, lacking in conditions.isna().groupby(level="cutter"):
-        if lacking.any(axis=None):
-            which = listed(lacking.index[lacking.any(axis=1)].get_level_values("cut"))
-            message = f"{path} gives {cutter} no {listed(lacking.columns[lacking.any()])} for cut {which}."
-            faults.append(Fault("missing_conditions", message, str(cutter)))
-    return conditions, faults
+    return conditions, [*table.faults, *_gaps_and_reversals(path, conditions)]
 
 
-def _cutter_meant(written: str, cutters: list[str]) -> str:
-    if written in cutters:
-        return written
-    # A spreadsheet turns the name 007 into 7.
-    alike = [name for name in cutters if name_key(name).lstrip("0") == name_key(written).lstrip("0")]
-    return alike[0] if written and len(alike) == 1 else written
+def _gaps_and_reversals(path: Path, conditions: pd.DataFrame) -> list[Fault]:
+    faults = []
+    for cutter, own in conditions.groupby(level="cutter"):
+        if (lacking := own.isna().droplevel("cutter")).any(axis=None):
+            names, cuts = listed(lacking.columns[lacking.any()]), listed(lacking.index[lacking.any(axis=1)])
+            faults.append(
+                Fault("missing_conditions", f"{path} gives no {names} for cut {cuts}.", str(cutter))
+            )
+        if "minutes" in own and (falls := own["minutes"].dropna().diff() < 0).any():
+            message = f"{path}: minutes falls here. It should be the cutter's cutting time so far."
+            faults.append(Fault("falling_minutes", message, str(cutter), int(falls.idxmax()[1])))
+    return faults
+
+
+def _cutters_meant(written: list[str], cutters: list[str]) -> list[str]:
+    def loosely(name: str) -> str:
+        # A spreadsheet turns the name 007 into 7, and macOS writes accents in folder names its own way.
+        return "".join(unicodedata.normalize("NFKC", name).casefold().split()).lstrip("0") or name
+
+    exact = set(written) & set(cutters)
+    alike = {loosely(name): name for name in cutters if name not in exact}
+    return [name if name in exact else alike.get(loosely(name), name) for name in written]
 
 
 def _condition_columns(table: Table, skip: tuple[int | None, ...]) -> pd.DataFrame:
     columns: dict[str, pd.Series] = {}
     for at, written in enumerate(table.layout.names or ()):
-        name, texts = snake_case(written), table.texts(at)
-        filled = [text for text in texts if not is_missing(text)]
-        if at in skip or not name or not filled or name.startswith("unnamed_"):
+        name = snake_case(written)
+        if at in skip or REMARK_NAME.fullmatch(name) or all(map(is_missing, table.texts(at))):
             continue
-        if name in columns or name == "wear_um":
-            raise InputError(f"{table.path}: the column name {written!r} is taken. Rename or remove it.")
-        if name in ("minutes", *_POSITIVE) or 2 * sum(map(is_number, filled)) > len(filled):
-            numbers = table.strict_numbers(at)
-            if (wrong := numbers <= 0 if name in _POSITIVE else (numbers < 0) & (name == "minutes")).any():
-                row = int(wrong.argmax())
-                raise InputError(
-                    f"{table.at(row)}: {name} cannot be {texts[row]}. Correct or empty the cell."
-                )
-            columns[name] = pd.Series(numbers)
-        else:
-            first: dict[str, str] = {}
-            spelt = [
-                np.nan if is_missing(text) else first.setdefault(snake_case(text), text) for text in texts
-            ]
-            columns[name] = pd.Series(spelt, dtype=object)
+        if name in columns:
+            raise InputError(f"{table.path} has two columns named {name}. Rename or remove one.")
+        if _WEAR_NAME.fullmatch(name):
+            raise InputError(
+                f"{table.path}: {written} is no cutting condition. Move it to a cutter's wear.csv."
+            )
+        columns[name] = _condition(_without_units(table, at), at, name)
     return pd.DataFrame(columns)
+
+
+def _without_units(table: Table, column: int) -> Table:
+    """`1.5 mm` is a number, not a category. A column that mixes units is refused."""
+    parts = [_WITH_UNIT.fullmatch(text) for text in table.texts(column)]
+    parts = [part if part and is_number(part[1]) and is_unit(part[2]) else None for part in parts]
+    units = sorted({part[2] for part in parts if part})
+    if not units or _CATEGORY_NAME.fullmatch(snake_case(table.label(column))):
+        return table
+    if len(units) > 1 or (snake_case(table.label(column)) == "minutes" and units != ["min"]):
+        raise InputError(
+            f"{table.path}: {table.label(column)} is given in {listed(units)}. Write numbers in one unit."
+        )
+    plain = [part[1] if part else text for part, text in zip(parts, table.texts(column), strict=True)]
+    return replace(table, cells=table.cells.with_columns(pl.Series(str(column), plain)))
+
+
+def _condition(table: Table, column: int, name: str) -> pd.Series:
+    texts = table.texts(column)
+    mostly_numbers = 2 * sum(map(is_number, texts)) > sum(not is_missing(text) for text in texts)
+    if name in _LOWEST or (mostly_numbers and not _CATEGORY_NAME.fullmatch(name)):
+        numbers = table.strict_numbers(column)
+        if (too_low := numbers < _LOWEST.get(name, -np.inf)).any():
+            row = int(too_low.argmax())
+            raise InputError(f"{table.at(row)}: {name} cannot be {texts[row]}. Correct or empty the cell.")
+        return pd.Series(numbers)
+    first: dict[str, str] = {}
+    # "none" is a kind of coolant, not a blank.
+    known = [text.lower() == "none" or not is_missing(text) for text in texts]
+    spelt = [first.setdefault(snake_case(text), text) for text in texts]
+    return pd.Series(spelt, dtype=object).where(known)

@@ -48,7 +48,7 @@ def as_recording(
     ):
         raise InputError(
             f"{file.path} was sampled at {file.sample_rate_hz:g} Hz, but {sample_rate_hz:g} Hz is expected. "
-            "Keep one sample rate in a data folder, and correct sample_rate_hz in toolwear.toml if it is wrong."
+            "Keep to one sample rate in a data folder, or correct sample_rate_hz in toolwear.toml."
         )
     names, order = _by_name(file, channels) if file.names else _by_position(file, channels)
     faults = file.faults
@@ -56,9 +56,12 @@ def as_recording(
         message = f"{file.path}: the first column rises evenly, as time does, yet is read as {names[0]}."
         faults = (*faults, Fault("assumed_columns", f"{message} Add a header to say what each column is."))
     values = np.empty((len(order), len(file.columns[0])), np.float32)
-    for row, column in zip(values, order, strict=True):
-        # Clipped rather than overflowed, so that a corrupt value stays a huge one for cleaning to find.
-        np.clip(file.columns[column], -_LARGEST, _LARGEST, out=row, casting="same_kind")
+    with np.errstate(over="ignore"):
+        for row, column in zip(values, order, strict=True):
+            row[:] = file.columns[column]
+    # A corrupt value stays a huge but finite one, for cleaning to find.
+    if np.isinf(values).any():
+        np.clip(values, -_LARGEST, _LARGEST, out=values)
     return Recording(tuple(names), values, faults)
 
 
@@ -86,7 +89,7 @@ def _by_position(file: SignalFile, channels: Sequence[str] | None) -> tuple[Sequ
         channels = [f"channel_{number + 1}" for number in range(count - file.starts_with_clock)]
     if len(channels) not in (count, count - file.starts_with_clock):
         raise InputError(
-            f"{file.path} has {count} columns and no header, but the channels should be these {len(channels)}: "
+            f"{file.path} has {count} columns and no header, but should have these {len(channels)}: "
             f"{listed(channels)}. Export the cut again with those, or correct `channels` in toolwear.toml."
         )
     return channels, list(range(count - len(channels), count))

@@ -2,11 +2,12 @@
 
 import csv
 import gzip
-import io
+import re
 import zlib
 from codecs import getincrementaldecoder
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -34,7 +35,7 @@ UNSUPPORTED_FORMATS = {
     ".zip": "ZIP",
 }
 MAX_BYTES = 512 * 2**20
-MAX_ROWS = 20_000_000
+MAX_CELLS = 100_000_000
 MAX_COLUMNS = 4096
 _HEAD_BYTES = 2**17
 _HEAD_LINES = 200
@@ -94,19 +95,18 @@ class Table:
 
 
 def read_table(path: Path, keys: Collection[str] = (), *, head_only: bool = False) -> Table:
-    """With `keys`, the names that mark its header, cells stay text. Without, clean numbers are parsed at once."""
+    """`keys` are names that mark the header. With them cells stay text, else clean numbers are parsed."""
     text = _read_text(path, head_only)
-    head = io.StringIO(text[:_HEAD_BYTES]).readlines()
+    head = list(islice(_lines(text[:_HEAD_BYTES]), _HEAD_LINES))
     if len(text) > _HEAD_BYTES and len(head) > 1:
         head.pop()
-    head = head[:_HEAD_LINES]
     try:
         layout = find_layout(path, head, keys)
         if layout.width > MAX_COLUMNS:
             raise InputError(f"{path} has more than {MAX_COLUMNS:,} columns. Write one sample or cut a row.")
         body = ("".join(head) if head_only else text)[sum(map(len, head[: layout.first_line - 1])) :]
-        if len(body) > 2 * MAX_ROWS and body.count("\n") > MAX_ROWS:
-            raise InputError(f"{path} has more than {MAX_ROWS:,} rows. Split it into a file for each cut.")
+        if len(body) * layout.width > MAX_CELLS and body.count("\n") * layout.width > MAX_CELLS:
+            raise InputError(f"{path} has more than {MAX_CELLS:,} cells. Split it into a file for each cut.")
         return (None if keys else _parse_clean(path, layout, body)) or _parse_rows(path, layout, body)
     except csv.Error as error:
         raise InputError(f"{path} is not delimited text ({error}). Export it again as CSV.") from error
@@ -120,14 +120,8 @@ def unsupported_format(path: Path) -> str | None:
 def _read_text(path: Path, head_only: bool) -> str:
     if message := unsupported_format(path):
         raise InputError(message)
-    limit = _HEAD_BYTES if head_only else MAX_BYTES
     try:
-        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
-            data = file.read(limit + 4)
-        if len(data) > MAX_BYTES:
-            raise InputError(
-                f"{path} holds more than {MAX_BYTES >> 20} MB. Split it into a file for each cut."
-            )
+        data = _read_bytes(path, head_only)
         text = getincrementaldecoder("utf-8-sig")().decode(data, final=not head_only)
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
@@ -142,9 +136,29 @@ def _read_text(path: Path, head_only: bool) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
+def _read_bytes(path: Path, head_only: bool) -> bytes | bytearray:
+    packed = path.suffix.lower() == ".gz"
+    with gzip.open(path) if packed else path.open("rb") as file:
+        if head_only:
+            return file.read(_HEAD_BYTES + 4)
+        if packed:
+            data = bytearray()
+            while len(data) <= MAX_BYTES and (piece := file.read(2**22)):
+                data += piece
+            if len(data) <= MAX_BYTES:
+                return data
+        elif path.stat().st_size <= MAX_BYTES:
+            return file.read()
+    raise InputError(f"{path} holds more than {MAX_BYTES >> 20} MB. Split it into a file for each cut.")
+
+
+def _lines(text: str) -> Iterator[str]:
+    return (found[0] for found in re.finditer(r".*\n|.+", text))
+
+
 def _parse_clean(path: Path, layout: Layout, body: str) -> Table | None:
     """Polars' parser, for a body where every line is a whole row. None where lines need a closer look."""
-    if len(layout.first_row) != layout.width or (layout.decimal_comma and "." in body):
+    if len(layout.first_row) != layout.width or '"' in body or (layout.decimal_comma and "." in body):
         return None
     schema = {
         str(at): pl.Float64 if is_number(cell) or is_missing(cell) else pl.String
@@ -152,7 +166,7 @@ def _parse_clean(path: Path, layout: Layout, body: str) -> Table | None:
     }
     try:
         cells = pl.read_csv(
-            body.encode(),
+            (body.rstrip("\n") if body.endswith("\n\n") else body).encode(),
             has_header=False,
             separator=layout.separator,
             decimal_comma=layout.decimal_comma,
@@ -174,7 +188,7 @@ def _parse_rows(path: Path, layout: Layout, body: str) -> Table:
     schema = {str(at): pl.String for at in range(width)}
     batches, rows, lines, ragged, comments = [], [], [], {}, []
     filled, quoted = 0, '"' in body
-    for line, cells in split_rows(io.StringIO(body), layout.separator, layout.first_line):
+    for line, cells in split_rows(_lines(body), layout.separator, layout.first_line):
         if len(cells) != width and cells[0].startswith("#") and not is_missing(cells[0]):
             comments.append(line)
             continue

@@ -48,7 +48,7 @@ def open_folder(path: str | Path) -> DataFolder:
     if loose_cuts or (list(listing.cutters) == [root.name] and not listing.settings_file):
         raise CutterGivenAsData(
             f"{root} holds one cutter's cuts, but a data folder has a folder for each cutter. "
-            f"Give the folder above it, {root.parent}, or move the cuts into a folder named after their cutter."
+            f"Give the folder above it, {root.parent}, or move the cuts into a folder of their own."
         )
     if not listing.cutters:
         raise _no_cuts(
@@ -91,9 +91,8 @@ def _open(root: Path, listing: Listing, fallback: Rig | None) -> DataFolder:
     seen = survey(listing.cutters.values())
     unit = written.wear_unit or ("um" if seen.is_phm_2010 else None)
     base = _PHM_2010 if seen.is_phm_2010 else fallback
-    known: dict[str, Any] = {"channels": seen.channels, "sample_rate_hz": seen.sample_rate_hz}
-    if base:
-        known = base.model_dump()
+    stated: dict[str, Any] = {"channels": seen.channels, "sample_rate_hz": seen.sample_rate_hz}
+    known = base.model_dump() if base else stated
     known |= written.model_dump(exclude_unset=True)
     if not base:
         _require_settings(root, listing, seen, known)
@@ -138,9 +137,9 @@ def _require_settings(root: Path, listing: Listing, seen: Survey, known: dict[st
 
 def _likely_unit(listing: Listing) -> str:
     """For the starter's example alone: only a table in mm is plausible when read as mm."""
-    for cutter in listing.cutters.values():
-        for unit in MICRONS_PER if cutter.wear_file else ():
+    for path in filter(None, (cutter.wear_file for cutter in listing.cutters.values())):
+        for unit in MICRONS_PER:
             with suppress(InputError):
-                if cutter.wear_file and read_wear(cutter.wear_file, unit, limit_um=300)[0]:
+                if read_wear(path, unit, limit_um=300)[0]:
                     return unit
     return "mm"

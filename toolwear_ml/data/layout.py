@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from toolwear_ml.data.spelling import is_missing, is_number, name_key, split_unit, uses_decimal_comma
+from toolwear_ml.data.spelling import is_missing, is_number, is_unit, name_key, split_unit, uses_decimal_comma
 from toolwear_ml.errors import InputError
 
 Row = tuple[int, list[str]]
@@ -16,11 +16,6 @@ _SEPARATORS = ("\t", ";", ",", "|", " ")
 _SAMPLED_ROWS = 12
 _SPACED_CELL = re.compile(r'"[^"]*"|\S+(?: [(\[][^)\]]*[)\]])?')
 _TIMESTAMP = re.compile(r"\d[\d\-/.:,TZ+ ]*([AP]M)?")
-_UNIT = re.compile(
-    r"[(\[].*[)\]]|[mkuµ\u03bc]?(s|n|nm|n[.·* ]m|v|a|w|g|m|hz|pa)|m?m/\w+(\^2|²)?"
-    r"|sec|min|rpm|1/min|bar|db|°c|deg|%|-|#|",
-    re.IGNORECASE,
-)
 
 
 @dataclass(frozen=True)
@@ -42,7 +37,7 @@ def split_rows(lines: Iterable[str], separator: str, first_line: int = 1) -> Ite
     """The line number and cells of every line that is not blank."""
     if separator == " ":
         for number, line in enumerate(lines, first_line):
-            if cells := [cell.strip('"') for cell in _SPACED_CELL.findall(line)]:
+            if cells := [cell.strip('"') for cell in _SPACED_CELL.findall(re.sub(r"^# +", "#", line))]:
                 yield number, cells
         return
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
@@ -55,13 +50,13 @@ def split_rows(lines: Iterable[str], separator: str, first_line: int = 1) -> Ite
 
 def find_layout(path: Path, lines: list[str], keys: Collection[str] = ()) -> Layout:
     """`keys` are column names that mark the header. Without them it is the text just above the numbers."""
-    separator = _find_separator(lines)
+    separator = _separator_of_header(lines, keys) or _separator_of_numbers(lines)
     rows = [row for row in split_rows(lines, separator) if any(row[1])]
     if not rows:
         raise InputError(f"{path} is empty. Export it again, or remove it.")
     decimal_comma = separator != "," or any('"' in line for line in lines)
     decimal_comma = decimal_comma and uses_decimal_comma((c for _, cells in rows for c in cells), separator)
-    header = next((at for at, (_, cells) in enumerate(rows) if _is_keyed_header(cells, keys)), None)
+    header = _keyed_header(rows, keys)
     if header is None:
         width = _usual_width(rows)
         start = _first_numbers(path, rows, width)
@@ -70,7 +65,11 @@ def find_layout(path: Path, lines: list[str], keys: Collection[str] = ()) -> Lay
             start += 1
     else:
         width = len(_trimmed(rows[header][1]))
-        start = header + 1 + (header + 1 < len(rows) and _is_units(rows[header + 1][1], keyed=True))
+        start = (
+            header
+            + 1
+            + (header + 1 < len(rows) and _is_units_row(rows[header][1], rows[header + 1][1], keys))
+        )
 
     names = None if header is None else _padded(rows[header][1], width)
     if names:
@@ -87,7 +86,15 @@ def find_layout(path: Path, lines: list[str], keys: Collection[str] = ()) -> Lay
     )
 
 
-def _find_separator(lines: list[str]) -> str:
+def _separator_of_header(lines: list[str], keys: Collection[str]) -> str | None:
+    # Not spaces: a title may well have the word "cut" in it.
+    for separator in _SEPARATORS[:-1] if keys else ():
+        if any(_is_keyed_header(cells, keys) for _, cells in split_rows(lines, separator)):
+            return separator
+    return None
+
+
+def _separator_of_numbers(lines: list[str]) -> str:
     filled = [line for line in lines if line.strip() and not line.startswith("#")]
     sample = filled[-_SAMPLED_ROWS:]
 
@@ -114,14 +121,14 @@ def _usual_width(rows: list[Row]) -> int:
 
 
 def _is_numbers(cells: list[str]) -> bool:
-    numbers = sum(is_number(cell) or cell.lower() == "nan" for cell in cells)
+    numbers = sum(is_number(cell) or (is_missing(cell) and len(cell) > 1) for cell in cells)
     words = [c for c in cells if not (is_number(c) or is_missing(c) or _TIMESTAMP.fullmatch(c))]
     return numbers > 0 and numbers >= len(words) and not cells[0].endswith((":", "="))
 
 
 def _first_numbers(path: Path, rows: list[Row], width: int) -> int:
     def is_full(cells: list[str]) -> bool:
-        return len(_trimmed(cells)) <= width <= len(cells) + 1 and _is_numbers(cells)
+        return len(_trimmed(cells)) <= width <= len(cells) + (len(cells) > 1) and _is_numbers(cells)
 
     start = next((at for at, (_, cells) in enumerate(rows) if is_full(cells)), None)
     if start is None:
@@ -148,13 +155,14 @@ def _header_above(path: Path, above: list[Row], width: int, first_row: list[str]
     if not above:
         return None
     line, last = above[-1]
-    if len(above) > 1 and _is_units(last) and is_names(above[-2][1]):
-        return len(above) - 2
     words = [cell for cell in last if cell]
+    repeats = len(set(words)) < len(words)
+    if len(above) > 1 and (repeats or _is_units(last)) and is_names(above[-2][1]):
+        return len(above) - 2
     if words[0].endswith((":", "=")) or all(map(is_number, words)):
         return None
     if is_names(last):
-        return None if _is_units(last) and len(set(words)) < len(words) else len(above) - 1
+        return None if repeats and _is_units(last) else len(above) - 1
     if len(words) > 1 and not any(map(is_number, words)):
         raise InputError(
             f"{path}, line {line} names {len(words)} columns, but the rows below it have {used}. "
@@ -163,20 +171,37 @@ def _header_above(path: Path, above: list[Row], width: int, first_row: list[str]
     return None
 
 
+def _keyed_header(rows: list[Row], keys: Collection[str]) -> int | None:
+    """A title may hold a key too, as in `Cutter,T1`, so the header is the last such row above the numbers."""
+    header = None
+    for at, (_, cells) in enumerate(rows if keys else ()):
+        if _is_keyed_header(cells, keys) and (header is None or cells != rows[header][1]):
+            header = at
+        elif header is not None and _is_numbers(cells):
+            break
+    return header
+
+
 def _is_keyed_header(cells: list[str], keys: Collection[str]) -> bool:
+    named = bool(keys) and sum(map(bool, cells)) > 1 and not cells[0].endswith(":")
+    return named and any(_is_key(cell, keys) for cell in cells)
+
+
+def _is_key(cell: str, keys: Collection[str]) -> bool:
+    return name_key(split_unit(cell)[0]) in keys
+
+
+def _is_units_row(names: list[str], cells: list[str], keys: Collection[str]) -> bool:
+    key = next((cell for name, cell in zip(names, cells, strict=False) if _is_key(name, keys)), "")
     return (
-        bool(keys)
-        and sum(map(bool, cells)) > 1
-        and not cells[0].endswith(":")
-        and any(name_key(split_unit(cell)[0]) in keys for cell in cells)
+        (key in ("", "-", "#") or key[0] in "([")
+        and any(map(is_unit, cells))
+        and not any(map(is_number, cells))
     )
 
 
-def _is_units(cells: list[str], keyed: bool = False) -> bool:
-    units = [cell for cell in cells if cell and _UNIT.fullmatch(cell)]
-    if keyed:
-        return bool(units) and all(_UNIT.fullmatch(cell) for cell in cells)
-    return 2 * len(units) >= sum(map(bool, cells)) and not any(map(is_number, cells))
+def _is_units(cells: list[str]) -> bool:
+    return 2 * sum(map(is_unit, cells)) >= sum(map(bool, cells)) and not any(map(is_number, cells))
 
 
 def _is_column_numbers(rows: list[Row]) -> bool:

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
-from toolwear_ml.data.spelling import MICRONS_PER, listed, name_key, snake_case
+from toolwear_ml.data.spelling import MICRONS_PER, TIME_NAME, listed, name_key, snake_case
 from toolwear_ml.errors import InputError
 
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False, strict=True)]
@@ -37,7 +37,9 @@ class FolderSettings(BaseModel):
     def _distinct(cls, names: tuple[str, ...]) -> tuple[str, ...]:
         if len({name_key(name) for name in names} - {""}) < len(names):
             raise ValueError("each channel needs a name of its own")
-        return tuple(name.strip() for name in names)
+        # Whoever lists a file's columns may start with its time, which the reader leaves out by itself.
+        starts_with_time = len(names) > 1 and len(names[0]) > 1 and TIME_NAME.fullmatch(snake_case(names[0]))
+        return tuple(name.strip() for name in names[bool(starts_with_time) :])
 
     @field_validator("stage_limits")
     @classmethod

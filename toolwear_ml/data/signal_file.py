@@ -9,21 +9,18 @@ from numpy.typing import NDArray
 
 from toolwear_ml.data.delimited import Table, read_table
 from toolwear_ml.data.records import Fault
-from toolwear_ml.data.spelling import CUT_KEYS, is_number, listed, name_key, snake_case, split_unit
+from toolwear_ml.data.spelling import CUT_KEYS, TIME_NAME, is_number, listed, name_key, snake_case, split_unit
 from toolwear_ml.data.wear import is_flute_name
 from toolwear_ml.errors import InputError
 
 _SECONDS_PER = {"s": 1.0, "sec": 1.0, "seconds": 1.0, "ms": 1e-3, "us": 1e-6}
-_TIME_NAME = re.compile(
-    r"((elapsed_?)?time(_?stamp)?|t|zeit|date(_?time)?|seconds)(_(s|sec|seconds|ms|us|ns))?"
-)
 _INDEX_NAME = re.compile(r"unnamed_\d+|index|idx|id|row|no|nr|sample(_?(no|nr|number|index|id))?")
 _STATED_RATE = re.compile(r"sampl\w* ?(?:rate|frequency)\W*(k?hz)?\W*(\d+(?:[.,]\d+)?) ?(k?hz)?\W*$", re.I)
 
 
 @dataclass(frozen=True)
 class SignalFile:
-    """`clock` is a first column that has no telling name but rises evenly, as time or an index does."""
+    """`starts_with_clock`: the first column has no telling name, but rises evenly as time does."""
 
     path: Path
     names: tuple[str, ...] | None
@@ -43,12 +40,10 @@ def read_signal_file(path: Path, *, head_only: bool = False) -> SignalFile:
         values, unreadable = table.numbers(at)
         name = layout.names[at] if layout.names else ""
         has_numbers = not np.isnan(values).all()
-        if _TIME_NAME.fullmatch(snake_case(split_unit(name)[0])) and (not has_numbers or _rises(values)):
+        if TIME_NAME.fullmatch(snake_case(split_unit(name)[0])) and (not has_numbers or _rises(values)):
             rate = rate or _rate_of_clock(values, f"{name} {layout.units[at]}")
             faults += _jumps_in_time(table, values)
-        elif _INDEX_NAME.fullmatch(snake_case(name)) or name_key(name) in CUT_KEYS:
-            continue
-        elif layout.names and not snake_case(name) and (not has_numbers or _is_clock(values, fewest=2)):
+        elif layout.names and _is_bookkeeping(name, values):
             continue
         elif not has_numbers and unreadable.sum() * 2 > len(values):
             if at > 0 or name:
@@ -70,6 +65,12 @@ def read_signal_file(path: Path, *, head_only: bool = False) -> SignalFile:
     )
 
 
+def _is_bookkeeping(name: str, values: NDArray[np.float64]) -> bool:
+    if not name:
+        return bool(np.isnan(values).all()) or _is_clock(values, fewest=2)
+    return _INDEX_NAME.fullmatch(snake_case(name)) is not None or name_key(name) in CUT_KEYS
+
+
 def _refuse_table_of_cuts(table: Table) -> None:
     names, cut_column = table.layout.names or (), table.column_named(CUT_KEYS)
     named_wear = re.search(r"wear\D*$", table.path.name, re.I) and not names
@@ -80,7 +81,7 @@ def _refuse_table_of_cuts(table: Table) -> None:
     else:
         return
     raise InputError(
-        f"{table.path} is {kind}, not a cut's signal. Give a file of sensor samples or the whole data folder, "
+        f"{table.path} is {kind}, not a cut's signal. Give a file of sensor samples, or the data folder, "
         "where a cutter's wear goes in wear.csv and its per-cut statistics in summary.csv."
     )
 
@@ -104,7 +105,7 @@ def _without_broken_rows(
     """Broken lines at the end are left out. A few others become missing samples, so that time runs on."""
     signals = [values for values, _ in columns.values()]
     faults = [
-        Fault("skipped_lines", f"{table.path}, line {line} has {len(cells)} of the cells and is left out.")
+        Fault("skipped_lines", f"{table.path}, line {line} has only {len(cells)} cells and is left out.")
         for line, cells in table.layout.title[-1:]
         if table.layout.names is None and 1 < len(cells) < table.layout.width and all(map(is_number, cells))
     ]
@@ -149,11 +150,11 @@ def _is_clock(values: NDArray[np.float64], fewest: int = 8) -> bool:
 def _jumps_in_time(table: Table, time: NDArray[np.float64]) -> list[Fault]:
     steps = np.diff(np.clip(time, -1e30, 1e30))
     usual = np.median(steps[np.isfinite(steps)]) if np.isfinite(steps).any() else 0
-    jumps = np.flatnonzero((steps > 2.5 * usual) | (steps < 0)) if usual > 0 else []
-    return [
-        Fault("uneven_time", f"{table.at(row + 1)}: time jumps, but samples are taken as evenly spaced.")
-        for row in jumps[:1]
-    ]
+    jumps = (steps > 2.5 * usual) | (steps < 0)
+    if usual <= 0 or not jumps.any():
+        return []
+    where = table.at(int(jumps.argmax()) + 1)
+    return [Fault("uneven_time", f"{where}: time jumps, but the samples are taken as evenly spaced.")]
 
 
 def _rate_of_clock(time: NDArray[np.float64], name_and_unit: str) -> float | None:

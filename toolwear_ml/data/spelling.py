@@ -7,10 +7,19 @@ from collections.abc import Iterable
 import polars as pl
 
 CUT_KEYS = frozenset({"cut", "cutno", "cutnr", "cutnumber", "cutid", "cutindex"})
+TIME_NAME = re.compile(
+    r"((elapsed_?)?time(_?stamp)?|t|zeit|date(_?time)?|seconds)(_(s|sec|seconds|ms|us|ns))?"
+)
+REMARK_NAME = re.compile(r"|unnamed_\d+|index|id|row|date|notes?|comments?|remarks?")
 MICRONS_PER = {"mm": 1000.0, "um": 1.0}
 MISSING = frozenset({"", "nan", "-nan", "-nan(ind)", "na", "n/a", "#n/a", "null", "none", "-", "–", "—"})
 
 _NUMBER = re.compile(r"[-+−]?((\d{1,3}([.,' \u00a0\u202f]\d{3})+|\d+)([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?")
+_UNIT = re.compile(
+    r"[(\[].*[)\]]|[mkuµ\u03bc]?(s|n|nm|n[.·* ]m|v|a|w|g|m|hz|pa)|(m?m|in|1)/\w+(\^2|²)?"
+    r"|sec|min|rpm|lbf?|psi|bar|db|volts?|counts?|°[cf]?|deg|%|-|#",
+    re.IGNORECASE,
+)
 _BRACKETED_UNIT = re.compile(r"\s*[(\[]([^()\[\]]*)[)\]]$")
 
 
@@ -39,6 +48,10 @@ def is_number(cell: str) -> bool:
     return _NUMBER.fullmatch(cell) is not None or cell.lower().lstrip("+-") == "inf"
 
 
+def is_unit(cell: str) -> bool:
+    return _UNIT.fullmatch(cell) is not None
+
+
 def uses_decimal_comma(cells: Iterable[str], separator: str) -> bool:
     numbers = [cell for cell in cells if ("," in cell or "." in cell) and is_number(cell)]
     with_comma = [cell for cell in numbers if cell.rfind(",") > cell.rfind(".")]
@@ -50,9 +63,10 @@ def uses_decimal_comma(cells: Iterable[str], separator: str) -> bool:
 def to_numbers(cells: pl.Series, decimal_comma: bool) -> pl.Series:
     """Null where a cell is no number, or is one like `1,750` among decimal points, which has two readings."""
     plain = cells.cast(pl.Float64, strict=False)
-    if not cells.dtype == pl.String or (not decimal_comma and plain.null_count() == (cells == "").sum()):
+    if cells.dtype != pl.String or (not decimal_comma and plain.null_count() == (cells == "").sum()):
         return plain
-    text = pl.first().str.replace("−", "-").str.replace_all(r"(\d)[' \u00a0\u202f](\d{3})", "${1}${2}")
+    text = pl.first().str.normalize("NFKC").str.replace("−", "-")
+    text = text.str.replace_all(r"(\d)[' ](\d{3})", "${1}${2}")
     number = (
         pl.when(text.str.contains(f"^{_thousands('[.]' if decimal_comma else ',')}$"))
         .then(None)

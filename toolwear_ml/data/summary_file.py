@@ -33,7 +33,7 @@ def read_summary_file(path: Path, channels: Sequence[str]) -> tuple[pd.DataFrame
     columns, faults = _statistic_columns(table, cut_column, channels)
     values = np.column_stack([table.strict_numbers(at) for at in columns.values()])
     cuts = cut_numbers(table, cut_column)
-    for row in np.flatnonzero(np.isin(table.lines, list(table.ragged))):
+    for row in map(int, np.flatnonzero(np.isin(table.lines, list(table.ragged)))):
         values[row] = np.nan
         message = (
             f"{table.at(row)} stops short of its last columns, so the row is set aside. Export it again."
@@ -82,7 +82,7 @@ def _statistic_columns(
             raise InputError(f"{table.path} has two columns for {name}. Remove or rename one.")
     if missing := [channel for channel in channels if channel not in seen]:
         raise InputError(
-            f"{table.path} has no statistics of {listed(missing)}: the channels should be {listed(channels)}. "
+            f"{table.path} has no statistics of {listed(missing)}, among the channels {listed(channels)}. "
             "Name its columns <channel>_<statistic>, or correct `channels` in toolwear.toml."
         )
     message = f"{table.path}: {listed(unused)} is not read, being no statistic of {listed(channels)}."

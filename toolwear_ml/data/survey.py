@@ -42,7 +42,7 @@ def survey(cutters: Collection[Cutter]) -> Survey:
     is_phm = 2 * bare > len(files) and 2 * sum(bool(PHM_CUT.fullmatch(path.name)) for path in paths) > len(
         paths
     )
-    if not headers or is_phm:
+    if 2 * len(headers) < len(files) or not files:
         headers = [summary_channels(cutter.summary_file) for cutter in cutters if cutter.summary_file]
     votes = Counter(frozenset(map(name_key, names)) for names in headers)
     rates = Counter(file.sample_rate_hz for file in files if file.sample_rate_hz).most_common(1)

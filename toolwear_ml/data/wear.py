@@ -4,18 +4,19 @@ import re
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from toolwear_ml.data.delimited import Table, read_table
 from toolwear_ml.data.keyed import cut_numbers, refuse_long_rows, rows_by_key
 from toolwear_ml.data.records import Fault
-from toolwear_ml.data.spelling import CUT_KEYS, MICRONS_PER, listed, snake_case
+from toolwear_ml.data.spelling import CUT_KEYS, MICRONS_PER, REMARK_NAME, listed, snake_case
 from toolwear_ml.errors import InputError
 
 _WEAR_WORD = r"(flute|wear|vb[bc]?|edge|tooth|insert|flank)"
 _FLUTE_NAME = re.compile(
-    rf"((tool|max|worst|measured)_?)*{_WEAR_WORD}(_?({_WEAR_WORD}|max|mm|um|\d+)|_[a-z])*"
+    rf"((tool|max|worst|measured)_?)*{_WEAR_WORD}(_?({_WEAR_WORD}|max|mm|um|\d++)|_[a-z])*"
 )
-_NOT_WEAR = re.compile(r"|unnamed_\d+|index|id|row|cutter|tool|date|time\w*|minutes|notes?|comments?")
+_NOT_WEAR = re.compile(rf"{REMARK_NAME.pattern}|cutter|tool|time\w*|minutes")
 
 
 def is_flute_name(name: str) -> bool:
@@ -27,7 +28,8 @@ def read_wear(path: Path, unit: str | None, limit_um: float) -> tuple[dict[int, 
     table = read_table(path, CUT_KEYS)
     refuse_long_rows(table)
     cut_column, flutes, faults = _find_columns(table)
-    wear = np.column_stack([_in_microns(table, column, unit, limit_um) for column in flutes])
+    wear = np.column_stack([_in_microns(table, column, unit) for column in flutes])
+    _refuse_implausible(table, flutes, wear, unit, limit_um)
     measured = {}
     for cut, row in rows_by_key(table, cut_numbers(table, cut_column), wear, "cut number").items():
         if np.isnan(wear[row]).any():
@@ -63,28 +65,39 @@ def _find_columns(table: Table) -> tuple[int, list[int], list[Fault]]:
     return cut_column, others, []
 
 
-def _in_microns(table: Table, column: int, unit: str | None, limit_um: float) -> np.ndarray:
+def _unit_of(table: Table, column: int, unit: str | None) -> str:
+    words = snake_case(f"{table.label(column)} {table.layout.units[column]}").split("_")
+    if unit := next((word for word in words if word in MICRONS_PER), unit):
+        return unit
+    raise InputError(
+        f"{table.path} does not say whether wear is in mm or µm. Put a toolwear.toml with wear_unit "
+        f"beside the cutter's folder, or name the column like {table.label(column)}_mm."
+    )
+
+
+def _in_microns(table: Table, column: int, unit: str | None) -> NDArray[np.float64]:
     values = table.strict_numbers(column)
     if np.isnan(values).all():
         return values
-    words = snake_case(f"{table.label(column)} {table.layout.units[column]}").split("_")
-    unit = next((word for word in words if word in MICRONS_PER), unit)
-    if unit is None:
-        raise InputError(
-            f"{table.path} does not say whether wear is in mm or µm. Put a toolwear.toml with wear_unit "
-            f"beside the cutter's folder, or name the column like {table.label(column)}_mm."
-        )
     # Rounding makes 0.22 mm equal to a limit of 0.22 mm, whichever way each was converted.
-    wear = np.round(np.clip(values, -1e9, 1e9) * MICRONS_PER[unit], 6)
-    lowest, highest = int(np.nanargmin(wear)), int(np.nanargmax(wear))
-    if wear[lowest] < 0:
-        raise InputError(f"{table.at(lowest)}: wear is negative. Leave an unmeasured cut's cell empty.")
-    too_small = unit == "um" and 0 < wear[highest] < min(limit_um / 100, 3)
-    if too_small or wear[highest] > 20 * limit_um:
+    return np.round(np.clip(values, -1e9, 1e9) * MICRONS_PER[_unit_of(table, column, unit)], 6)
+
+
+def _refuse_implausible(
+    table: Table, flutes: list[int], wear: NDArray[np.float64], unit: str | None, limit_um: float
+) -> None:
+    if (negative := (wear < 0).any(axis=1)).any():
+        where = table.at(int(negative.argmax()))
+        raise InputError(f"{where}: wear is negative. Leave an unmeasured cut's cell empty.")
+    if not (wear > 0).any():
+        return
+    row, flute = divmod(int(np.nanargmax(wear)), len(flutes))
+    largest, unit = wear[row, flute], _unit_of(table, flutes[flute], unit)
+    too_small = unit == "um" and largest < min(limit_um / 100, 3)
+    if too_small or largest > 20 * limit_um:
         raise InputError(
-            f"{table.at(highest)}: the largest wear, {values[highest]:g} {unit}, is far "
+            f"{table.at(row)}: the largest wear, {largest / MICRONS_PER[unit]:g} {unit}, is far "
             f"{'below' if too_small else 'above'} the limit of {limit_um / MICRONS_PER[unit]:g} {unit}. "
             f"If the table is in {'mm' if unit == 'um' else 'µm'}, convert it or correct wear_unit in "
             "toolwear.toml; otherwise correct the value."
         )
-    return wear

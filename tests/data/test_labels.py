@@ -1,0 +1,116 @@
+import unicodedata
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from toolwear_ml.data.folder import open_folder
+from toolwear_ml.data.labels import read_labels, read_labels_and_faults
+from toolwear_ml.data.records import stage_of
+from toolwear_ml.data.wear import read_wear
+from toolwear_ml.errors import InputError
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "cut,flute_1,flute_2\n10,0.3,0.25\n\n2,,\n1,0.05,0.04\n2,0.1,0.22\n1,0.05,0.04\n,,\n",
+        "Wear log;;\nCut No.;VB 1;VB 2;\n1;0,05;0,04;\n2;0,1;0,22;\n10;0,3;0,25;\n",
+        "cut,Wear (µm)\n1,50\n2,220\n10,300",
+        "cut\twear\n\tµm\n1\t50\n2\t220\n10\t300\n",
+        ",flute_1,cut,minutes,feed_per_tooth,notes\n0,0.05,1,4,1,\n1,0.22,2,8,1,chipped\n2,0.3,10,9,1,\n",
+        "1,0.05\n2,0.22\n10,0.3\n",
+    ],
+)
+def test_wear_as_people_save_it(shop, text):
+    assert read_labels(open_folder(shop({"A/wear.csv": text}))).loc["A", "wear_um"].to_dict() == {
+        1: 50,
+        2: 220,
+        10: 300,
+    }
+
+
+def test_wear_on_a_limit_is_in_the_stage_below(shop):
+    folder = open_folder(shop())
+    assert stage_of(read_labels(folder).loc["A", "wear_um"], folder.rig).tolist() == [0, 1, 2]
+
+
+@given(
+    st.dictionaries(st.integers(0, 500), st.lists(st.integers(5, 900), min_size=3, max_size=3), min_size=1)
+)
+def test_wear_is_the_worst_flute_in_exact_microns(tmp_path_factory, flutes):
+    path = tmp_path_factory.getbasetemp() / "wear.csv"
+    rows = [",".join(map(str, [cut, *(um / 1000 for um in wear)])) for cut, wear in flutes.items()]
+    path.write_text("\n".join(["cut,flute_1,flute_2,flute_3", *rows]))
+    assert read_wear(path, "mm", 300) == ({cut: max(wear) for cut, wear in flutes.items()}, [])
+
+
+def test_partly_measured_cuts_are_unknown_and_unrecorded_ones_stay(shop):
+    root = shop({"A/wear.csv": "cut,flute_1,flute_2\n1,0.05,\n5,0.1,0.2\n6,,\n10,0.3"})
+    labels, faults = read_labels_and_faults(open_folder(root))
+    assert labels.loc["A", "wear_um"].fillna(-1).to_dict() == {1: -1, 2: -1, 5: 200, 10: -1}
+    assert [(f.kind, f.cut) for f in faults] == [
+        ("partly_measured", 1),
+        ("partly_measured", 10),
+        ("missing_cuts", 5),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "cause"),
+    [
+        ("A/wear.csv", "cut,vb\n1,0.1\n1,0.2\n", "line 3 repeats the cut number of line 2"),
+        ("A/wear.csv", "cut,vb\n1,50\n2,120\n", "line 3: the largest wear, 120 mm, is far above"),
+        ("A/wear.csv", "cut,vb_um\n1,0.05\n", "far below"),
+        ("A/wear.csv", "cut,vb\n1,-1\n", "line 2: wear is negative"),
+        ("A/wear.csv", "cut,vb\n1,broken\n", "line 2: 'broken'"),
+        ("A/wear.csv", "cut,vb\n1,0,1\n", "line 2 has 3 cells"),
+        ("A/wear.csv", "cut,vb\n1.5,0.1\n", "line 2: '1.5' is not a cut number"),
+        ("A/wear.csv", "cut,vb\n,0.1\n", "line 2 has values but no cut number"),
+        ("A/wear.csv", "flute_1,flute_2\n0.1,0.1\n", "needs a `cut` column"),
+        ("conditions.csv", 'cutter,spindle_rpm\nA,"1,750"\n', "line 2.*thousands or decimals"),
+        ("conditions.csv", "cutter,spindle_rpm\nA,0\n", "line 2: spindle_rpm cannot be 0"),
+        ("conditions.csv", "cutter,depth\nA,1\nA,2\n", "line 3 repeats"),
+        ("conditions.csv", "cutter,depth\nA,1 mm\nB,2 um\n", "one unit"),
+        ("conditions.csv", "cutter,wear_um\nA,1\n", "no cutting condition"),
+        ("conditions.csv", "tool,depth\nA,1\n", "no `cutter` column"),
+    ],
+)
+def test_ambiguous_tables_are_refused(shop, name, text, cause):
+    with pytest.raises(InputError, match=f"{name}.*{cause}"):
+        read_labels(open_folder(shop({name: text})))
+
+
+def test_conditions_by_cut_fall_back_on_the_cutters_row(shop):
+    text = "Cutter,Cut,Spindle RPM,Depth (mm),Material,Notes\na,,1750,1.5 mm,1045,new\na,2,1800,,1045,\n"
+    labels, faults = read_labels_and_faults(open_folder(shop({"conditions.csv": text})))
+    assert labels.loc["A"].drop(columns="wear_um").to_dict("list") == {
+        "spindle_rpm": [1750, 1800, 1750],
+        "depth_mm": [1.5] * 3,
+        "material": ["1045"] * 3,
+    }
+    assert labels["spindle_rpm"].dtype == np.float64 and labels.loc["B"].isna().all(axis=None)
+    assert [(fault.kind, fault.cutter) for fault in faults] == [("missing_conditions", "B")]
+
+
+def test_a_title_or_a_cutter_named_like_a_unit_costs_no_row(shop):
+    root = shop(
+        {"conditions.csv": "Cutter,end mills\ncutter,material,coolant\nA,steel,none\nB,Steel,flood\n"}
+    )
+    conditions = read_labels(open_folder(root)).xs(1, level="cut")[["material", "coolant"]]
+    assert conditions.to_numpy().tolist() == [["steel", "none"], ["steel", "flood"]]
+
+
+def test_minutes_that_fall_are_reported(shop):
+    root = shop({"conditions.csv": "cutter,cut,minutes\nA,1,3\nA,2,2\nA,10,4\nB,,1\n"})
+    assert [(f.kind, f.cut) for f in read_labels_and_faults(open_folder(root))[1]] == [("falling_minutes", 2)]
+
+
+@pytest.mark.parametrize("name", ["Fräser 1", "刀具一", "<script>", "a|b", "=1+1", "NA", "007", "#1"])
+def test_any_cutter_name_finds_its_conditions(shop, signal, name):
+    on_disk = unicodedata.normalize("NFD", name)
+    root = shop({f"{on_disk}/1.csv": signal(), "conditions.csv": f"cutter,depth\nA,1\n{name},2\n"})
+    assert read_labels(open_folder(root)).loc[(on_disk, 1), "depth"] == 2
