@@ -46,6 +46,9 @@ def clean(recording: Recording) -> CleanedCut:
     cutting = int(np.diff(stretches).sum())
     if cutting < FEWEST_SAMPLES:
         return set_aside("too_short", f"{cutting} samples in the workpiece, and a cut needs {FEWEST_SAMPLES}")
+    if cutting < recorded / 2:
+        message = f"the tool seems to cut in only {cutting:,} of {recorded:,} samples; the rest is left out"
+        faults.append(Fault("mostly_air", message))
     for (_, leaves), (returns, _) in pairwise(stretches):
         values[:, leaves:returns] = np.nan
     start, stop = int(stretches[0, 0]), int(stretches[-1, 1])

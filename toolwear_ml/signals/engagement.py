@@ -28,7 +28,7 @@ def in_cut_stretches(values: NDArray[np.float32]) -> NDArray[np.intp]:
     if count < _FEWEST_BLOCKS:
         return whole
     blocks = values[:, : count * width].reshape(len(values), count, width)
-    ballots = np.array([_air_seen_by(channel) for channel in blocks])
+    ballots = np.array([_air_seen_by(channel, decides_alone=len(blocks) <= 2) for channel in blocks])
     air = _vote(ballots, shortest_pause=max(3, _SHORTEST_PAUSE / width))
     for start, stop in runs_of(air):
         air[start:stop] = (stop - start) * width >= _SHORTEST_AIR
@@ -71,7 +71,7 @@ def _inner_runs(mask: NDArray[np.bool_]) -> NDArray[np.intp]:
     return runs[(runs[:, 0] > 0) & (runs[:, 1] < len(mask))]
 
 
-def _air_seen_by(blocks: NDArray[np.float32]) -> NDArray[np.bool_]:
+def _air_seen_by(blocks: NDArray[np.float32], decides_alone: bool) -> NDArray[np.bool_]:
     """For each of one channel's `(blocks, width)`: whether it looks like air. Gaps do not."""
     air = np.zeros(len(blocks), bool)
     means = blocks.mean(axis=1)
@@ -83,11 +83,16 @@ def _air_seen_by(blocks: NDArray[np.float32]) -> NDArray[np.bool_]:
     level = _smooth(np.abs(means[known]))
     if _is_load(level, swing):
         air[known] = _low_part(level)
-    else:
-        air[known] = _low_part(swing)
-        if air.any() and _is_staircase(blocks[known & ~air]):
-            air[:] = False
+    elif (quiet := _low_part(swing)).any():
+        misleading = _is_staircase(blocks[known][~quiet]) or (decides_alone and _is_burst(swing, quiet))
+        air[known] = quiet & (not misleading)
     return air
+
+
+def _is_burst(swing: NDArray[np.float32], quiet: NDArray[np.bool_]) -> bool:
+    """Whether a loud minority of blocks is too brief or too faint to be all of the cutting."""
+    faint = np.median(swing[~quiet]) < 8 * np.median(swing[quiet])
+    return bool(quiet.mean() > 0.96 or (quiet.mean() > 0.5 and faint))
 
 
 def _is_staircase(blocks: NDArray[np.float32]) -> bool:

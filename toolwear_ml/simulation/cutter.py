@@ -51,10 +51,10 @@ class Cutter:
 def _wear_curves(rng: np.random.Generator) -> Array:
     """`(flutes, grid)`: break-in, steady wear and failure. The bounds put every life through all stages."""
     # Wear comes in fits and starts, so the cut count alone does not give it away.
-    knots = np.r_[0, rng.gamma(3, size=10).cumsum()]
+    knots = np.r_[0, rng.uniform(0.4, 1.6, 10).cumsum()]
     age = np.interp(_LIFE_GRID, np.linspace(0, 1, len(knots)), knots / knots[-1])
     new = rng.uniform(25, 50, (FLUTES, 1))
-    broken_in = rng.uniform(62, 95) + rng.uniform(-4, 4, (FLUTES, 1))
+    broken_in = rng.uniform(60, 88) + rng.uniform(-4, 4, (FLUTES, 1))
     steady = rng.uniform(25, 45)
     final = rng.uniform(180, 235) + rng.uniform(-10, 10, (FLUTES, 1))
     return (

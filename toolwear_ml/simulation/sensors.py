@@ -12,6 +12,7 @@ _FORCE_NOISE_N = np.array([[1.0], [4.0], [1.2]])
 _IDLE_VIBRATION_G = 0.075
 _RINGING_G_PER_N = 0.0028
 _SHAKING_G_PER_N = np.array([[0.002], [0.007], [0.004]])
+_ZERO_OFFSET_N = np.array([2.5, 0.5, 0.0])
 _CREEP_CYCLES = 10
 
 
@@ -30,7 +31,7 @@ def record_cut(cutter: Cutter, life: float, samples: int, rng: np.random.Generat
     creep = revolution.mean(axis=1) * np.array([0.5, 0.4, 0.1]) * (life * _CREEP_CYCLES % 1)
     noise = np.array([_slow_noise(rng, samples, hz=5_000) for _ in range(3)])
     forces = cutting + _FORCE_NOISE_N * noise * (0.4 + 0.6 * engagement)
-    forces += (creep + cutter.drift(life))[:, None]
+    forces += (_ZERO_OFFSET_N + creep + cutter.drift(life))[:, None]
 
     vibration = _vibration(rng, cutter.chatter_gain * cutting)
     emission = cutter.emission_gain * engagement * _emission(rng, samples, wear.max())
