@@ -15,7 +15,7 @@ _MOST_POINTS = 160
 
 @dataclass(frozen=True)
 class Chart:
-    """Each text is a list of `x,y` points; `newest` holds x, then y at the interval's low, estimate and high."""
+    """Points are `x,y` texts. `newest` holds x, then y at the interval's low end, estimate and high end."""
 
     band: str
     curve: str

@@ -1,4 +1,4 @@
-"""Finds a sensor whose zero has moved: the channel's mean leaves its course, and its spread does not follow."""
+"""Finds a sensor whose zero has moved: a channel's mean leaves its course and its spread does not follow."""
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,7 @@ _DRIFT_IN_SPREADS = 0.25
 _JUMP_IN_SPREADS = 0.75
 _JUMP_SHARE_OF_OFFSET = 0.6
 _RECOVERED_SHARE_OF_PEAK = 0.25
-_ASSUMED_SPREAD_OF_LEVEL = 0.25
+_LEAST_SPREAD_OF_LEVEL = 0.25
 _SAME_CONDITION_RATIO = 1.1
 
 
@@ -39,10 +39,9 @@ def drift_faults(table: CutTable) -> list[Fault]:
 
 
 def _levels_and_spreads(table: CutTable) -> tuple[Array, Array]:
-    """An edge device may log no std: then its rms gives it, or failing that a share of the level stands in."""
+    """An edge device may log no std: then its rms gives the spread, if that is logged."""
     level, spread, rms = (statistic(table, table.rig.channels, name) for name in ("mean", "std", "rms"))
-    spread = np.where(np.isnan(spread), np.sqrt(np.maximum(rms**2 - level**2, 0)), spread)
-    return level, spread
+    return level, np.where(np.isnan(spread), np.sqrt(np.maximum(rms**2 - level**2, 0)), spread)
 
 
 def _histories(table: CutTable) -> NDArray[np.intp]:
@@ -66,7 +65,7 @@ def _follow(lanes: NDArray[np.intp], levels: Array, spreads: Array) -> tuple[Arr
 
 
 class _Memory:
-    """Each lane's latest sound readings, and the course of the fault that it is in, if any."""
+    """Each lane's latest sound readings (level, spread, step), and the fault that it is in, if any."""
 
     def __init__(self, lanes: int) -> None:
         self.sound = np.full((3, lanes, _REMEMBERED_CUTS), np.nan)
@@ -77,15 +76,11 @@ class _Memory:
     def judge(self, lanes: NDArray[np.intp], level: Array, spread: Array) -> tuple[Array, NDArray[np.bool_]]:
         sound = self.sound[:, lanes]
         usual_level, usual_spread, usual_step = _median(sound)
-        step = np.abs(level - self.previous[lanes])
-        offset = level - usual_level
-        # Wear and load scale the whole signal, so a mean that moves in proportion to the spread is sound.
-        scaled = usual_level * np.nan_to_num(spread / np.where(usual_spread > 0, usual_spread, np.nan), nan=1)
-        unexplained = np.abs(level - np.clip(level, *np.sort([usual_level, scaled], axis=0)))
-        largest_step = np.fmax(step, np.fmax(self.largest_step[lanes], np.fmax.reduce(sound[2], axis=1)))
+        step, offset = np.abs(level - self.previous[lanes]), level - usual_level
+        unexplained = np.abs(offset) - _explained(offset, usual_level, spread, usual_spread)
+        largest_step = np.fmax.reduce(np.c_[step, self.largest_step[lanes], sound[2]], axis=1)
         jump = largest_step >= _JUMP_SHARE_OF_OFFSET * np.abs(offset)
-        size = np.fmax(spread, usual_spread)
-        size = np.where(size > 0, size, _ASSUMED_SPREAD_OF_LEVEL * np.abs(usual_level))
+        size = np.fmax(np.fmax(spread, usual_spread), _LEAST_SPREAD_OF_LEVEL * np.abs(usual_level))
         faulty = (
             (self.sound_count[lanes] >= _FEWEST_CUTS)
             & (unexplained > np.where(jump, _JUMP_IN_SPREADS, _DRIFT_IN_SPREADS) * size)
@@ -93,17 +88,26 @@ class _Memory:
             & (unexplained > (_USUAL_STEPS + self.faulty_count[lanes]) * usual_step)
             & (unexplained > _RECOVERED_SHARE_OF_PEAK * self.peak[lanes])
         )
-        recovered = lanes[~faulty & (self.faulty_count[lanes] > 0)]
-        self.sound[0, recovered] = self.sound[1, recovered] = np.nan
-        reading = np.array([level, spread, np.where(self.faulty_count[lanes] > 0, np.nan, step)])
-        kept = lanes[~faulty]
-        self.sound[:, kept, self.sound_count[kept] % _REMEMBERED_CUTS] = reading[:, ~faulty]
-        self.sound_count[kept] += 1
+        self._remember(lanes[~faulty], np.array([level, spread, step])[:, ~faulty])
         self.faulty_count[lanes] = np.where(faulty, self.faulty_count[lanes] + 1, 0)
         self.peak[lanes] = np.where(faulty, np.maximum(self.peak[lanes], unexplained), 0)
         self.largest_step[lanes] = np.where(faulty, largest_step, 0)
         self.previous[lanes] = level
         return np.where(faulty, offset, 0), jump
+
+    def _remember(self, lanes: NDArray[np.intp], readings: Array) -> None:
+        """After a fault the levels from before it are stale, and the step back is no usual one."""
+        recovered = self.faulty_count[lanes] > 0
+        self.sound[:2, lanes[recovered]] = readings[2, recovered] = np.nan
+        self.sound[:, lanes, self.sound_count[lanes] % _REMEMBERED_CUTS] = readings
+        self.sound_count[lanes] += 1
+
+
+def _explained(offset: Array, usual_level: Array, spread: Array, usual_spread: Array) -> Array:
+    """Wear and load, unlike a moved zero, change the spread: the mean may follow by ratio or by amount."""
+    growth = spread - usual_spread
+    in_proportion = usual_level * growth / np.where(usual_spread > 0, usual_spread, np.nan)
+    return np.nan_to_num(np.fmax(np.sign(offset) * in_proportion, np.abs(growth)))
 
 
 def _median(values: Array) -> Array:
@@ -115,7 +119,7 @@ def _median(values: Array) -> Array:
 
 def _fault(cutter: str, cut: int, channel: str, offset: float, jump: bool) -> Fault:
     message = (
-        f"The mean of {channel} has {'jumped' if jump else 'drifted'} by {offset:+.3g} from its course over "
-        "the earlier cuts, which its spread does not explain. Zero the sensor and check its cable and mounting."
+        f"The mean of {channel} has {'jumped' if jump else 'drifted'} by {offset:+.3g} from its course, "
+        "and its spread does not explain it. Zero the sensor and check its cable and mounting."
     )
     return Fault("jump" if jump else "drift", message, cutter, cut, channel)

@@ -53,8 +53,7 @@ class Envelope(BaseModel):
         if name in self.ranges:
             low, high = self.ranges[name]
             below, above = (
-                max(_MARGIN_OF_VALUE * abs(end), min(_MARGIN_OF_RANGE * (high - low), abs(end) / 2 or high))
-                for end in (low, high)
+                max(_MARGIN_OF_VALUE * abs(end), _MARGIN_OF_RANGE * (high - low)) for end in (low, high)
             )
             familiar = pd.to_numeric(values, errors="coerce").between(low - below, high + above)
             trained = f"{low:g}" if low == high else f"{low:g} to {high:g}"

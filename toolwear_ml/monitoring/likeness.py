@@ -1,6 +1,5 @@
 """Compares each cut's signals with those of the most similar training cut."""
 
-from collections.abc import Sequence
 from typing import Self
 
 import numpy as np
@@ -13,8 +12,8 @@ from toolwear_ml.monitoring.inputs import statistic
 Array = NDArray[np.float64]
 
 _SIZES = ("std", "range", "rms", "mean_abs", "peak", "max", "mean", "min")
-_TRAITS = ("size", "offset", "skew", "kurtosis")
-_LEAST_TOLERANCE = np.array([np.log(2.5), 1.0, 0.75, 1.0])
+_TRAITS = ("size", "relative mean", "skew", "kurtosis")
+_LEAST_TOLERANCE = np.array([np.log(3.5), 1.0, 1.5, 1.5])
 _MOST_TOLERANCE = np.array([np.log(5), np.inf, np.inf, np.inf])
 _USUAL_QUANTILE = 0.9
 _USUAL_GAPS = 3
@@ -83,11 +82,11 @@ def _traits(table: CutTable, sizes: dict[str, str]) -> Array:
     return np.stack(traits, axis=2)
 
 
-def _spread_out(traits: Array) -> Sequence[int]:
-    """Each example is the cut least like those chosen so far, so that short phases such as run-in are kept."""
-    points = (traits / _LEAST_TOLERANCE).reshape(len(traits), -1).astype(np.float32)
-    points = np.nan_to_num(points)
-    chosen, distance = [], np.full(len(points), np.inf)
+def _spread_out(traits: Array) -> list[int]:
+    """Each example is the cut least like those chosen so far, which keeps short phases such as run-in."""
+    points = np.nan_to_num(traits / _LEAST_TOLERANCE).reshape(len(traits), -1).astype(np.float32)
+    chosen: list[int] = []
+    distance = np.full(len(points), np.inf)
     while len(chosen) < _MOST_EXAMPLES and distance.max() > 0:
         chosen.append(int(distance.argmax()))
         distance = np.minimum(distance, np.abs(points - points[chosen[-1]]).sum(axis=1))
@@ -122,8 +121,7 @@ def _message(channel: str, trait: str, size: str, gap: float) -> str:
             f"The {size} of {channel} is {np.exp(gap):.3g} times that of the most similar training cut. "
             "Check its gain and unit, and the order of the channels."
         )
-    what = "mean, for its size," if trait == "offset" else trait
     return (
-        f"The {what} of {channel} is far {'above' if gap > 0 else 'below'} that of the most similar training "
-        "cut. Check its sensor, and the order of the channels."
+        f"The {trait} of {channel} is far {'above' if gap > 0 else 'below'} that of the most similar "
+        "training cut. Check its sensor, and the order of the channels."
     )

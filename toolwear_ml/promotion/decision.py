@@ -12,7 +12,7 @@ from toolwear_ml.errors import InputError
 
 @dataclass(frozen=True)
 class Record:
-    """A model's out-of-fold `predictions` (`cutter, cut, wear_um, measured_um`) and the labels behind them."""
+    """Out-of-fold `predictions` (`cutter, cut, wear_um, measured_um`) and the labels behind them."""
 
     rig: Rig
     predictions: pd.DataFrame

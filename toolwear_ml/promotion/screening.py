@@ -9,14 +9,16 @@ _LEAST_SHARE_OF_LIMIT = 0.01
 _MOST_LIMITS = 20
 # Halfway, as a ratio, between the right unit and a unit that is wrong by a thousand.
 _WRONG_UNIT_RATIO = 1000**0.5
+_MIXED_UNITS_RATIO = 100
 _NOISE_SHARE_OF_LIMIT = 0.04
+_FEW_MEASUREMENTS = 6
 _AGREEMENT_NEEDED = (0.5, 0.8)
 _REVERSED_AGREEMENT = 0.9
-_SURE_OF_REVERSAL = 8
+_FALLS_BEYOND_CHANCE = 8
 
 
 def suspect_labels(labels: pd.DataFrame, rig: Rig, estimates_um: pd.Series | None = None) -> dict[str, str]:
-    """The cutters to quarantine, each with the cause and the remedy. No cutter's verdict depends on another's.
+    """The cutters to quarantine, each with the cause and the remedy. No verdict depends on another cutter.
 
     `estimates_um` are the champion's, made without inspections. They can add a suspect, and never clear one.
     """
@@ -37,13 +39,14 @@ def _wrong_unit(wear: pd.Series, limit_um: float) -> str | None:
     largest, least = wear.max(), _LEAST_SHARE_OF_LIMIT * limit_um
     if 0 < largest < least or largest > _MOST_LIMITS * limit_um:
         return _unit_reason(largest, f"the wear limit is {limit_um:g} µm", too_small=largest < least)
-    collapsed = wear[(wear > 0) & (wear < least) & (wear < wear.cummax() / _WRONG_UNIT_RATIO**1.5)]
-    if collapsed.empty:
+    worn = wear[wear > 0]
+    tiny, rest = worn[worn < least], worn[worn >= least]
+    # One tiny reading before all the others may truly be a new edge.
+    if tiny.index.equals(worn.index[:1]) or not rest.min() > _MIXED_UNITS_RATIO * tiny.max():
         return None
-    cut = collapsed.index[0]
     return (
-        f"Its wear drops from {wear.loc[:cut].max():.4g} µm to {collapsed[cut]:.3g} µm at cut {cut}, as if some "
-        "rows were in mm and the rest in µm. Write the whole wear table in one unit."
+        f"Its wear is {tiny.max():.3g} µm at cut {tiny.idxmax()} but {rest.min():.4g} µm at cut "
+        f"{rest.idxmin()}, as if some rows were in mm and the rest in µm. Write them all in one unit."
     )
 
 
@@ -53,9 +56,9 @@ def _wrong_order(wear: pd.Series, limit_um: float) -> str | None:
     if ordered[0] == ordered[-1]:
         return None
     count, disorder = len(values), np.sqrt(np.mean((values - ordered) ** 2) / 2)
-    beyond_noise = disorder > _NOISE_SHARE_OF_LIMIT * limit_um * (1 + 4 / count)
+    beyond_noise = disorder > _NOISE_SHARE_OF_LIMIT * limit_um * (1 + _FEW_MEASUREMENTS / count)
     falling = np.corrcoef(values, ordered[::-1])[0, 1] > _REVERSED_AGREEMENT
-    if falling and (beyond_noise or (np.diff(values) < 0).sum() >= _SURE_OF_REVERSAL):
+    if falling and (beyond_noise or (np.diff(values) < 0).sum() >= _FALLS_BEYOND_CHANCE):
         return (
             f"Its wear falls from {values[0]:.4g} µm at cut {wear.index[0]} to {values[-1]:.4g} µm at cut "
             f"{wear.index[-1]}, as if the labels were reversed. Put each measurement in its own cut's row."
@@ -67,9 +70,9 @@ def _wrong_order(wear: pd.Series, limit_um: float) -> str | None:
     low = (wear.cummax() - wear).idxmax()
     high = wear.loc[:low].idxmax()
     return (
-        f"Its wear does not grow with the cuts ({wear[high]:.4g} µm at cut {high}, but {wear[low]:.4g} µm at cut "
-        f"{low}), as if the labels were shuffled. Put each measurement in its own cut's row, and give a "
-        "replaced tool a folder of its own."
+        f"Its wear does not grow with the cuts ({wear[high]:.4g} µm at cut {high}, but {wear[low]:.4g} µm "
+        f"at cut {low}), as if the labels were shuffled. Put each measurement in its own cut's row, and give "
+        "a replaced tool a folder of its own."
     )
 
 

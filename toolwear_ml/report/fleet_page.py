@@ -21,7 +21,7 @@ _RECENT_CUTS = 5
 
 @dataclass(frozen=True)
 class CutterStatus:
-    """`predictions` are the tracker's rows, `measured_um` is by cut, and `problem` is why it was not scored."""
+    """`predictions` are the tracker's rows, `measured_um` is by cut, `problem` is why it was not scored."""
 
     name: str
     predictions: pd.DataFrame
