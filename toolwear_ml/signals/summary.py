@@ -21,7 +21,7 @@ _PACKET_FILTERS = _haar_packet_filters()
 
 def summarise(cleaned: CleanedCut) -> dict[str, float]:
     """`<channel>_<statistic>` for each of `STATISTICS`, over the samples present; NaN for a bad channel."""
-    summary = {}
+    summary: dict[str, float] = {}
     for channel, row in zip(cleaned.channels, cleaned.values, strict=True):
         signal = row.astype(np.float64)
         missing = np.isnan(row)
