@@ -33,6 +33,11 @@ def test_wear_as_people_save_it(shop, text):
     }
 
 
+def test_a_long_number_in_a_column_name_is_read_at_once(shop):
+    root = shop({"A/wear.csv": f"cut,flute_{'9' * 60}x\n1,0.05\n"})
+    assert read_labels(open_folder(root))["wear_um"].max() == 50
+
+
 def test_wear_on_a_limit_is_in_the_stage_below(shop):
     folder = open_folder(shop())
     assert stage_of(read_labels(folder).loc["A", "wear_um"], folder.rig).tolist() == [0, 1, 2]
