@@ -9,18 +9,16 @@ PHM_RANGE_UM = (66, 165)
 
 
 def cut_history(table: CutTable) -> pd.DataFrame:
-    """`wear_um` and `age` (minutes if every cutter has them, else cuts) of each cut up to the last measured one.
+    """`wear_um` and `age` of each cut up to the last measured one, interpolated where a cut lacks them.
 
-    Both are interpolated between the cuts that have them.
+    Age is in minutes where the table has them, else in cuts.
     """
-    labels = table.labels
-    timed = "minutes" in labels and labels["minutes"].notna().groupby("cutter").any().all()
     histories = {}
-    for cutter, own in labels.groupby("cutter"):
+    for cutter, own in table.labels.groupby("cutter"):
         own = own.droplevel("cutter")
         wear = own["wear_um"].dropna()
         cuts = np.arange(own.index.min(), wear.index.max() + 1)
-        age = own["minutes"].dropna() if timed else own.index.to_series()
+        age = own["minutes"].dropna() if "minutes" in own else own.index.to_series()
         histories[cutter] = pd.DataFrame(
             {
                 "wear_um": np.interp(cuts, wear.index, wear, left=np.nan),
@@ -32,7 +30,7 @@ def cut_history(table: CutTable) -> pd.DataFrame:
 
 
 def true_lives(history: pd.DataFrame, limit_um: float) -> pd.DataFrame:
-    """A row a cutter: the last `cut` within the limit and its `age`; `passed` is false for a censored life."""
+    """A row a cutter: the last `cut` within the limit and its `age`; `passed` is false if censored."""
     lives = {}
     for cutter, own in history.groupby("cutter"):
         own = own.droplevel("cutter")

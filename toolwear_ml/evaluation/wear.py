@@ -13,6 +13,7 @@ from toolwear_ml.evaluation.forest import forest_estimates
 from toolwear_ml.evaluation.lives import cut_history, fixed_interval, true_lives
 from toolwear_ml.evaluation.wear_result import TrackerEvaluation
 from toolwear_ml.tracker import Tracker
+from toolwear_ml.tracker.clock import with_shared_conditions
 
 __all__ = ["TrackerEvaluation", "evaluate_tracker"]
 
@@ -27,7 +28,7 @@ def evaluate_tracker(
     offered: Callable[[tuple[str, ...]], pd.Series | None] | None = None,
     progress: Callable[[str], None] | None = None,
 ) -> TrackerEvaluation:
-    """Hold out each labelled cutter in turn, its wear hidden except at cuts `inspect_every`, twice that, and so on.
+    """Hold out each labelled cutter in turn, its wear hidden except at multiples of `inspect_every`.
 
     `offered(held_out)` gives the output of classifiers that never saw those cutters.
     """
@@ -36,6 +37,7 @@ def evaluate_tracker(
     if inspect_every is not None and inspect_every < 1:
         raise InputError(f"Inspections come every 1 or more cuts, not every {inspect_every}.")
     table = table.of(cutters)
+    table = replace(table, labels=with_shared_conditions(table.labels))
     history = cut_history(table)
     lives = true_lives(history, table.rig.wear_limit_um)
     groups = deal(cutters, _MOST_SINGLE_CUTTERS if len(cutters) <= _MOST_SINGLE_CUTTERS else _GROUPS)
@@ -85,7 +87,7 @@ def _inspected(table: CutTable, every: int | None) -> CutTable:
 
 
 def _with_baselines(predictions: pd.DataFrame, training: CutTable, running: CutTable) -> pd.DataFrame:
-    """The no-sensor baseline is the tracker itself, given the same conditions and inspections but no signals."""
+    """The no-sensor baseline is the tracker itself, with the same conditions and inspections."""
     blind = Tracker.fit(replace(training, summaries=training.summaries[[]])).predict(running)
     left = blind.filter(["cuts_left", "minutes_left"]).add_prefix("no_sensor_")
     forest = forest_estimates(training, running).to_numpy()
@@ -98,11 +100,7 @@ def _with_truth(predictions: pd.DataFrame, table: CutTable, lives: pd.DataFrame)
     left = (life["cut"] - predictions["cut"]).where(lambda cuts: cuts >= 0)
     predictions = predictions.assign(measured_um=labels["wear_um"], true_cuts_left=left.astype(float))
     minutes = predictions.filter(like="minutes_left")
-    if (
-        minutes.empty
-        or minutes.isna().any(axis=None)
-        or labels["minutes"].isna().groupby(labels["cutter"]).all().any()
-    ):
+    if minutes.empty or minutes.isna().any(axis=None):
         return predictions.drop(columns=minutes.columns)
     return predictions.assign(
         true_minutes_left=(life["age"] - labels["minutes"]).where(left.notna()).astype(float)

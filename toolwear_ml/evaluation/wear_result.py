@@ -20,7 +20,7 @@ _CLEAR_DIFFERENCE = 0.05
 
 @dataclass(frozen=True, eq=False)
 class TrackerEvaluation:
-    """`predictions` has `Tracker.predict`'s columns, the baselines' estimates, `measured_um` and `true_*_left`.
+    """`predictions` adds `measured_um`, `true_*_left` and the baselines' estimates to `Tracker.predict`'s.
 
     `drivers` is how far each channel moves the estimate on average, in µm.
     """
@@ -52,19 +52,18 @@ class TrackerEvaluation:
 
     def answer(self) -> str:
         """How good it is on a cutter that it has not seen."""
-        error, blind = self.metrics["mae_um"], self.metrics["no_sensor_mae_um"]
-        if abs(error - blind) <= _CLEAR_DIFFERENCE * blind:
-            sensors = "the sensors add little here"
-        else:
-            sensors = (
-                f"the sensors {'cut' if error < blind else 'raise'} the error by {abs(error / blind - 1):.0%}"
-            )
-        inspected = f" and that is inspected every {self.inspect_every} cuts" if self.inspect_every else ""
+        metrics = self.metrics
+        error, blind = metrics["mae_um"], metrics["no_sensor_mae_um"]
+        sensors = "add little here"
+        if blind and abs(error / blind - 1) > _CLEAR_DIFFERENCE:
+            sensors = f"{'cut' if error < blind else 'raise'} the error by {abs(error / blind - 1):.0%}"
+        cutter = "simulated cutter" if self.rig.simulated else "cutter"
+        inspected = f", inspected at one cut in {self.inspect_every}" if self.inspect_every else ""
         return (
-            f"On a {'simulated ' if self.rig.simulated else ''}cutter that it has not seen{inspected}, the tracker's "
-            f"wear is off by {error:.1f} µm on average, against {blind:.1f} µm with no sensor: {sensors}. "
-            f"Its 90% interval is {self.metrics['width_um']:.0f} µm wide and held the measured wear on "
-            f"{self.metrics['coverage']:.0%} of {self.metrics['cuts']:,.0f} cuts from {self.metrics['cutters']:.0f} cutters."
+            f"On a {cutter} that it has not seen{inspected}, the tracker's wear is off by {error:.1f} µm "
+            f"on average, against {blind:.1f} µm with no sensor: the sensors {sensors}. "
+            f"Its 90% interval is {metrics['width_um']:.0f} µm wide and held the measured wear on "
+            f"{metrics['coverage']:.0%} of {metrics['cuts']:,.0f} cuts from {metrics['cutters']:.0f} cutters."
         )
 
     def method_table(self) -> pd.DataFrame:

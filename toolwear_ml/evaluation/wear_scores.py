@@ -13,7 +13,7 @@ _LATE_SHARE_OF_LIFE = 0.25
 
 
 def wear_scores(predictions: pd.DataFrame) -> dict[str, float]:
-    """Errors and the interval's coverage over the measured cuts; late is the last quarter of a cutter's record."""
+    """Errors and coverage over the measured cuts; late is the last quarter of a cutter's record."""
     cuts = predictions.dropna(subset="measured_um")
     covered = cuts["measured_um"].between(cuts["low_um"], cuts["high_um"])
     late = cuts["cut"] >= (1 - _LATE_SHARE_OF_LIFE) * cuts.groupby("cutter")["cut"].transform("max")
@@ -75,7 +75,7 @@ def phm_scores(predictions: pd.DataFrame, history: pd.DataFrame, rig: Rig) -> di
 def rule_scores(
     predictions: pd.DataFrame, history: pd.DataFrame, lives: pd.DataFrame, intervals: pd.Series
 ) -> dict[str, float]:
-    """The tracker's rule beside fixed intervals: one learnt from the other cutters, one chosen in hindsight."""
+    """The tracker's rule beside fixed intervals: one learnt from the other cutters, one from hindsight."""
     if not lives["passed"].any():
         return {}
     recorded = history.reset_index().groupby("cutter")["cut"].max()

@@ -10,8 +10,11 @@ from toolwear_ml.tracker.stored import Array, Stored
 
 AGE_TERMS = 4
 BENDS = 8
+_PACE_PRIOR_CUTS = 5
 _RUN_IN = 0.01
 _CONDITION_MARGIN = 0.5
+_FAR = 3
+_MOST_CATEGORIES = 20
 
 
 class Condition(Stored):
@@ -31,29 +34,32 @@ class Condition(Stored):
 
 
 class Clock(Stored):
-    """Ages are in minutes where every training cutter has them, else in cuts; `span` makes them about 0 to 1."""
+    """Age is minutes where every training cutter has them, else cuts, divided by the median life `span`."""
 
     in_minutes: bool
     span: float
     oldest: float
     age_per_cut: float
+    pace_spread: float
+    has_conditions: bool
     conditions: tuple[Condition, ...]
 
     @classmethod
     def fit(cls, labels: pd.DataFrame) -> Self:
+        labels = with_shared_conditions(labels)
         cuts = _cut_numbers(labels).groupby("cutter").max().clip(lower=1)
         minutes = _minutes(labels).groupby("cutter").max()
         in_minutes = bool(minutes.notna().all() and minutes.median() > 0)
         lives = minutes if in_minutes else cuts
         span = float(lives.median())
-        names = labels.columns.difference(["wear_um", "minutes"], sort=False)
-        # A condition that some training cutter lacks would make the model refuse cutters like that one.
-        names = [name for name in names if labels[name].notna().groupby("cutter").any().all()]
+        names = labels.columns.drop(["wear_um", "minutes"], errors="ignore")
         return cls(
             in_minutes=in_minutes,
             span=span,
             oldest=lives.max() / span,
             age_per_cut=lives.sum() / cuts.sum() / span,
+            pace_spread=np.log((lives / cuts)[lives > 0]).std(ddof=0),
+            has_conditions=len(names) > 0,
             conditions=tuple(condition for name in names for condition in _varying(labels[name])),
         )
 
@@ -64,15 +70,14 @@ class Clock(Stored):
                 f"conditions.csv: the model was trained with {', '.join(missing)}, which these cuts lack. "
                 "Add the column to the conditions.csv beside the cutter's folder."
             )
+        texts = {item.name for item in self.conditions if item.category is not None}
         for name in needed:
-            is_text = any(item.name == name and item.category is not None for item in self.conditions)
-            known = (
-                (labels[name] if is_text else _numbers(labels[name], None)).notna().groupby("cutter").any()
-            )
+            values = labels[name] if name in texts else _numbers(labels[name], None)
+            known = values.notna().groupby("cutter").any()
             if not known.all():
                 raise InputError(
-                    f"conditions.csv: the model needs {name}, and {known.idxmin()} has no usable value for it. "
-                    "Add that cutter's row."
+                    f"conditions.csv: the model needs {name}, and {known.idxmin()} has no usable value "
+                    "for it. Add that cutter's row."
                 )
 
     def ages(self, labels: pd.DataFrame) -> pd.DataFrame:
@@ -84,23 +89,48 @@ class Clock(Stored):
             logged_at = cuts.where(logged.notna()).groupby("cutter").ffill().fillna(0)
             age = logged.groupby("cutter").ffill().fillna(0) + (cuts - logged_at) * self.age_per_cut
             age = age.groupby("cutter").cummax()
-        return pd.DataFrame({"age": age, "pace": (age + 2 * self.age_per_cut) / (cuts + 2)})
+        return pd.DataFrame(
+            {"age": age, "pace": (age + _PACE_PRIOR_CUTS * self.age_per_cut) / (cuts + _PACE_PRIOR_CUTS)}
+        )
 
     def exposure(self, labels: pd.DataFrame) -> Array:
         """Each scaled condition, averaged over the cutter's cuts so far: `(cuts, conditions)`."""
-        if not self.conditions:
-            return np.zeros((len(labels), 0))
-        scaled = pd.concat([item.scaled(labels) for item in self.conditions], axis=1, ignore_index=True)
-        count = scaled.notna().groupby("cutter").cumsum().clip(lower=1)
-        return (scaled.fillna(0).groupby("cutter").cumsum() / count).to_numpy()
+        scaled = self._scaled(labels)
+        count = scaled.notna().astype(float).groupby("cutter").cumsum().clip(lower=1)
+        return (scaled.fillna(0).groupby("cutter").cumsum() / count).to_numpy(float)
+
+    def departure(self, labels: pd.DataFrame) -> Array:
+        """How far a cut's conditions are from its cutter's usual ones, which moves signals but not wear."""
+        return np.nan_to_num(self._scaled(labels).to_numpy(float) - self.exposure(labels))
+
+    def unfamiliar(self, labels: pd.DataFrame) -> Array:
+        """1 from the first cut with a text value that training never saw, or a number far out of range."""
+        strange = pd.Series(False, labels.index)
+        for item in self.conditions:
+            column = labels[item.name]
+            if item.category is None:
+                numbers = _numbers(column, None)
+                strange |= (numbers - numbers.clip(item.lowest, item.highest)).abs() > _FAR * item.spread
+            else:
+                seen = [other.category for other in self.conditions if other.name == item.name]
+                strange |= column.notna() & ~column.astype(str).isin(seen)
+        return strange.groupby("cutter").cummax().to_numpy(float)
+
+    def _scaled(self, labels: pd.DataFrame) -> pd.DataFrame:
+        return pd.DataFrame(dict(enumerate(item.scaled(labels) for item in self.conditions)), labels.index)
 
     def terms(self, age: Array, exposure: Array) -> Array:
-        """Run-in, steady wear and late acceleration; local bends; the conditions' effect on the rate of wear."""
+        """Run-in, steady wear and late acceleration; local bends; the conditions' effect on the rate."""
         age = np.minimum(age, self.oldest)[..., None]
         share = age / self.oldest
         bends = np.tanh(BENDS * share - np.arange(BENDS) - 0.5)
         curve = [np.log(age + _RUN_IN), np.sqrt(age), age, share**3, bends]
         return np.concatenate([*curve, exposure * np.sqrt(age)], axis=-1)
+
+
+def with_shared_conditions(labels: pd.DataFrame) -> pd.DataFrame:
+    """Without the conditions that some cutter lacks: a model that used them would refuse that cutter."""
+    return labels.loc[:, labels.notna().groupby("cutter").any().all() | (labels.columns == "wear_um")]
 
 
 def _cut_numbers(labels: pd.DataFrame) -> pd.Series:
@@ -120,6 +150,8 @@ def _numbers(column: pd.Series, category: str | None) -> pd.Series:
 
 def _varying(column: pd.Series) -> list[Condition]:
     numeric = pd.api.types.is_numeric_dtype(column)
+    if not numeric and column.nunique() > _MOST_CATEGORIES:
+        return []
     found = []
     for category in [None] if numeric else sorted(column.dropna().astype(str).unique()):
         values = _numbers(column, category).dropna()

@@ -9,12 +9,14 @@ from numpy.typing import NDArray
 
 from toolwear_ml.data.records import CutTable
 from toolwear_ml.tracker.clock import AGE_TERMS, BENDS, Clock
-from toolwear_ml.tracker.signals import Signals
+from toolwear_ml.tracker.evidence import correlations, emphasis, trust_from_agreement
+from toolwear_ml.tracker.signals import LEVELS, OFFSET_FREE, Signals
 from toolwear_ml.tracker.stored import Array, Stored
 
 _WAVES = 64
 _POWER = 0.2
 _OFFSET = 0.2
+_OVERTIME_POWER = 0.75
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,7 @@ class Columns:
     age: Array
     pace: Array
     exposure: Array
+    unfamiliar: Array
     signals: Array
     matrix: Array
     blocks: NDArray[np.str_]
@@ -36,23 +39,27 @@ class Design(Stored):
 
     clock: Clock
     signals: Signals
+    trust: float
+    emphasis: Array
     term_centre: Array
     term_spread: Array
     waves: Array
     typical_um: float
 
     @classmethod
-    def fit(cls, table: CutTable, statistics: tuple[str, ...]) -> Self:
+    def fit(cls, table: CutTable) -> Self:
         clock = Clock.fit(table.labels)
         terms = clock.terms(clock.ages(table.labels)["age"].to_numpy(), clock.exposure(table.labels))
         position = np.arange(terms.shape[1])
         centre = np.where(position < AGE_TERMS + BENDS, terms.mean(axis=0), 0)
         spread = np.where(position < AGE_TERMS, np.maximum(terms.std(axis=0), 0.01), 1)
-        signals = Signals.fit(table, _with_intercept((terms - centre) / spread), statistics)
+        signals, fisher, trust = _trusted_signals(table, _with_intercept((terms - centre) / spread))
         inputs = len(signals.columns)
         return cls(
             clock=clock,
             signals=signals,
+            trust=trust,
+            emphasis=emphasis(fisher),
             term_centre=centre,
             term_spread=spread,
             waves=np.random.default_rng(0).normal(size=(inputs + 1, _WAVES if inputs else 0)),
@@ -68,13 +75,14 @@ class Design(Stored):
         exposure = self.clock.exposure(labels)
         terms = self.clock_terms(age, exposure)
         signals = self.signals.scaled(table) if signals is None else signals
-        level = self.signals.filled(signals, terms) / np.sqrt(max(signals.shape[1], 1))
+        level = self.signals.filled(signals, terms) * self.emphasis
         # Random Fourier features: a Gaussian kernel over the amplitudes and the age, at linear cost.
-        phase = np.c_[level, 2 * np.minimum(age, self.clock.oldest)] @ self.waves
+        phase = np.c_[level / 2, 2 * np.minimum(age, self.clock.oldest)] @ self.waves
         names = ("intercept", "age", "bends", "conditions")
         parts = dict(zip(names, np.split(terms, np.cumsum([1, AGE_TERMS, BENDS]), axis=1), strict=True)) | {
-            "level": level,
-            "highest": pd.DataFrame(level, labels.index).groupby("cutter").cummax().to_numpy(float),
+            "level": level.to_numpy(float),
+            "departure": self.clock.departure(labels),
+            "highest": _highest(level),
             "curved": np.c_[np.cos(phase), np.sin(phase)] / np.sqrt(_WAVES),
         }
         return Columns(
@@ -82,6 +90,7 @@ class Design(Stored):
             age=age,
             pace=pace,
             exposure=exposure,
+            unfamiliar=self.clock.unfamiliar(labels),
             signals=signals.to_numpy(float),
             matrix=np.hstack(list(parts.values())),
             blocks=np.repeat(list(parts), [part.shape[1] for part in parts.values()]),
@@ -94,14 +103,34 @@ class Design(Stored):
     def to_um(self, score: Array) -> Array:
         return np.maximum(np.maximum(2 * _POWER * score, 0) ** (1 / _POWER) - _OFFSET, 0) * self.typical_um
 
-    def extended(self, score: Array, age: Array) -> Array:
-        """Past the oldest training cutter the curve is unknown: wear goes on at its average rate so far."""
+    def extended(self, score: Array, age: Array, power: float = _OVERTIME_POWER) -> Array:
+        """Past the oldest training cutter the curve is unknown, and wear grows as a power of age."""
         overtime = age / self.clock.oldest
-        return np.where(overtime > 1, self.to_score(self.to_um(score) * overtime), score)
+        return np.where(overtime > 1, self.to_score(self.to_um(score) * overtime**power), score)
 
     def progress(self, age: Array, clock_score: Array) -> Array:
         """How far through a life a cutter is. Age alone misleads where conditions make it wear faster."""
         return 0.5 * age + 0.35 * np.maximum.accumulate(self.to_um(clock_score), axis=-1) / self.typical_um
+
+
+def _trusted_signals(table: CutTable, clock_terms: Array) -> tuple[Signals, Array, float]:
+    """Levels, which drift can move, are read only where they follow wear and the spreads do not."""
+    found = []
+    for statistics in (OFFSET_FREE, LEVELS):
+        signals = Signals.fit(table, clock_terms, statistics)
+        fisher = correlations(signals.scaled(table), table.labels["wear_um"].to_numpy(float))
+        found.append((signals, fisher, trust_from_agreement(fisher, len(signals.channels))))
+        if found[-1][-1]:
+            return found[-1]
+    return found[0]
+
+
+def _highest(level: pd.DataFrame) -> Array:
+    """The most that each signal has held for two cuts in three: wear does not heal, but a spike passes."""
+    if level.empty:
+        return level.to_numpy(float)
+    held = level.groupby("cutter").rolling(3, min_periods=1).median().droplevel(0)
+    return held.groupby("cutter").cummax().to_numpy(float)
 
 
 def _with_intercept(terms: Array) -> Array:

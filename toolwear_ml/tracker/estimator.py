@@ -1,7 +1,6 @@
 """Wear scores with their spread: a regression, corrected by the running cutter's inspections."""
 
 from dataclasses import replace
-from itertools import product
 from typing import Self
 
 import numpy as np
@@ -9,92 +8,71 @@ from numpy.typing import NDArray
 from scipy.special import ndtri
 
 from toolwear_ml.tracker.design import Columns, Design
+from toolwear_ml.tracker.regression import Regression
 from toolwear_ml.tracker.residuals import Process, Track
-from toolwear_ml.tracker.ridges import Examples
 from toolwear_ml.tracker.stored import Array, Stored
 
 COVERAGE = 0.9
 REACH = float(ndtri(0.5 + COVERAGE / 2))
 
-_CONDITION_PENALTIES = (1e6, 1.0, 0.1, 0.01)
-_SIGNAL_PENALTIES = (0.003, 0.01, 0.03)
-_VIEWS = (("level",), ("highest",), ("level", "curved"))
 _REHEARSED_INSPECTIONS = (3, 6, 12)
-LK0 = 0.1
-LK = 0.3
-LB = 1
-LB1 = 100
-
-
-def clock_coefficients(examples: Examples) -> Array:
-    return examples.average(_members(examples, LK0, LB))
-
-
-def sensor_coefficients(examples: Examples) -> Array:
-    """Age is shrunk harder than in the clock model, so that the signals can take over from it."""
-    return examples.average(
-        [
-            member | dict.fromkeys(view, penalty)
-            for member, view, penalty in product(_members(examples, LK, LB1), _VIEWS, _SIGNAL_PENALTIES)
-        ]
-    )
-
-
-def _members(examples: Examples, age: float, bends: float) -> list[dict[str, float]]:
-    shared = {"intercept": 1e-9, "age": age / examples.cutters, "bends": bends / examples.cutters}
-    comparable = "conditions" in examples.blocks and examples.cutters > 2
-    return [shared | {"conditions": penalty} for penalty in _CONDITION_PENALTIES[: None if comparable else 1]]
+_FEWEST_MISSES = 10
+_LEAST_SPREAD = 0.065
+_UNSEEN_CUTTER_SPREAD, _UNSEEN_CONDITIONS_SPREAD = 0.08, 0.12
 
 
 class Estimator(Stored):
-    coefficients: Array
+    blend: Array
     clock: Array
     process: Process
 
     @classmethod
-    def fit(
-        cls, design: Design, columns: Columns, coefficients: Array, clock: Array, inspected: bool
-    ) -> Self:
+    def fit(cls, design: Design, columns: Columns, regression: Regression, inspected: bool) -> Self:
         """The spread comes from each training cutter's errors under the coefficients fitted without it."""
-        tracks = [track for _, track in out_of_fold(design, columns, coefficients, clock)]
-        tracks = tracks if len(tracks) > 1 else []
+        cutters, blend = len(columns.cutters), regression.blend
+        # An inner fold's sensor model lacks a cutter, so its errors overstate the final model's.
+        nearer = replace(regression, blend=blend + regression.share / cutters * (blend[-1] - blend))
+        tracks = [track for _, track in out_of_fold(design, columns, nearer)] if cutters > 1 else []
         process = Process.fit(tracks)
         misses = [miss for track in tracks for miss in _rehearse(process, track, inspected)]
-        return cls(
-            coefficients=coefficients[-1],
-            clock=clock[-1],
-            process=process.scaled(_widening(misses, len(tracks))),
-        )
+        factor = np.quantile(misses, COVERAGE) / REACH if len(misses) >= _FEWEST_MISSES else 1
+        # A few cutters cannot show how much cutters differ, least of all under other conditions.
+        least = 0.1
+        if tracks and not inspected:
+            usual = np.mean([process.spread(track).mean() for track in tracks])
+            least = _LEAST_SPREAD / np.sqrt(cutters) / usual
+        unseen = _UNSEEN_CUTTER_SPREAD * (1 - design.trust)
+        unseen += _UNSEEN_CONDITIONS_SPREAD * design.clock.has_conditions
+        process = process.widened(max(factor, least), unseen / cutters)
+        return cls(blend=blend[-1], clock=regression.clock[-1], process=process)
 
     def estimate(self, design: Design, columns: Columns, rows: NDArray[np.intp]) -> tuple[Array, Array]:
         """Score and spread of one cutter's `rows`, each given the measurements of earlier rows."""
-        score, track = _track(design, columns, rows, self.coefficients, self.clock)
+        score, track = _track(design, columns, rows, self.blend, self.clock)
         correction, spread = self.process.follow(track)
-        return score + correction, spread
+        # Untried conditions leave the rate of wear open until inspections show it.
+        untried = _UNSEEN_CONDITIONS_SPREAD * columns.unfamiliar[rows] * spread / self.process.spread(track)
+        return score + correction, np.hypot(spread, untried)
 
 
-def out_of_fold(
-    design: Design, columns: Columns, coefficients: Array, clock: Array
-) -> list[tuple[Array, Track]]:
-    folds = len(coefficients) - 1
+def out_of_fold(design: Design, columns: Columns, regression: Regression) -> list[tuple[Array, Track]]:
+    folds = len(regression.blend) - 1
     return [
-        _track(design, columns, rows, coefficients[number % folds], clock[number % folds])
+        _track(design, columns, rows, regression.blend[number % folds], regression.clock[number % folds])
         for number, rows in enumerate(columns.cutters)
     ]
 
 
 def _track(
-    design: Design, columns: Columns, rows: NDArray[np.intp], coefficients: Array, clock: Array
+    design: Design, columns: Columns, rows: NDArray[np.intp], blend: Array, clock: Array
 ) -> tuple[Array, Track]:
     age = columns.age[rows]
-    score, by_clock = (
-        design.extended(columns.matrix[rows] @ fitted, age) for fitted in (coefficients, clock)
-    )
+    score, by_clock = (design.extended(columns.matrix[rows] @ fitted, age) for fitted in (blend, clock))
     return score, Track(design.progress(age, by_clock), score - by_clock, columns.measured[rows] - score)
 
 
 def _rehearse(process: Process, track: Track, inspected: bool) -> list[float]:
-    """Errors in spreads, before any inspection or else after a few, a handful and a dozen of them."""
+    """Errors in spreads: before any inspection, or else between a few, a handful and a dozen of them."""
     measured, misses = track.measured, []
     strides = {max(1, len(measured) // count) for count in _REHEARSED_INSPECTIONS}
     for seen in (
@@ -106,9 +84,3 @@ def _rehearse(process: Process, track: Track, inspected: bool) -> list[float]:
         scored = measured[measured > seen[0]] if inspected else measured
         misses += list(np.abs(track.residual - correction)[scored] / spread[scored])
     return misses
-
-
-def _widening(misses: list[float], cutters: int) -> float:
-    if len(misses) < 10:
-        return 1.0
-    return max(float(np.quantile(misses, COVERAGE)) / REACH, 0.1)

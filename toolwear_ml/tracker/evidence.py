@@ -1,38 +1,56 @@
-"""Whether the signals follow wear at all."""
+"""Whether the signals follow wear at all, and which of them do."""
 
 import numpy as np
+import pandas as pd
 
-from toolwear_ml.tracker.design import Columns
+from toolwear_ml.tracker.stored import Array
 
-_CHANCE, _CONVINCING = 1.5, 2.5
 _RANDOM_WALK_SPREAD = 0.75
+_AGREEMENT_BY_CHANCE = 2.0
+_GAIN_BY_CHANCE = 2.5
+_FEWEST_FOLDS = 5
 
 
-def trust_in_signals(columns: Columns, channels: int) -> float:
-    """0 where the cutters agree no more than by chance on how each signal moves with wear, 1 where they clearly do.
-
-    With few cutters, a sensor model can win the inner folds by luck; signals that wander on their own
-    rarely also rise and fall with wear in the same way on every cutter.
-    """
-    return float(np.clip((agreement(columns, channels) - _CHANCE) / (_CONVINCING - _CHANCE), 0, 1))
-
-
-def agreement(columns: Columns, channels: int) -> float:
-    """The product of two cutters' correlations with wear, over all pairs and signals, in standard errors."""
-    fisher = np.zeros((len(columns.cutters), columns.signals.shape[1]))
-    for own, rows in zip(fisher, columns.cutters, strict=True):
-        for number, signal in enumerate(columns.signals[rows].T):
-            pairs = np.c_[signal, columns.measured[rows]]
+def correlations(signals: pd.DataFrame, wear: Array) -> Array:
+    """Fisher's z of each signal with wear in each cutter, shrunk towards zero where few cuts are measured."""
+    cutters, values = signals.groupby("cutter").indices.values(), signals.to_numpy(float)
+    fisher = np.zeros((len(cutters), signals.shape[1]))
+    for own, rows in zip(fisher, cutters, strict=True):
+        for number, signal in enumerate(values[rows].T):
+            pairs = np.c_[signal, wear[rows]]
             pairs = pairs[~np.isnan(pairs).any(axis=1)]
-            if len(pairs) > 2 and np.ptp(pairs, axis=0).all():
+            if len(pairs) > 2 and (np.ptp(pairs, axis=0) > 1e-9).all():
                 correlation = np.clip(np.corrcoef(pairs.T)[0, 1], -0.99, 0.99)
                 own[number] = np.arctanh(correlation) * np.sqrt(1 - 2.5 / len(pairs))
+    return fisher
+
+
+def emphasis(fisher: Array) -> Array:
+    """A scale for each signal, so that the ridge shrinks least the ones that follow wear on every cutter."""
+    strength = np.tanh(fisher).mean(axis=0) ** 2 + 0.02
+    return np.sqrt(strength / strength.sum())
+
+
+def trust_from_agreement(fisher: Array, channels: int) -> float:
+    """From 0 to 1: how clearly the cutters agree on the way that each signal moves with wear.
+
+    With few cutters a sensor model can win the inner folds by luck, but signals that wander on their own
+    rarely also rise and fall with wear in the same way on each cutter.
+    """
     counts = np.count_nonzero(fisher, axis=0)
-    pair_count = (counts * (counts - 1)).sum() / 2
-    if not pair_count:
+    pairs = (counts * (counts - 1)).sum() / 2
+    if not pairs:
         return 0.0
     products = (fisher.sum(axis=0) ** 2 - (fisher**2).sum(axis=0)).sum() / 2
     by_chance = min((fisher**2).sum() / counts.sum(), _RANDOM_WALK_SPREAD**2)
     # The statistics of one channel move together, so they count as one witness.
-    standard_errors = products / by_chance / np.sqrt(pair_count * fisher.shape[1] / channels)
-    return float(standard_errors)
+    standard_errors = products / by_chance / np.sqrt(pairs * fisher.shape[1] / channels)
+    return float(np.clip(standard_errors - _AGREEMENT_BY_CHANCE, 0, 1))
+
+
+def trust_from_gains(gains: Array) -> float:
+    """The same from a t-test of the inner folds' gains, which needs many cutters but few labels on each."""
+    if len(gains) < _FEWEST_FOLDS:
+        return 0.0
+    standard_errors = gains.mean() / (gains.std(ddof=1) + 1e-12) * np.sqrt(len(gains))
+    return float(np.clip(standard_errors - _GAIN_BY_CHANCE, 0, 1))

@@ -30,14 +30,16 @@ def outlook(
     cuts = np.c_[np.zeros(len(rows)), horizon ** np.linspace(0, 1, _STEPS)]
     ages = age + cuts * pace
     terms = design.clock_terms(ages, columns.exposure[rows, None])
-    curve = design.to_um(design.extended(terms @ clock.coefficients[: terms.shape[-1]], ages))
+    curve = design.to_um(design.extended(terms @ clock.clock[: terms.shape[-1]], ages, power=1))
     # A plateau in the training cutters must not promise an endless life.
     slowest = _SLOWEST_SHARE_OF_RATE * design.typical_um * np.diff(ages)
     curve[:, 1:] = curve[:, :1] + np.maximum(np.diff(curve), slowest).cumsum(axis=1)
     path = design.to_score(curve)
     progress = design.progress(ages, path)
-    margin = design.to_score(limit_um) - (score[:, None] + path - path[:, :1])
-    doubt = np.sqrt(spread[:, None] ** 2 + clock.process.growth(progress - progress[:, :1]))
+    growth = path - path[:, :1]
+    margin = design.to_score(limit_um) - score[:, None] - growth
+    straying = clock.process.growth(progress - progress[:, :1]) + (design.clock.pace_spread * growth) ** 2
+    doubt = np.sqrt(spread[:, None] ** 2 + straying)
 
     def cuts_within(spreads: float) -> Array:
         return _crossing(cuts, margin - spreads * doubt)

@@ -11,23 +11,15 @@ from toolwear_ml.data.records import CutTable, stage_of
 from toolwear_ml.data.rig import Rig
 from toolwear_ml.errors import InputError
 from toolwear_ml.tracker.design import Columns, Design
-from toolwear_ml.tracker.estimator import (
-    REACH,
-    Estimator,
-    clock_coefficients,
-    out_of_fold,
-    sensor_coefficients,
-)
-from toolwear_ml.tracker.evidence import trust_in_signals
+from toolwear_ml.tracker.estimator import REACH, Estimator, out_of_fold
 from toolwear_ml.tracker.life import outlook
 from toolwear_ml.tracker.opinion import Opinion, surprise
-from toolwear_ml.tracker.ridges import Examples
-from toolwear_ml.tracker.signals import LEVELS, OFFSET_FREE
+from toolwear_ml.tracker.regression import Regression
 from toolwear_ml.tracker.stored import Array, Stored
 
 
 class Tracker(Stored):
-    """`fresh` estimates a cutter until its first inspection, `inspected` after it, and `clock` looks ahead."""
+    """`fresh` serves a cutter until its first inspection, `inspected` after it; `clock` looks ahead."""
 
     rig: Rig
     design: Design
@@ -45,36 +37,22 @@ class Tracker(Stored):
             raise InputError(
                 "No cutter has measured wear on a usable cut. Add a wear table to a cutter's folder."
             )
-        design, columns, trust = _trusted_design(table)
-        levels, changes = Examples.of(columns, changes=False), Examples.of(columns, changes=True)
-        level_clock, change_clock = clock_coefficients(levels), clock_coefficients(changes)
-        fresh, inspected, share = level_clock, change_clock, 0.0
-        if trust:
-            sensors = sensor_coefficients(levels)
-            weights = levels.weights(np.array([level_clock, sensors]))
-            # Signals that passed the test of trust give way only as far as the inner folds tell against them.
-            shares = trust * np.minimum(2 * weights[1], 1)
-            fresh, share = level_clock + shares[:, None] * (sensors - level_clock), shares[-1]
-            sensors = sensor_coefficients(changes)
-            shares = trust * changes.weights(np.array([change_clock, sensors]))[1]
-            inspected = change_clock + shares[:, None] * (sensors - change_clock)
-        clock = Estimator.fit(design, columns, change_clock, change_clock, inspected=True)
+        design = Design.fit(table)
+        columns = design.columns(table)
+        levels, changes = (Regression.fit(design, columns, changes) for changes in (False, True))
+        clock = Estimator.fit(design, columns, Regression(changes.clock, changes.clock), inspected=True)
         tracker = cls(
             rig=table.rig,
             design=design,
-            sensor_share=share,
-            fresh=Estimator.fit(design, columns, fresh, level_clock, inspected=False),
-            inspected=Estimator.fit(design, columns, inspected, change_clock, inspected=True)
-            if trust
-            else clock,
+            sensor_share=levels.share,
+            fresh=Estimator.fit(design, columns, levels, inspected=False),
+            inspected=Estimator.fit(design, columns, changes, inspected=True) if changes.share else clock,
             clock=clock,
         )
         if offered is None:
             return tracker
         stages, cutters = _aligned(offered, table), []
-        for rows, (score, track) in zip(
-            columns.cutters, out_of_fold(design, columns, fresh, level_clock), strict=True
-        ):
+        for rows, (score, track) in zip(columns.cutters, out_of_fold(design, columns, levels), strict=True):
             spread = tracker.fresh.process.spread(track)
             surprises = surprise(stages[rows], score, spread, tracker._stage_limits)
             cutters.append((surprises[track.measured], (track.residual / spread)[track.measured]))
@@ -89,7 +67,7 @@ class Tracker(Stored):
         if not 0 < risk < 1:
             raise InputError(f"The risk is a probability between 0 and 1, such as 0.1, not {risk}.")
         self._require_same_rig(table.rig)
-        if table.summaries.empty:
+        if table.summaries.index.empty:
             raise InputError(
                 "None of these cuts has a usable signal. `toolwear check` says what is wrong with them."
             )
@@ -101,11 +79,11 @@ class Tracker(Stored):
         return rows[rows.index.isin(table.summaries.index)].reset_index()
 
     def drivers(self, table: CutTable) -> pd.DataFrame:
-        """How far each channel moves each cut's estimate, in µm, from what age and conditions would let it show."""
+        """How far each cut's estimate moves, in µm, when a channel is hidden and the clock stands in."""
         signals = self.design.signals.scaled(table)
 
         def wear_um(shown: pd.DataFrame) -> Array:
-            return self.design.to_um(self.design.columns(table, shown).matrix @ self.fresh.coefficients)
+            return self.design.to_um(self.design.columns(table, shown).matrix @ self.fresh.blend)
 
         estimate, moves = wear_um(signals), {}
         for channel in self.design.signals.channels:
@@ -161,19 +139,9 @@ class Tracker(Stored):
         theirs, ours = rig.sample_rate_hz, self.rig.sample_rate_hz
         if theirs and ours and not np.isclose(theirs, ours, rtol=1e-3):
             raise InputError(
-                f"These cuts have a sample rate of {theirs:g} Hz, but the model was trained at {ours:g} Hz. {remedy}"
+                f"These cuts have a sample rate of {theirs:g} Hz, "
+                f"but the model was trained at {ours:g} Hz. {remedy}"
             )
-
-
-def _trusted_design(table: CutTable) -> tuple[Design, Columns, float]:
-    """Signal levels, which drift can move, are the last resort: as on a rig that logs only spindle load."""
-    for statistics in (OFFSET_FREE, LEVELS):
-        design = Design.fit(table, statistics)
-        columns = design.columns(table)
-        trust = trust_in_signals(columns, len(design.signals.channels))
-        if trust or table.summaries.columns.empty:
-            break
-    return design, columns, trust
 
 
 def _aligned(offered: pd.Series | None, table: CutTable) -> Array:

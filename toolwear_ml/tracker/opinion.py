@@ -24,7 +24,7 @@ class Opinion(Stored):
 
     @classmethod
     def fit(cls, cutters: list[tuple[Array, Array]]) -> Self | None:
-        """From each cutter's surprises and out-of-fold errors in spreads; judged on cutters left out of the fit."""
+        """From each cutter's surprises and out-of-fold errors in spreads; judged on cutters left out."""
         cutters = [(surprises, errors) for surprises, errors in cutters if surprises.any()]
         if len(cutters) < 2:
             return None

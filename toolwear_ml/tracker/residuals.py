@@ -15,7 +15,6 @@ _PRIOR_SPREADS = np.array([0.05, 0.04, 0.04, 0.04, 0.3, 0.01])
 _BEND_LENGTH = 0.4
 _MOST_POINTS = 24
 _MOST_CUTTERS = 40
-PRW = 0.5
 
 
 @dataclass(frozen=True)
@@ -64,13 +63,14 @@ class Process(Stored):
             pull = np.einsum("nij,nj->ni", precision, residuals)
             value = np.linalg.slogdet(covariance)[1].sum() + (pull * residuals).sum()
             slope = np.einsum("nij,nkij->k", precision - pull[:, :, None] * pull[:, None], kernels)
-            return value + PRW * ((logs - prior) ** 2).sum(), slope * np.exp(logs) + 2 * PRW * (logs - prior)
+            return value + ((logs - prior) ** 2).sum() / 2, slope * np.exp(logs) + logs - prior
 
         bounds = [(centre - 6, centre + 6) for centre in prior]
         return cls(variances=np.exp(minimize(cost, prior, jac=True, method="L-BFGS-B", bounds=bounds).x))
 
-    def scaled(self, factor: float) -> Self:
-        return type(self)(variances=self.variances * factor**2)
+    def widened(self, factor: float, unseen: float) -> Self:
+        """All spreads times `factor`, and `unseen` more in the offset and the slope."""
+        return type(self)(variances=self.variances * factor**2 + unseen**2 * np.array([1, 1, 0, 0, 0, 0]))
 
     def spread(self, track: Track) -> Array:
         """Before any inspection."""
@@ -88,7 +88,7 @@ class Process(Stored):
         if not len(seen):
             return np.zeros_like(spread), spread
         covariance = np.tensordot(self.variances, track.kernels(seen, cuts), 1)
-        # Row i of a Cholesky solve depends on measurements up to i only, so masking rows gives every past at once.
+        # Row i of a Cholesky solve depends only on measurements up to i, so a mask gives every past at once.
         root = cholesky(covariance[:, seen], lower=True)
         gain = solve_triangular(root, covariance, lower=True) * (seen[:, None] < cuts)
         surprise = solve_triangular(root, track.residual[seen], lower=True)

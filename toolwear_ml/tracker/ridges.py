@@ -1,4 +1,4 @@
-"""An average of ridge regressions, weighted by how well each does on training cutters that it has not seen."""
+"""An average of ridge regressions, weighted by how each does on training cutters that it has not seen."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,7 +13,6 @@ from toolwear_ml.tracker.stored import Array
 _MOST_FOLDS = 15
 _CHANGE_SHARE_OF_LIFE = 0.1
 _LEVEL_WEIGHT = 0.2
-TEMP = 1
 
 
 @dataclass(frozen=True)
@@ -29,7 +28,7 @@ class Examples:
 
     @classmethod
     def of(cls, columns: Columns, changes: bool) -> Self:
-        """With `changes`, mostly the growth of wear between cuts: all that matters once a level is measured."""
+        """With `changes`, mostly the growth of wear between cuts: what matters once a level is measured."""
         count = min(len(columns.cutters), _MOST_FOLDS)
         folds: list[list[Array]] = [[] for _ in range(count)]
         for number, rows in enumerate(columns.cutters):
@@ -56,17 +55,16 @@ class Examples:
         return np.vstack([1 - np.eye(count), np.ones(count)]) if count > 1 else np.ones((2, 1))
 
     def errors(self, coefficients: Array) -> Array:
-        """The out-of-fold error that each row of coefficients may know of: never its own fold's."""
-        own = [
-            weight @ np.abs(target - matrix @ fitted)
-            for (matrix, target, weight), fitted in zip(self.folds, coefficients[:-1], strict=True)
-        ]
-        return self.uses @ own + 1e-12
+        """Each fold's absolute error under the coefficients fitted without it."""
+        pairs = zip(self.folds, coefficients[:-1], strict=True)
+        return np.array(
+            [weight @ np.abs(target - matrix @ fitted) for (matrix, target, weight), fitted in pairs]
+        )
 
     def weights(self, candidates: Array) -> Array:
-        """`(candidates, folds + 1)`. The more cutters agree that one is better, the more it takes over."""
-        errors = np.array([self.errors(coefficients) for coefficients in candidates])
-        weights = (errors.min(axis=0) / errors) ** (TEMP * (self.cutters - 1))
+        """`(candidates, folds + 1)`, never from a fold's own errors; more cutters favour the best more."""
+        errors = np.array([self.errors(coefficients) for coefficients in candidates]) @ self.uses.T + 1e-12
+        weights = (errors.min(axis=0) / errors) ** (self.cutters - 1)
         return weights / weights.sum(axis=0)
 
     def average(self, members: list[dict[str, float]]) -> Array:

@@ -14,7 +14,8 @@ OFFSET_FREE = ("std", "range")
 LEVELS = ("rms", "mean_abs", "mean")
 
 _SMOOTHING_SHARE_OF_LIFE = 0.03
-_CLIP = 4.0
+_CLIP = 6.0
+_DEAD_BELOW = -10.0
 
 
 class Signal(Stored):
@@ -60,13 +61,14 @@ class Signals(Stored):
         return list(dict.fromkeys(signal.channel for signal in self.columns))
 
     def scaled(self, table: CutTable) -> pd.DataFrame:
-        """A row for each of `table.labels`, NaN where the cut has no such signal."""
-        return _read(table, self.columns, self.window).clip(-_CLIP, _CLIP)
+        """A row for each of `table.labels`, NaN where the cut lacks the signal or its sensor fell silent."""
+        values = _read(table, self.columns, self.window)
+        return values.where(values > _DEAD_BELOW).clip(-_CLIP, _CLIP)
 
-    def filled(self, scaled: pd.DataFrame, clock_terms: Array) -> Array:
+    def filled(self, scaled: pd.DataFrame, clock_terms: Array) -> pd.DataFrame:
         """A missing signal keeps its last distance from what the clock expects."""
         expected = clock_terms @ self.expected
-        return expected + (scaled - expected).groupby("cutter").ffill().fillna(0).to_numpy(float)
+        return expected + (scaled - expected).groupby("cutter").ffill().fillna(0)
 
 
 def _statistics(table: CutTable, channel: str) -> dict[str, pd.Series]:
