@@ -107,7 +107,7 @@ def _check_folder(folder: DataFolder) -> Report:
 def _check_recordings(folder: DataFolder) -> tuple[dict[str, dict[int, bool]], list[Fault]]:
     """Whether each cutter's each cut is usable, and the faults found on the way."""
 
-    def reduce(cut: CleanedCut) -> tuple[bool, dict[str, float], tuple[Fault, ...]]:
+    def reduce(_: object, cut: CleanedCut) -> tuple[bool, dict[str, float], tuple[Fault, ...]]:
         summary = summarise(cut) if cut.usable else {}
         return cut.usable, {"recorded_samples": cut.recorded_samples, **summary}, cut.faults
 
@@ -143,8 +143,7 @@ def _describe_folder(report: Report) -> list[str]:
         "Channels": ", ".join(rig.channels),
         "Sample rate": rig.sample_rate_hz and f"{rig.sample_rate_hz:,g} Hz",
         "Spindle": rig.spindle_rpm and f"{rig.spindle_rpm:,g} rpm",
-        "Stages": "".join(f"{name} to {limit:g} µm, " for name, limit in stages)
-        + f"then {rig.stage_names[-1]}",
+        "Stages": "".join(f"{name} to {limit:g} µm, " for name, limit in stages) + f"then {rig.stage_names[-1]}",
         "Wear limit": f"{rig.wear_limit_um:g} µm",
         "Conditions": ", ".join(report["conditions"]),
     }
@@ -158,9 +157,7 @@ def _describe_faults(faults: list[Report]) -> list[str]:
     for kind in dict.fromkeys(fault["kind"] for fault in faults):
         alike = [fault for fault in faults if fault["kind"] == kind]
         lines.append(f"  {kind} ({len(alike):,})")
-        lines += [
-            f"    {_place(f)}{': ' if _place(f) else ''}{f['message']}" for f in alike[:_SHOWN_OF_A_KIND]
-        ]
+        lines += [f"    {_place(f)}{': ' if _place(f) else ''}{f['message']}" for f in alike[:_SHOWN_OF_A_KIND]]
         if rest := alike[_SHOWN_OF_A_KIND:]:
             places = listed(dict.fromkeys(filter(None, map(_place, rest))), 8)
             lines.append(f"    also {places or f'{len(rest)} more'}; --json lists them all")

@@ -44,9 +44,7 @@ def read_conditions(path: Path, cuts: pd.MultiIndex) -> tuple[pd.DataFrame, list
     written = _cutters_meant(table.texts(cutter_column), cutters)
     numbers = [None] * len(written) if cut_column is None else cut_numbers(table, cut_column)
     keys = [(name, cut) if name else None for name, cut in zip(written, numbers, strict=True)]
-    rows = rows_by_key(
-        table, keys, values.to_numpy(object), "cutter" if cut_column is None else "cutter and cut"
-    )
+    rows = rows_by_key(table, keys, values.to_numpy(object), "cutter" if cut_column is None else "cutter and cut")
 
     def pick(chosen: list[int]) -> pd.DataFrame:
         return values.reindex(chosen).set_axis(cuts)
@@ -61,9 +59,7 @@ def _gaps_and_reversals(path: Path, conditions: pd.DataFrame) -> list[Fault]:
     for cutter, own in conditions.groupby(level="cutter"):
         if (lacking := own.isna().droplevel("cutter")).any(axis=None):
             names, cuts = listed(lacking.columns[lacking.any()]), listed(lacking.index[lacking.any(axis=1)])
-            faults.append(
-                Fault("missing_conditions", f"{path} gives no {names} for cut {cuts}.", str(cutter))
-            )
+            faults.append(Fault("missing_conditions", f"{path} gives no {names} for cut {cuts}.", str(cutter)))
         if "minutes" in own and (falls := own["minutes"].dropna().diff() < 0).any():
             message = f"{path}: minutes falls here. It should be the cutter's cutting time so far."
             faults.append(Fault("falling_minutes", message, str(cutter), int(falls.idxmax()[1])))
@@ -89,9 +85,7 @@ def _condition_columns(table: Table, skip: tuple[int | None, ...]) -> pd.DataFra
         if name in columns:
             raise InputError(f"{table.path} has two columns named {name}. Rename or remove one.")
         if _WEAR_NAME.fullmatch(name):
-            raise InputError(
-                f"{table.path}: {written} is no cutting condition. Move it to a cutter's wear.csv."
-            )
+            raise InputError(f"{table.path}: {written} is no cutting condition. Move it to a cutter's wear.csv.")
         columns[name] = _condition(_without_units(table, at), at, name)
     return pd.DataFrame(columns)
 
@@ -104,9 +98,7 @@ def _without_units(table: Table, column: int) -> Table:
     if not units or _CATEGORY_NAME.fullmatch(snake_case(table.label(column))):
         return table
     if len(units) > 1 or (snake_case(table.label(column)) == "minutes" and units != ["min"]):
-        raise InputError(
-            f"{table.path}: {table.label(column)} is given in {listed(units)}. Write numbers in one unit."
-        )
+        raise InputError(f"{table.path}: {table.label(column)} is given in {listed(units)}. Write numbers in one unit.")
     plain = [part[1] if part else text for part, text in zip(parts, table.texts(column), strict=True)]
     return replace(table, cells=table.cells.with_columns(pl.Series(str(column), plain)))
 

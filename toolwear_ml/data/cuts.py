@@ -21,9 +21,7 @@ if TYPE_CHECKING:
 _LARGEST = float(np.finfo(np.float32).max)
 
 
-def read_cut(
-    path: str | Path, channels: Sequence[str] | None = None, sample_rate_hz: float | None = None
-) -> Recording:
+def read_cut(path: str | Path, channels: Sequence[str] | None = None, sample_rate_hz: float | None = None) -> Recording:
     """Columns come in the order of `channels`: by name where the file has a header, else by position.
 
     A file that states a sample rate other than `sample_rate_hz` is refused.
@@ -41,11 +39,7 @@ def read_summary(cutter: "Cutter", rig: Rig) -> pd.DataFrame:
 def as_recording(
     file: SignalFile, channels: Sequence[str] | None = None, sample_rate_hz: float | None = None
 ) -> Recording:
-    if (
-        file.sample_rate_hz
-        and sample_rate_hz
-        and not math.isclose(file.sample_rate_hz, sample_rate_hz, rel_tol=0.02)
-    ):
+    if file.sample_rate_hz and sample_rate_hz and not math.isclose(file.sample_rate_hz, sample_rate_hz, rel_tol=0.02):
         raise InputError(
             f"{file.path} was sampled at {file.sample_rate_hz:g} Hz, but {sample_rate_hz:g} Hz is expected. "
             "Keep to one sample rate in a data folder, or correct sample_rate_hz in toolwear.toml."

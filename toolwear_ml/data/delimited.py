@@ -57,9 +57,7 @@ class Table:
         names = self.layout.names or ()
         found = [at for at, name in enumerate(names) if name_key(split_unit(name)[0]) in keys]
         if len(found) > 1:
-            raise InputError(
-                f"{self.path} has columns {listed(names[at] for at in found)}. Keep one of them."
-            )
+            raise InputError(f"{self.path} has columns {listed(names[at] for at in found)}. Keep one of them.")
         return found[0] if found else None
 
     def texts(self, column: int) -> list[str]:
@@ -128,9 +126,7 @@ def _read_text(path: Path, head_only: bool) -> str:
         raise InputError(f"{path}, line {line} is not UTF-8 text. Save the file as CSV in UTF-8.") from error
     except (OSError, EOFError, zlib.error) as error:
         cause = getattr(error, "strerror", None) or error
-        raise InputError(
-            f"{path} cannot be read: {cause}. Check the path, or copy the file again."
-        ) from error
+        raise InputError(f"{path} cannot be read: {cause}. Check the path, or copy the file again.") from error
     if "\0" in text[:_HEAD_BYTES].rstrip("\0"):
         raise InputError(f"{path} is not UTF-8 text. Save the file as CSV in UTF-8.")
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
@@ -195,9 +191,7 @@ def _parse_rows(path: Path, layout: Layout, body: str) -> Table:
         if layout.names and cells[0] == layout.names[0] and tuple(cells[:width]) == layout.names:
             continue
         if quoted and any("\n" in cell and cell.count(layout.separator) >= width - 1 for cell in cells):
-            raise InputError(
-                f"{path}, line {line} opens a quote that takes in later rows. Remove or close it."
-            )
+            raise InputError(f"{path}, line {line} opens a quote that takes in later rows. Remove or close it.")
         if len(cells) < width or any(cells[width:]):
             ragged[line] = len(cells)
         rows.append(cells if len(cells) == width else [*cells, *[""] * width][:width])

@@ -1,12 +1,13 @@
 """Opens a data folder: which cutters and cuts it has, and the rig that they were recorded on."""
 
 import os
+from collections.abc import Callable, Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
-from toolwear_ml.data.listing import Cutter, Listing, holds_cuts, list_folder
+from toolwear_ml.data.listing import Cutter, Listing, holds_cuts, list_folder, setting_aside
 from toolwear_ml.data.records import Fault
 from toolwear_ml.data.rig import Rig
 from toolwear_ml.data.settings_file import FolderSettings, read_settings, starter_settings
@@ -33,17 +34,33 @@ class CutterGivenAsData(InputError):
 
 @dataclass(frozen=True)
 class DataFolder:
+    """`arriving` names the cuts whose files are still being written, which `cutters` leaves out."""
+
     root: Path
     rig: Rig
     cutters: dict[str, Cutter]
     faults: tuple[Fault, ...] = ()
     wear_unit: str | None = None
     conditions_file: Path | None = None
+    arriving: tuple[tuple[str, int], ...] = ()
+
+    def only(self, names: Iterable[str]) -> Self:
+        return replace(self, cutters={name: self.cutters[name] for name in sorted(set(names))})
+
+    def without_wear(self, names: Iterable[str] | None = None) -> Self:
+        """As if those cutters, or all, had no wear table."""
+        unmeasured = self.cutters if names is None else names
+        return replace(
+            self,
+            cutters=self.cutters | {name: replace(self.cutters[name], wear_file=None) for name in unmeasured},
+        )
 
 
-def open_folder(path: str | Path) -> DataFolder:
+def open_folder(path: str | Path, ready: Callable[[Path], bool] | None = None) -> DataFolder:
+    """`ready` is for a folder that machines are writing to: a cut is not looked into before it says so,
+    and a faulty cutter is set aside rather than refused."""
     root = _existing_folder(path, "a data folder, with a folder of cuts for each cutter")
-    listing = list_folder(root)
+    listing = list_folder(root, lenient=bool(ready))
     loose_cuts = not listing.cutters and any(map(holds_cuts, listing.loose_files))
     if loose_cuts or (list(listing.cutters) == [root.name] and not listing.settings_file):
         raise CutterGivenAsData(
@@ -51,10 +68,18 @@ def open_folder(path: str | Path) -> DataFolder:
             f"Give the folder above it, {root.parent}, or move the cuts into a folder of their own."
         )
     if not listing.cutters:
-        raise _no_cuts(
-            root, listing, "Give each cutter a folder in it with a file for each cut, like T1/cut_1.csv."
-        )
-    return _open(root, listing, None)
+        raise _no_cuts(root, listing, "Give each cutter a folder in it with a file for each cut, like T1/cut_1.csv.")
+    if not ready:
+        return _open(root, listing, None)
+    arriving = [
+        (name, cut) for name, cutter in listing.cutters.items() for cut, file in cutter.cuts.items() if not ready(file)
+    ]
+    for name, cut in arriving:
+        del listing.cutters[name].cuts[cut]
+    cutters = {name: cutter for name, cutter in listing.cutters.items() if cutter.cuts or cutter.summary_file}
+    if not cutters:
+        raise InputError(f"The first cuts in {root} are still being written.")
+    return replace(_open(root, replace(listing, cutters=cutters), None, lenient=True), arriving=tuple(arriving))
 
 
 def open_cutter(path: str | Path, fallback: Rig | None = None) -> DataFolder:
@@ -86,7 +111,7 @@ def _no_cuts(folder: Path, listing: Listing, remedy: str) -> InputError:
     return InputError("\n".join([f"{folder} holds no cuts. {remedy}", *(fault.message for fault in unread)]))
 
 
-def _open(root: Path, listing: Listing, fallback: Rig | None) -> DataFolder:
+def _open(root: Path, listing: Listing, fallback: Rig | None, lenient: bool = False) -> DataFolder:
     written = read_settings(listing.settings_file) if listing.settings_file else FolderSettings()
     seen = survey(listing.cutters.values())
     unit = written.wear_unit or ("um" if seen.is_phm_2010 else None)
@@ -101,9 +126,12 @@ def _open(root: Path, listing: Listing, fallback: Rig | None) -> DataFolder:
     if unit and written.wear_limit:
         known["wear_limit_um"] = _limit_um(written.wear_limit, unit, listing)
     rig = Rig(**{key: value for key, value in known.items() if key in Rig.model_fields})
-    for cutter in listing.cutters.values():
-        require_agreement(cutter, seen, rig)
-    return DataFolder(root, rig, listing.cutters, tuple(listing.faults), unit, listing.conditions_file)
+    agreeing, faults = {}, list(listing.faults)
+    for name, cutter in listing.cutters.items():
+        with setting_aside(name, faults, lenient):
+            require_agreement(cutter, seen, rig)
+            agreeing[name] = cutter
+    return DataFolder(root, rig, agreeing, tuple(faults), unit, listing.conditions_file)
 
 
 def _limit_um(limit: float, unit: str, listing: Listing) -> float:
@@ -121,14 +149,8 @@ def _require_settings(root: Path, listing: Listing, seen: Survey, known: dict[st
     if any(cutter.cuts for cutter in listing.cutters.values()):
         needed.insert(0, "sample_rate_hz")
     if missing := [key for key in needed if not known.get(key)]:
-        starter = starter_settings(
-            known, missing, seen.columns, known.get("wear_unit") or _likely_unit(listing)
-        )
-        cause = (
-            f"{listing.settings_file} lacks"
-            if listing.settings_file
-            else f"{root} has no toolwear.toml to give"
-        )
+        starter = starter_settings(known, missing, seen.columns, known.get("wear_unit") or _likely_unit(listing))
+        cause = f"{listing.settings_file} lacks" if listing.settings_file else f"{root} has no toolwear.toml to give"
         raise InputError(
             f"{cause} {listed(missing)}, which the files do not say. "
             f"Save this as {root / 'toolwear.toml'} and correct the examples:\n\n{starter}\n"

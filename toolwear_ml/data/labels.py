@@ -28,12 +28,8 @@ def read_labels_and_faults(folder: DataFolder) -> tuple[pd.DataFrame, list[Fault
             measured, found = read_wear(cutter.wear_file, folder.wear_unit, folder.rig.wear_limit_um)
             faults += [replace(fault, cutter=name) for fault in found]
         if unrecorded := sorted(measured.keys() - recorded):
-            message = (
-                f"{cutter.wear_file} has wear for cut {listed(unrecorded)}, of which there is no recording."
-            )
-            faults.append(
-                Fault("missing_cuts", message, name, unrecorded[0] if len(unrecorded) == 1 else None)
-            )
+            message = f"{cutter.wear_file} has wear for cut {listed(unrecorded)}, of which there is no recording."
+            faults.append(Fault("missing_cuts", message, name, unrecorded[0] if len(unrecorded) == 1 else None))
         wear_um |= {(name, cut): measured.get(cut, np.nan) for cut in sorted(recorded | measured.keys())}
     labels = pd.DataFrame({"wear_um": np.array(list(wear_um.values()))}, index=cut_index(list(wear_um)))
     if folder.conditions_file:
@@ -44,6 +40,4 @@ def read_labels_and_faults(folder: DataFolder) -> tuple[pd.DataFrame, list[Fault
 
 def cut_index(keys: list[tuple[str, int]]) -> pd.MultiIndex:
     cutters = pd.Index([cutter for cutter, _ in keys], dtype=object)
-    return pd.MultiIndex.from_arrays(
-        [cutters, np.array([cut for _, cut in keys], int)], names=["cutter", "cut"]
-    )
+    return pd.MultiIndex.from_arrays([cutters, np.array([cut for _, cut in keys], int)], names=["cutter", "cut"])

@@ -65,11 +65,7 @@ def find_layout(path: Path, lines: list[str], keys: Collection[str] = ()) -> Lay
             start += 1
     else:
         width = len(_trimmed(rows[header][1]))
-        start = (
-            header
-            + 1
-            + (header + 1 < len(rows) and _is_units_row(rows[header][1], rows[header + 1][1], keys))
-        )
+        start = header + 1 + (header + 1 < len(rows) and _is_units_row(rows[header][1], rows[header + 1][1], keys))
 
     names = None if header is None else _padded(rows[header][1], width)
     if names:
@@ -193,11 +189,7 @@ def _is_key(cell: str, keys: Collection[str]) -> bool:
 
 def _is_units_row(names: list[str], cells: list[str], keys: Collection[str]) -> bool:
     key = next((cell for name, cell in zip(names, cells, strict=False) if _is_key(name, keys)), "")
-    return (
-        (key in ("", "-", "#") or key[0] in "([")
-        and any(map(is_unit, cells))
-        and not any(map(is_number, cells))
-    )
+    return (key in ("", "-", "#") or key[0] in "([") and any(map(is_unit, cells)) and not any(map(is_number, cells))
 
 
 def _is_units(cells: list[str]) -> bool:

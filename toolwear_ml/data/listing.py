@@ -4,6 +4,8 @@ import filecmp
 import os
 import re
 from collections import Counter, defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -39,14 +41,26 @@ class Listing:
     faults: list[Fault]
 
 
-def list_folder(root: Path, only: str | None = None) -> Listing:
+@contextmanager
+def setting_aside(cutter: str, faults: list[Fault], lenient: bool) -> Iterator[None]:
+    """When `lenient`, what is wrong with one cutter becomes a fault and does not stop the others."""
+    try:
+        yield
+    except InputError as error:
+        if not lenient:
+            raise
+        faults.append(Fault("cutter_set_aside", f"{cutter} is set aside. {error}", cutter))
+
+
+def list_folder(root: Path, only: str | None = None, lenient: bool = False) -> Listing:
     """With `only`, other cutters' files are not looked at."""
     files, folders = _entries(root)
     faults: list[Fault] = []
     owned: dict[str, list[Path]] = defaultdict(list)
     for folder in folders:
         if only in (None, folder.name):
-            owned[folder.name] = _cutter_files(folder, faults)
+            with setting_aside(folder.name, faults, lenient):
+                owned[folder.name] = _cutter_files(folder, faults)
     settings, conditions, loose = [], [], []
     for path in files:
         stem, suffix = _split(path.name)
@@ -63,7 +77,10 @@ def list_folder(root: Path, only: str | None = None) -> Listing:
         elif not _is_prose(stem, suffix) and (only is None or stem == "conditions"):
             loose.append(path)
     faults += _unread(loose, None, "Cuts and wear go in a folder for each cutter.")
-    found = (_sort_files(name, owned[name], faults) for name in sorted(owned) if only in (None, name))
+    found = []
+    for name in sorted(owned if only is None else owned.keys() & {only}):
+        with setting_aside(name, faults, lenient):
+            found.append(_sort_files(name, owned[name], faults))
     return Listing(
         cutters={cutter.name: cutter for cutter in found if cutter},
         settings_file=_the_one(settings, "the settings"),
@@ -81,9 +98,7 @@ def holds_cuts(path: Path) -> bool:
 def _entries(folder: Path) -> tuple[list[Path], list[Path]]:
     try:
         with os.scandir(folder) as scan:
-            entries = sorted(
-                (entry.name, entry.is_dir()) for entry in scan if not _CLUTTER.fullmatch(entry.name)
-            )
+            entries = sorted((entry.name, entry.is_dir()) for entry in scan if not _CLUTTER.fullmatch(entry.name))
     except OSError as error:
         raise InputError(f"{folder} cannot be listed: {error.strerror}. Check its permissions.") from error
     files = [folder / name for name, is_folder in entries if not is_folder]
@@ -117,15 +132,11 @@ def _sort_files(name: str, files: list[Path], faults: list[Fault]) -> Cutter | N
             wear.append(path)
         elif _is_summary(stem):
             summaries.append(path)
-        elif number and (
-            suffix not in _PROSE_SUFFIXES or 2 * suffixes[suffix] > len(files) or _is_table(path)
-        ):
+        elif number and (suffix not in _PROSE_SUFFIXES or 2 * suffixes[suffix] > len(files) or _is_table(path)):
             numbered[int(number[1])].append(path)
         elif number or not _is_prose(stem, suffix):
             others.append(path)
-    faults += _unread(
-        others, name, "A cut is a table of numbers whose name ends in its number, like cut_7.csv."
-    )
+    faults += _unread(others, name, "A cut is a table of numbers whose name ends in its number, like cut_7.csv.")
     if numbered and summaries:
         faults.append(Fault("ignored_files", f"{summaries[0]} is not read: the cutter has waveforms.", name))
     if not numbered and not summaries:
@@ -143,9 +154,7 @@ def _sort_files(name: str, files: list[Path], faults: list[Fault]) -> Cutter | N
 def _the_one(paths: list[Path], role: str) -> Path | None:
     for other in paths[1:]:
         if not (other.is_file() and paths[0].is_file() and filecmp.cmp(paths[0], other, shallow=False)):
-            raise InputError(
-                f"{paths[0]} and {other} are both named as {role}. Remove or rename one of them."
-            )
+            raise InputError(f"{paths[0]} and {other} are both named as {role}. Remove or rename one of them.")
     return paths[0] if paths else None
 
 

@@ -60,9 +60,7 @@ def read_settings(path: Path) -> FolderSettings:
     known = list(FolderSettings.model_fields)
     for key in written.keys() - known:
         close = difflib.get_close_matches(snake_case(key), known, n=1, cutoff=0.5)
-        remedy = (
-            f"Did you mean {close[0]}?" if close else f"The settings are {listed(known)}, under no heading."
-        )
+        remedy = f"Did you mean {close[0]}?" if close else f"The settings are {listed(known)}, under no heading."
         raise InputError(f"{path}: {key} is not a setting. {remedy}")
     try:
         return FolderSettings.model_validate(written)
@@ -76,9 +74,7 @@ def read_settings(path: Path) -> FolderSettings:
 def starter_settings(known: dict[str, Any], missing: list[str], columns: int, wear_unit: str) -> str:
     examples = _examples(wear_unit) | {"channels": [f"channel_{number + 1}" for number in range(columns)]}
     return "\n".join(
-        f"{_line(key, examples[key])}  # an example: {_ADVICE[key]}"
-        if key in missing
-        else _line(key, known[key])
+        f"{_line(key, examples[key])}  # an example: {_ADVICE[key]}" if key in missing else _line(key, known[key])
         for key in FolderSettings.model_fields
         if key in missing or known.get(key)
     )

@@ -47,9 +47,7 @@ def read_signal_file(path: Path, *, head_only: bool = False) -> SignalFile:
             continue
         elif not has_numbers and unreadable.sum() * 2 > len(values):
             if at > 0 or name:
-                faults.append(
-                    Fault("unused_columns", f"{path}: column {table.label(at)} is text, not a signal.")
-                )
+                faults.append(Fault("unused_columns", f"{path}: column {table.label(at)} is text, not a signal."))
         elif layout.names or at < layout.width - 1 or has_numbers or layout.first_row[at:] != ("",):
             columns[at] = values, unreadable
     if not columns:
@@ -123,9 +121,7 @@ def _without_broken_rows(
 
     end = len(broken) - int(broken[::-1].argmin()) if not broken.all() else 0
     if broken.sum() > max(3, len(broken) // 100) or not end:
-        raise InputError(
-            f"{cause(int(broken.argmax()))} {broken.sum():,} rows are broken: export the cut again."
-        )
+        raise InputError(f"{cause(int(broken.argmax()))} {broken.sum():,} rows are broken: export the cut again.")
     if end < len(broken):
         faults.append(Fault("truncated", f"{cause(end)} The recording is read up to the line before."))
     if inside := int(broken[:end].sum()):

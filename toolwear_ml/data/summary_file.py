@@ -35,9 +35,7 @@ def read_summary_file(path: Path, channels: Sequence[str]) -> tuple[pd.DataFrame
     cuts = cut_numbers(table, cut_column)
     for row in map(int, np.flatnonzero(np.isin(table.lines, list(table.ragged)))):
         values[row] = np.nan
-        message = (
-            f"{table.at(row)} stops short of its last columns, so the row is set aside. Export it again."
-        )
+        message = f"{table.at(row)} stops short of its last columns, so the row is set aside. Export it again."
         faults.append(Fault("truncated", message, cut=cuts[row]))
     rows = rows_by_key(table, cuts, values, "cut number")
     faults += [
@@ -62,9 +60,7 @@ def _open(path: Path, head_only: bool = False) -> tuple[Table, int]:
     return table, cut_column
 
 
-def _statistic_columns(
-    table: Table, cut_column: int, channels: Sequence[str]
-) -> tuple[dict[str, int], list[Fault]]:
+def _statistic_columns(table: Table, cut_column: int, channels: Sequence[str]) -> tuple[dict[str, int], list[Fault]]:
     spelling = {name_key(channel): channel for channel in channels}
     columns: dict[str, int] = {}
     seen, unused = set(), []

@@ -39,9 +39,7 @@ def survey(cutters: Collection[Cutter]) -> Survey:
         read_signal_file(paths[0], head_only=True)  # Nothing is readable, so let the first file say why.
     columns = Counter(len(as_recording(file).channels) for file in files).most_common(1)
     bare = sum(not file.names and len(file.columns) == _PHM_COLUMNS for file in files)
-    is_phm = 2 * bare > len(files) and 2 * sum(bool(PHM_CUT.fullmatch(path.name)) for path in paths) > len(
-        paths
-    )
+    is_phm = 2 * bare > len(files) and 2 * sum(bool(PHM_CUT.fullmatch(path.name)) for path in paths) > len(paths)
     if 2 * len(headers) < len(files) or not files:
         headers = [summary_channels(cutter.summary_file) for cutter in cutters if cutter.summary_file]
     votes = Counter(frozenset(map(name_key, names)) for names in headers)

@@ -33,24 +33,20 @@ def load_cut(path: str | Path, channels: Sequence[str], sample_rate_hz: float | 
     return clean(recording)
 
 
-def map_cuts(folder: DataFolder, reduce: Callable[[CleanedCut], Result]) -> Iterator[tuple[CutKey, Result]]:
+def map_cuts(folder: DataFolder, reduce: Callable[[CutKey, CleanedCut], Result]) -> Iterator[tuple[CutKey, Result]]:
     """Loads every cut on a thread pool, and keeps only what `reduce` makes of it."""
-    paths = {
-        (name, cut): path for name, cutter in folder.cutters.items() for cut, path in cutter.cuts.items()
-    }
+    paths = {(name, cut): path for name, cutter in folder.cutters.items() for cut, path in cutter.cuts.items()}
 
-    def work(path: Path) -> Result:
-        return reduce(load_cut(path, folder.rig.channels, folder.rig.sample_rate_hz))
+    def work(key: CutKey) -> Result:
+        return reduce(key, load_cut(paths[key], folder.rig.channels, folder.rig.sample_rate_hz))
 
     with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
-        yield from zip(paths, pool.map(work, paths.values()), strict=True)
+        yield from zip(paths, pool.map(work, paths), strict=True)
 
 
 def load_table(folder: DataFolder) -> CutTable:
     labels = read_labels(folder)
-    return assemble_table(
-        folder, labels, dict(map_cuts(folder, lambda cut: summarise(cut) if cut.usable else None))
-    )
+    return assemble_table(folder, labels, dict(map_cuts(folder, lambda _, cut: summarise(cut) if cut.usable else None)))
 
 
 def assemble_table(
@@ -60,11 +56,12 @@ def assemble_table(
 
     The rows of cutters that have a summary.csv are read here.
     """
-    rows = {key: summary for key, summary in sorted(summaries.items()) if summary}
-    frames = [pd.DataFrame(list(map(dict, rows.values())), index=cut_index(list(rows)), dtype=float)]
-    for name, cutter in folder.cutters.items():
-        if cutter.summary_file:
-            logged = read_summary(cutter, folder.rig)
-            frames.append(logged.set_axis(cut_index([(name, cut) for cut in logged.index])))
-    filled = [frame for frame in frames if len(frame)] or frames[:1]
-    return CutTable(folder.rig, labels, pd.concat(filled).sort_index())
+    logged = {name: read_summary(cutter, folder.rig) for name, cutter in folder.cutters.items() if cutter.summary_file}
+    frames = [rows.set_axis(cut_index([(name, cut) for cut in rows.index])) for name, rows in logged.items()]
+    return CutTable(folder.rig, labels, summary_frame(summaries, frames))
+
+
+def summary_frame(computed: Mapping[CutKey, Mapping[str, float] | None], logged: list[pd.DataFrame]) -> pd.DataFrame:
+    rows = {key: summary for key, summary in sorted(computed.items()) if summary}
+    frames = [pd.DataFrame(list(map(dict, rows.values())), index=cut_index(list(rows)), dtype=float), *logged]
+    return pd.concat([frame for frame in frames if len(frame)] or frames[:1]).sort_index()

@@ -13,9 +13,7 @@ from toolwear_ml.data.spelling import CUT_KEYS, MICRONS_PER, REMARK_NAME, listed
 from toolwear_ml.errors import InputError
 
 _WEAR_WORD = r"(flute|wear|vb[bc]?|edge|tooth|insert|flank)"
-_FLUTE_NAME = re.compile(
-    rf"((tool|max|worst|measured)_?)*{_WEAR_WORD}(_?({_WEAR_WORD}|max|mm|um|\d++)|_[a-z])*"
-)
+_FLUTE_NAME = re.compile(rf"((tool|max|worst|measured)_?)*{_WEAR_WORD}(_?({_WEAR_WORD}|max|mm|um|\d++)|_[a-z])*")
 _NOT_WEAR = re.compile(rf"{REMARK_NAME.pattern}|cutter|tool|time\w*|minutes")
 
 
