@@ -1,14 +1,28 @@
 """Folds that hold out whole cutters."""
 
 from collections.abc import Iterable
+from itertools import chain
 
 from toolwear_ml.errors import InputError
+
+_MOST_SINGLE_CUTTERS = 20
+_TRACKER_GROUPS = 10
 
 
 def deal(cutters: Iterable[str], most: int) -> list[tuple[str, ...]]:
     """One group for each cutter while they are few, else `most` groups dealt like cards, by name alone."""
     ordered = sorted(cutters)
     return [tuple(ordered[first::most]) for first in range(min(most, len(ordered)))]
+
+
+def tracker_groups(cutters: list[str]) -> list[tuple[str, ...]]:
+    return deal(cutters, _MOST_SINGLE_CUTTERS if len(cutters) <= _MOST_SINGLE_CUTTERS else _TRACKER_GROUPS)
+
+
+def classifier_groups(cutters: list[str], most: int) -> list[tuple[str, ...]]:
+    """Unions of `tracker_groups`, so that each of those has a classifier that never saw it."""
+    groups = tracker_groups(cutters)
+    return [tuple(sorted(chain(*groups[first::most]))) for first in range(min(most, len(groups)))]
 
 
 def require_two_cutters(labelled: list[str], source: object) -> None:

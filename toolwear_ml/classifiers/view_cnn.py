@@ -1,0 +1,49 @@
+"""The GAN paper's classifier (its Table 4), on the time, FFT or CWT view of a window."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+
+from toolwear_ml import views
+from toolwear_ml.classifiers.base import Network
+from toolwear_ml.layers import Standardise, as_rows, row_convolution
+
+
+class ViewCNN(Network):
+    """Raw windows `(n, channels, samples)` to stage logits."""
+
+    def __init__(self, view: str, channels: int, samples: int, stages: int, cwt_scales: int) -> None:
+        super().__init__(stages)
+        self.view = view
+        self.scales = views.scales_below_nyquist(cwt_scales, samples)
+        self.window_scale = Standardise(channels)
+        _, features, length = self._expand(torch.zeros(1, channels, samples)).shape
+        self.view_scale = Standardise(features)
+
+        first = 2 ** (math.ceil(math.log2(2 * channels)) + 1)
+        blocks: list[nn.Module] = []
+        for width in (first, 2 * first, 4 * first, 4 * first):
+            blocks += [row_convolution(features, width), nn.ReLU(), nn.MaxPool2d((1, 2))]
+            features, length = width, length // 2
+        self.layers = nn.Sequential(
+            *blocks, nn.Flatten(), nn.Linear(features * length, 512), nn.ReLU(), nn.Linear(512, stages)
+        )
+
+    def fit_scales(self, windows: Tensor) -> None:
+        self.window_scale.fit(windows)
+        self.view_scale.fit(self._expand(windows[:: math.ceil(len(windows) / 256)]))
+
+    def prepare(self, windows: Tensor) -> tuple[Tensor]:
+        return (as_rows(self.view_scale(self._expand(windows))),)
+
+    def forward(self, prepared: Tensor) -> Tensor:
+        return self.layers(prepared)
+
+    def _expand(self, windows: Tensor) -> Tensor:
+        scaled = self.window_scale(windows)
+        if self.view == "time":
+            return views.window_statistics(scaled).flatten(1, 2)
+        if self.view == "fft":
+            return views.fft(scaled).log1p()
+        return views.cwt(scaled, self.scales).abs_().flatten(1, 2)

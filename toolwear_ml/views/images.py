@@ -1,0 +1,33 @@
+import torch
+from torch import Tensor
+
+from toolwear_ml.signals.windows import segment_bounds
+
+
+def gasf(windows: Tensor, size: int) -> Tensor:
+    """pyts's Gramian angular summation field `(n, channels, size, size)`."""
+    bounds = torch.from_numpy(segment_bounds(windows.shape[-1], size)).to(windows.device)
+    # Double precision: rescaling magnifies rounding when a small ripple rides on a large offset.
+    running = torch.nn.functional.pad((windows - windows[..., :1]).cumsum(-1, dtype=torch.float64), (1, 0))
+    vectors = running[..., bounds].diff() / bounds.diff()
+    return gasf_of_vectors(vectors, windows.dtype if windows.is_floating_point() else torch.float32)
+
+
+def gasf_of_vectors(vectors: Tensor, dtype: torch.dtype = torch.float32) -> Tensor:
+    """The images that PAA vectors `(n, channels, size)` determine."""
+    vectors = vectors.double()
+    low, high = vectors.aminmax(dim=-1, keepdim=True)
+    span = high - low
+    cosine = 2 * (vectors - low) / span.masked_fill(span == 0, 1) - 1
+    sine = (1 - cosine.square()).clamp(min=0).sqrt()
+    return torch.stack([cosine, sine], dim=-1).to(dtype) @ torch.stack([cosine, -sine], dim=-2).to(dtype)
+
+
+def mtf_of_vectors(vectors: Tensor, bins: int = 8) -> Tensor:
+    """pyts's Markov transition field `(n, channels, size, size)` of each vector, over its quantile bins."""
+    vectors = vectors.double()
+    levels = torch.linspace(0, 1, bins + 1, dtype=vectors.dtype, device=vectors.device)[1:-1]
+    edges = vectors.quantile(levels, dim=-1).movedim(0, -1)
+    state = torch.nn.functional.one_hot((vectors[..., None] > edges[..., None, :]).sum(-1), bins).float()
+    moves = state[..., :-1, :].mT @ state[..., 1:, :]
+    return state @ (moves / moves.sum(-1, keepdim=True).clamp(min=1)) @ state.mT
