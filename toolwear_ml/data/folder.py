@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
+from toolwear_ml.data.container import file_behind
 from toolwear_ml.data.listing import Cutter, Listing, holds_cuts, list_folder, setting_aside
 from toolwear_ml.data.records import Fault
 from toolwear_ml.data.rig import Rig
@@ -16,7 +17,7 @@ from toolwear_ml.data.survey import Survey, require_agreement, survey
 from toolwear_ml.data.wear import read_wear
 from toolwear_ml.errors import InputError
 
-__all__ = ["Cutter", "CutterGivenAsData", "DataFolder", "open_cutter", "open_folder"]
+__all__ = ["Cutter", "CutterGivenAsData", "DataFolder", "file_behind", "open_cutter", "open_folder"]
 
 _PHM_2010 = Rig(
     channels=("Fx", "Fy", "Fz", "Vx", "Vy", "Vz", "AE"),
