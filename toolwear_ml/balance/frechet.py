@@ -9,6 +9,7 @@ _BANDS = 8
 _SILENCE = 1e-4
 """Variance, as a share of the channel's, below which a window counts as flat."""
 _LEAST_SPREAD = 0.1
+_CHUNK = 512
 
 
 def signal_features(windows: Tensor) -> Tensor:
@@ -49,15 +50,17 @@ class FeatureSpace:
     def __init__(self, training_windows: Tensor) -> None:
         self.channels = Standardise(training_windows.shape[1])
         self.channels.fit(training_windows)
-        features = self._unscaled(training_windows)
+        features = torch.cat(
+            [signal_features(self.channels(part)) for part in training_windows.split(_CHUNK)]
+        )
         self.centre = features.mean(dim=0)
         self.spread = features.std(dim=0, correction=0).clamp(min=_LEAST_SPREAD)
 
     def __call__(self, windows: Tensor) -> Tensor:
-        return (self._unscaled(windows) - self.centre) / self.spread
+        return torch.cat([self.of_standardised(self.channels(part)) for part in windows.split(_CHUNK)])
 
-    def _unscaled(self, windows: Tensor) -> Tensor:
-        return torch.cat([signal_features(self.channels(part)) for part in windows.split(512)])
+    def of_standardised(self, windows: Tensor) -> Tensor:
+        return (signal_features(windows) - self.centre) / self.spread
 
 
 def frechet_distance(first: Tensor, second: Tensor) -> float:

@@ -67,14 +67,15 @@ class PaperGan(Gan):
         )
 
     def improve(self, chosen: Tensor, progress: float) -> dict[str, Tensor]:
-        with training.fast_precision(self.real.device):
+        real = self.real[chosen]
+        with training.fast_precision(real.device):
             fake = self._scaled(len(chosen))
-            real_score, fake_score = self.discriminator(self.real[chosen]), self.discriminator(fake.detach())
+            real_score, fake_score = self._scores(real, fake.detach())
             discriminator_loss = softplus(-real_score).mean() + softplus(fake_score).mean()
         descend(self.discriminator_optimiser, discriminator_loss)
-        with training.fast_precision(self.real.device):
+        with training.fast_precision(real.device):
             # The non-saturating form of Equation 7: the same optimum, with a gradient early on.
-            generator_loss = softplus(-self.discriminator(fake)).mean()
+            generator_loss = softplus(-self._scores(real, fake)[1]).mean()
         descend(self.generator_optimiser, generator_loss)
         return {"generator_loss": generator_loss, "discriminator_loss": discriminator_loss}
 
@@ -83,3 +84,7 @@ class PaperGan(Gan):
 
     def _scaled(self, count: int) -> Tensor:
         return self.generator(torch.randn(count, *self.generator.noise_shape, device=self.real.device))
+
+    def _scores(self, real: Tensor, fake: Tensor) -> tuple[Tensor, ...]:
+        """In one batch: normalised apart, the two would lose the very differences that are to be learnt."""
+        return self.discriminator(torch.cat([real, fake])).chunk(2)

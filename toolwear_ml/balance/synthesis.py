@@ -97,7 +97,8 @@ class Synthesiser:
         device = training.best_device()
         with training.seeded(self.seed):
             if kind == "cgan":
-                fit(ConditionedGan(windows.to(device), conditions.to(device)), kind, len(real), list(members))
+                gan: Gan = ConditionedGan(windows.to(device), conditions.to(device), self.coder.stages)
+                fit(gan, kind, len(real), list(members))
             else:
                 for stage, chosen in members.items():
                     gan = PaperGan(windows[chosen].to(device), windows.to(device))
