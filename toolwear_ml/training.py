@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import cache
 
 import torch
 from torch import Tensor
@@ -32,13 +33,18 @@ def seeded(seed: int) -> Iterator[None]:
         yield
 
 
-def fast_precision(device: torch.device) -> torch.autocast:
+@cache
+def fast_dtype(device: torch.device) -> torch.dtype:
     """bfloat16 only where the hardware computes in it: emulated, it is slower than float32."""
     if device.type == "cuda":
         native = torch.cuda.is_bf16_supported(including_emulation=False)
     else:
         native = bool(torch.cpu.get_capabilities().get("avx512_bf16"))
-    return torch.autocast(device.type, torch.bfloat16, enabled=native)
+    return torch.bfloat16 if native else torch.float32
+
+
+def fast_precision(device: torch.device) -> torch.autocast:
+    return torch.autocast(device.type, torch.bfloat16, enabled=fast_dtype(device) == torch.bfloat16)
 
 
 def step_count(items: int, batch: int, epochs: int, most: int) -> int:

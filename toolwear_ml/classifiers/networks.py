@@ -1,10 +1,11 @@
 """Building, fitting and running one network."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 from toolwear_ml import training
@@ -19,6 +20,7 @@ from toolwear_ml.settings import Settings
 
 _LEARNING_RATE = 1e-3
 _INFERENCE_BATCH = 64
+_MOST_PREPARED_BYTES = 2**29
 
 
 def build_network(kind: str, channels: int, length: int, stages: int, settings: Settings) -> Network:
@@ -41,7 +43,7 @@ def fit_network(
     steps: int,
     weighted: bool,
     seed: int,
-    report: Callable[[int, torch.Tensor, torch.Tensor], None],
+    report: Callable[[int, Tensor, Tensor], None],
 ) -> None:
     """`report` is told the step, and the loss and accuracy since it was last told."""
     device = training.best_device()
@@ -50,10 +52,10 @@ def fit_network(
     optimiser = torch.optim.Adam(network.parameters(), _LEARNING_RATE, fused=True)
     warm_up = max(steps // 10, 1)
     schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda done: min((done + 1) / warm_up, 1.02 - done / steps))
-    recent = []
+    prepare, recent = _preparation(network, inputs, uses=steps * batch), []
     with training.seeded(seed):
         for step, chosen in training.batches(len(inputs), batch, steps, device):
-            prepared = network.prepare(inputs[chosen])
+            prepared = prepare(chosen)
             with training.fast_precision(device):
                 logits = network(*prepared)
             loss = cross_entropy(logits.float(), targets[chosen], weights)
@@ -65,6 +67,18 @@ def fit_network(
             if training.is_report_step(step, steps):
                 report(step, *torch.stack(recent).mean(0))
                 recent.clear()
+
+
+def _preparation(network: Network, inputs: Tensor, uses: int) -> Callable[[Tensor], Sequence[Tensor]]:
+    """Gives the chosen items' views. They are expanded once if they will be used again and fit in memory."""
+    dtype = training.fast_dtype(inputs.device)
+    size = len(inputs) * dtype.itemsize * sum(part.numel() for part in network.prepare(inputs[:1]))
+    if uses <= len(inputs) or size > _MOST_PREPARED_BYTES:
+        return lambda chosen: network.prepare(inputs[chosen])
+    # Kept with channels last, as the convolutions want them, so that a batch is a copy of whole rows.
+    chunks = ([part.movedim(1, -1).to(dtype) for part in network.prepare(chunk)] for chunk in inputs.split(64))
+    views = [torch.cat(parts) for parts in zip(*chunks, strict=True)]
+    return lambda chosen: [view.index_select(0, chosen).movedim(-1, 1) for view in views]
 
 
 @torch.no_grad()

@@ -1,0 +1,3 @@
+from toolwear_assets.cli import main
+
+main()

@@ -1,0 +1,104 @@
+"""The assets of a cut. They share a step, so that its file is read once."""
+
+import os
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import dagster as dg
+
+from toolwear_assets import checks, display, partitions
+from toolwear_assets.events import materialised
+from toolwear_assets.keys import cut_of, cut_partition
+from toolwear_assets.pipeline.cuts import CLEANED, CUT_ASSETS, FEATURES, IMAGES, CutStore
+from toolwear_assets.pipeline.sources import Source, sources_of
+from toolwear_assets.pipeline.versions import code_version
+from toolwear_assets.progress import Progress, logger
+from toolwear_assets.resources import Workspace
+from toolwear_ml.report.thumbnails import image_thumbnail
+
+
+def _spec(name: str, description: str, kind: str, **columns: tuple[str, str]) -> dg.AssetSpec:
+    return dg.AssetSpec(
+        name,
+        deps=[] if name == CLEANED else [CLEANED],
+        description=description,
+        kinds={kind},
+        code_version=code_version(name),
+        metadata=display.schema(**columns),
+        skippable=True,
+    )
+
+
+@dg.multi_asset(
+    specs=[
+        _spec(
+            CLEANED,
+            "The in-cut stretch of a recording, with short gaps filled. A row is a sample.",
+            "parquet",
+            each_channel=("float32", "The signal; NaN in a long gap, and throughout a channel that is bad."),
+        ),
+        _spec(
+            FEATURES,
+            "A cut's summary statistics, and the windows from which its time, FFT and CWT views are expanded.",
+            "numpy",
+            windows=("float32 (n, channels, samples)", "Evenly spread over the in-cut stretch."),
+            summary=("float", "For each channel: max, min, mean, std, rms, skew, wavelet bands and more."),
+        ),
+        _spec(
+            IMAGES,
+            "A cut's Gramian angular summation fields, kept as the PAA vectors that determine them.",
+            "numpy",
+            vectors=(
+                "float32 (n, channels, size)",
+                "A vector of `size` values expands to a size × size image.",
+            ),
+        ),
+    ],
+    check_specs=checks.RECORDING_CHECKS,
+    group_name="signals",
+    partitions_def=partitions.cuts,
+    backfill_policy=dg.BackfillPolicy.multi_run(partitions.CUTS_A_RUN),
+    can_subset=True,
+)
+def cut_assets(context: dg.AssetExecutionContext, workspace: Workspace) -> Iterator[Any]:
+    folder = workspace.folder()
+    cuts = CutStore(workspace.store, folder.rig, workspace.settings)
+    assets = [name for name in CUT_ASSETS if dg.AssetKey(name) in context.selected_asset_keys]
+    keys = sorted(map(cut_of, context.partition_keys))
+    present = [(name, cut) for name, cut in keys if name in folder.cutters and cut in folder.cutters[name].cuts]
+    if len(present) < len(keys):
+        logger().warning("%d of these cuts are no longer in %s.", len(keys) - len(present), folder.root)
+    sources = sources_of(workspace.store, folder, present)
+
+    progress = Progress()
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
+        work = pool.map(lambda source: cuts.ensure(source, *assets), sources)
+        for done, (source, computed) in enumerate(zip(sources, work, strict=True), 1):
+            for asset in assets:
+                metadata = {
+                    "recomputed": asset in computed,
+                    **_describe(cuts, asset, source, done == len(sources)),
+                }
+                yield materialised(asset, cut_partition(source.key), cuts.entry(asset, source), metadata)
+            progress(f"cut {done:,} of {len(sources):,}")
+    yield from checks.of_recordings(context, workspace.store)
+
+
+def _describe(cuts: CutStore, asset: str, source: Source, is_last: bool) -> dict[str, Any]:
+    facts = cuts.entry(asset, source).facts
+    if asset == CLEANED:
+        return {
+            "dagster/row_count": facts["samples"],
+            "recorded rows": facts["recorded_samples"],
+            "first in-cut row": facts["start"],
+            "faults": "; ".join(fault["message"] for fault in facts["faults"]) or "none",
+        }
+    described: dict[str, Any] = {"count": facts["count"], "samples in each": facts["samples"]}
+    if facts["count"] and asset == IMAGES:
+        described["preview"] = display.picture(image_thumbnail(cuts.items(asset, source)), "jpeg")
+    elif facts["count"] and is_last:
+        from toolwear_ml.report.view_plots import views_png
+
+        described["preview"] = display.picture(views_png(cuts.items(asset, source), cuts.rig, cuts.settings))
+    return described

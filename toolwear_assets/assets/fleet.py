@@ -1,0 +1,84 @@
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Any
+
+import dagster as dg
+
+from toolwear_assets import checks, display
+from toolwear_assets.files import write_atomically
+from toolwear_assets.pipeline.cuts import CutStore
+from toolwear_assets.pipeline.versions import code_version
+from toolwear_assets.registry import Registry, no_champion
+from toolwear_assets.resources import Workspace
+from toolwear_assets.state import Notebook
+from toolwear_assets.webhook import notify
+
+if TYPE_CHECKING:
+    from toolwear_ml.report.fleet_page import CutterStatus
+
+_CHECKED = {"inputs_are_familiar": ("unfamiliar",), "sensors_are_steady": ("drift", "jump")}
+_SHOWN = ["cutter", "cut", "verdict", "wear_um", "low_um", "high_um", "cuts_left"]
+
+
+@dg.asset(
+    deps=["champion_model", "domain_features"],
+    description="The champion's verdict on every cutter, most urgent first, as a page. A row is a cutter's newest cut.",
+    group_name="fleet",
+    kinds={"html"},
+    code_version=code_version("fleet_status"),
+    metadata=display.VERDICT_SCHEMA,
+    check_specs=checks.specs(
+        "fleet_status",
+        inputs_are_familiar="Running cutters' signals and conditions lie within what the champion was trained on.",
+        sensors_are_steady="No sensor's zero has drifted or jumped.",
+    ),
+)
+def fleet_status(context: dg.AssetExecutionContext, workspace: Workspace) -> dg.MaterializeResult:
+    from toolwear_assets.pipeline.fleet import Fleet
+    from toolwear_ml.report.fleet_page import fleet_html
+
+    home = workspace.home
+    with home.lock("fleet"):
+        if not (champion := Registry(home).answering_champion()):
+            raise no_champion(home)
+        folder = workspace.folder()
+        version = workspace.fleet_version(context.instance, folder)
+        screened = workspace.screened(context.instance, folder)
+        statuses = Fleet(
+            CutStore(workspace.store, folder.rig, workspace.settings), screened, champion.package
+        ).statuses()
+        notes = [fault.message for fault in folder.faults if fault.kind == "cutter_set_aside"]
+        rig = folder.rig.model_copy(update={"simulated": folder.rig.simulated or champion.package.rig.simulated})
+        page = fleet_html(statuses, rig, f"version {champion.version}", datetime.now(UTC), notes)
+        write_atomically(home.report("fleet"), page)
+        running = [_newest(status) for status in statuses if status.running and len(status.predictions)]
+        _announce(Notebook(context.instance, f"announced/{folder.root}"), running, rig.simulated)
+    faults = [fault for status in statuses for fault in status.faults[::-1]]
+    return dg.MaterializeResult(
+        data_version=dg.DataVersion(version),
+        metadata={
+            "page": display.report_link(home, "fleet"),
+            "champion version": int(champion.version),
+            "to replace": sum(row["verdict"] == "replace" for row in running),
+            "running cutters": display.table(running),
+        },
+        check_results=[
+            display.fault_check("fleet_status", name, [fault for fault in faults if fault.kind in kinds])
+            for name, kinds in _CHECKED.items()
+        ],
+    )
+
+
+def _newest(status: "CutterStatus") -> dict[str, Any]:
+    return status.predictions[_SHOWN].tail(1).to_dict("records")[0]
+
+
+def _announce(announced: Notebook, running: list[dict[str, Any]], simulated: bool) -> None:
+    """Once a cutter, however its verdict wavers; a lower cut number than last time means a new tool of that name."""
+    for row in running:
+        cutter, told_at = row["cutter"], announced[row["cutter"]]
+        if told_at and row["cut"] < int(told_at):
+            announced[cutter] = told_at = ""
+        if row["verdict"] == "replace" and not told_at:
+            text = f"Replace {'simulated ' if simulated else ''}cutter {cutter}: {row['wear_um']:.0f} µm at cut {row['cut']}."
+            if notify("replace", text, **row):
+                announced[cutter] = str(row["cut"])

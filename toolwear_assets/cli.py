@@ -1,0 +1,199 @@
+"""The `toolwear` command. Each command imports what it needs only when it runs, so that help is instant."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from toolwear_assets.home import DEFAULT_HOME, HOME_VARIABLE, Home
+from toolwear_ml.errors import InputError
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+Data = Annotated[Path, typer.Argument(help="A folder with a folder of cuts for each cutter. It is only read.")]
+HomeOption = Annotated[
+    Path | None,
+    typer.Option("--home", help=f"Where state lives. [default: ${HOME_VARIABLE}, else {DEFAULT_HOME}]"),
+]
+Preset = Annotated[str | None, typer.Option(help="quick (the default), or paper for the papers' sizes and epochs.")]
+Assignments = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="NAME=VALUE", help="A setting; `toolwear settings` lists them."),
+]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+@app.callback()
+def _toolwear(context: typer.Context, home: HomeOption = None) -> None:
+    """How worn each cutter is, and how many cuts it has left, from a CNC machine's sensor signals."""
+    context.obj = home
+
+
+def _home(context: typer.Context, home: Path | None) -> Home:
+    return Home.at(home or context.obj)
+
+
+def _overrides(preset: str | None, assignments: list[str] | None) -> dict[str, str]:
+    if malformed := [text for text in assignments or [] if "=" not in text]:
+        raise InputError(f"--set {malformed[0]}: write it as NAME=VALUE.")
+    pairs = (text.split("=", 1) for text in assignments or [])
+    return ({"preset": preset} if preset else {}) | {name.strip(): value.strip() for name, value in pairs}
+
+
+@app.command()
+def run(
+    context: typer.Context,
+    data: Annotated[Path | None, typer.Argument(help="A data folder. Without it: simulated cutters.")] = None,
+    preset: Preset = None,
+    until: Annotated[str | None, typer.Option(metavar="features", help="Stop after the per-cut assets.")] = None,
+    assignments: Assignments = None,
+    home: HomeOption = None,
+) -> None:
+    """Materialise the asset graph, register the model and write the report."""
+    if until not in (None, "features"):
+        raise InputError(f"--until {until}: the one place to stop at is `features`.")
+    from toolwear_assets.commands import training
+
+    training.run(_home(context, home), data, _overrides(preset, assignments), features_only=bool(until))
+
+
+@app.command()
+def ui(
+    context: typer.Context,
+    data: Annotated[Path | None, typer.Argument(help="The folder to watch. Without it: the home's last one.")] = None,
+    port: Annotated[int, typer.Option(min=1, max=65535, help="Dagster's port.")] = 3000,
+    reports_port: Annotated[int, typer.Option(min=1, max=65535, help="The reports' port.")] = 3001,
+    mlflow_port: Annotated[int, typer.Option(min=1, max=65535, help="MLflow's port.")] = 5000,
+    preset: Preset = None,
+    assignments: Assignments = None,
+    home: HomeOption = None,
+) -> None:
+    """Start Dagster's UI and daemon, MLflow's UI and the reports, on 127.0.0.1, with the sensors on."""
+    from toolwear_assets.commands.ui import Ports, serve
+
+    serve(_home(context, home), data, _overrides(preset, assignments), Ports(port, reports_port, mlflow_port))
+
+
+@app.command()
+def check(
+    path: Annotated[Path, typer.Argument(help="A cut file or a data folder.")],
+    as_json: Json = False,
+    home: HomeOption = None,
+) -> None:
+    """Show what is understood of a cut file or a data folder, and what is wrong with it."""
+    import json
+
+    from toolwear_ml.data.check import check_path, describe
+
+    report = check_path(path)
+    print(json.dumps(report, indent=2) if as_json else describe(report))
+
+
+@app.command()
+def evaluate(
+    data: Data,
+    inspect_every: Annotated[int | None, typer.Option(min=1, help="Reveal the wear of every Nth cut after it.")] = None,
+    predictions: Annotated[Path | None, typer.Option(help="Write a row for each usable cut to this CSV file.")] = None,
+    assignments: Assignments = None,
+    home: HomeOption = None,
+) -> None:
+    """Hold out each labelled cutter in turn, and score the wear tracker beside the baselines."""
+    from toolwear_assets.commands import scoring
+
+    scoring.evaluate(data, inspect_every, predictions, _overrides(None, assignments))
+
+
+@app.command()
+def experiment(
+    context: typer.Context,
+    data: Data,
+    recipe: Annotated[
+        list[str] | None,
+        typer.Option(help="balancer-classifier[:setting=value]; repeat it. [default: both papers']"),
+    ] = None,
+    seeds: Annotated[int, typer.Option(min=1, help="Seeds for the finalists, or for the recipes given.")] = 3,
+    preset: Preset = None,
+    assignments: Assignments = None,
+    home: HomeOption = None,
+) -> None:
+    """Backfill recipes × folds and write the comparison. Run it again to resume."""
+    from toolwear_assets.commands import training
+
+    training.experiment(_home(context, home), data, _overrides(preset, assignments), recipe or [], seeds)
+
+
+@app.command()
+def predict(
+    context: typer.Context,
+    cutter: Annotated[Path, typer.Argument(help="One cutter's folder. Measured wear in it counts as inspections.")],
+    as_json: Json = False,
+    home: HomeOption = None,
+) -> None:
+    """The champion's verdict on a cutter's cuts so far."""
+    from toolwear_assets.commands import scoring
+
+    scoring.predict(_home(context, home), cutter, as_json)
+
+
+@app.command()
+def simulate(
+    directory: Annotated[Path, typer.Argument(help="A new or empty folder.")],
+    cutters: int = 4,
+    cuts: Annotated[int, typer.Option(help="Cuts in a cutter's life; PHM 2010 has 315.")] = 60,
+    samples: Annotated[int, typer.Option(help="Rows in a cut; PHM 2010 has about 220,000.")] = 20_000,
+    seed: int = 0,
+    home: HomeOption = None,
+) -> None:
+    """Write simulated cutters in PHM 2010's published layout."""
+    from toolwear_ml import simulation
+
+    simulation.simulate(directory, cutters, cuts, samples, seed, print)
+
+
+@app.command()
+def release(
+    context: typer.Context,
+    cutter: Annotated[str, typer.Argument(help="The cutter's name.")],
+    home: HomeOption = None,
+) -> None:
+    """Let a quarantined cutter into training, once you have checked its wear table."""
+    from toolwear_assets.commands import training
+
+    training.release(_home(context, home), cutter)
+
+
+@app.command()
+def rollback(
+    context: typer.Context,
+    to: Annotated[int | None, typer.Option(min=1, help="The version. [default: the champion before this one]")] = None,
+    home: HomeOption = None,
+) -> None:
+    """Make an earlier version champion."""
+    from toolwear_assets.registry import Registry
+
+    print(Registry(_home(context, home)).roll_back(to))
+
+
+@app.command()
+def settings() -> None:
+    """List the settings, with their values under each preset."""
+    from toolwear_ml.settings import settings_table
+
+    print(settings_table())
+
+
+def main() -> None:
+    os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "WARNING")
+    try:
+        app()
+    except InputError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2)
+    except OSError as error:
+        print(
+            f"error: {error}. Nothing half-written was kept; mend the cause and run it again.",
+            file=sys.stderr,
+        )
+        sys.exit(2)

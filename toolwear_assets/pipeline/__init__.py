@@ -1,0 +1,1 @@
+"""What each asset stores and how it is computed, apart from Dagster. Nothing is computed twice."""

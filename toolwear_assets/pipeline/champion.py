@@ -1,0 +1,79 @@
+"""A candidate for champion: the model, its held-out predictions and where it came from."""
+
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from toolwear_assets.pipeline.store import Entry, Facts
+from toolwear_assets.pipeline.versions import code_version
+from toolwear_ml.data.rig import Rig
+from toolwear_ml.promotion.decision import Record, label_versions
+
+if TYPE_CHECKING:
+    from toolwear_assets.pipeline.tracker import Tracking
+    from toolwear_ml.serving.model import WearModel
+
+_PROVENANCE, _HELD_OUT = "provenance.json", "held_out.parquet"
+
+
+@dataclass(frozen=True)
+class Packaged:
+    """The folder that a registered version carries."""
+
+    folder: Path
+
+    def model(self) -> "WearModel":
+        from toolwear_ml.serving.model import WearModel
+
+        return WearModel.load(self.folder)
+
+    @cached_property
+    def provenance(self) -> dict[str, Any]:
+        return json.loads((self.folder / _PROVENANCE).read_bytes())
+
+    @property
+    def rig(self) -> Rig:
+        return Rig(**self.provenance["rig"])
+
+    def record(self) -> Record:
+        return Record(self.rig, pd.read_parquet(self.folder / _HELD_OUT), self.provenance["label_versions"])
+
+
+@dataclass(frozen=True)
+class Candidate:
+    tracking: "Tracking"
+
+    @cached_property
+    def entry(self) -> Entry:
+        return self.tracking.data.store.entry("champion_model", self.tracking.entry.version)
+
+    def package(self) -> Packaged:
+        self.entry.ensure(self._build)
+        return Packaged(self.entry.folder / "model")
+
+    def _build(self, folder: Path) -> Facts:
+        from toolwear_ml.monitoring.envelope import Envelope
+        from toolwear_ml.serving.model import WearModel
+
+        data, tracker, classifier = self.tracking.data, self.tracking.tracker(), None
+        if tracker.uses_classifier:
+            from toolwear_ml.classifiers.classifier import StageClassifier
+
+            classifier = StageClassifier.load(self.tracking.offers[()].cell.entry.required("stage_classifier").folder)
+        WearModel(tracker, Envelope.fit(data.table), data.settings.replace_risk, classifier).save(folder / "model")
+        self.tracking.evaluation().predictions.to_parquet(folder / "model" / _HELD_OUT)
+        provenance = {
+            "format": 1,
+            "rig": data.rig.model_dump(),
+            "data_version": data.version,
+            "cutter_versions": {cutter: data.table_version((cutter,)) for cutter in data.cutters},
+            "label_versions": label_versions(data.labels),
+            "settings": data.settings.of_training(),
+            "code_version": code_version("library"),
+        }
+        (folder / "model" / _PROVENANCE).write_text(json.dumps(provenance, indent=2), encoding="utf-8")
+        return {}

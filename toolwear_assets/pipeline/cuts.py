@@ -1,0 +1,119 @@
+"""What is stored for each cut."""
+
+from dataclasses import asdict, dataclass
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from numpy.typing import NDArray
+
+from toolwear_assets.pipeline.sources import Source, digest_of
+from toolwear_assets.pipeline.store import Entry, Facts, Store
+from toolwear_ml.data.records import CleanedCut, Fault
+from toolwear_ml.data.rig import Rig
+from toolwear_ml.data.table import CutKey, load_cut
+from toolwear_ml.errors import InputError
+from toolwear_ml.settings import Settings
+from toolwear_ml.signals.summary import summarise
+from toolwear_ml.signals.windows import Imaging, Windowing
+
+CLEANED, FEATURES, IMAGES = CUT_ASSETS = ("cleaned_signals", "domain_features", "gasf_images")
+_SIGNALS, _ITEMS = "signals.parquet", "items.npy"
+
+
+class SourceChangedError(InputError):
+    pass
+
+
+@dataclass(frozen=True)
+class CutStore:
+    store: Store
+    rig: Rig
+    settings: Settings
+
+    def entry(self, asset: str, source: Source) -> Entry:
+        # The name counts because a fault's message quotes it.
+        file = (source.cutter, Path(source.path).name, source.digest)
+        cleaned = self.store.entry(CLEANED, file, self.rig.channels, self.rig.sample_rate_hz)
+        return cleaned if asset == CLEANED else self.store.entry(asset, cleaned.version, self._taker(asset, source))
+
+    def ensure(self, source: Source, *assets: str) -> set[str]:
+        """Computes whichever of `assets` are missing, from one read of the cut, and names them."""
+        computed = set()
+
+        @cache
+        def cleaned() -> CleanedCut:
+            entry = self.entry(CLEANED, source)
+            if entry.exists():
+                return self._stored(entry)
+            cut = self._read(source)
+            entry.ensure(lambda folder: _write_cleaned(folder, cut))
+            computed.add(CLEANED)
+            return cut
+
+        for asset in assets:
+            entry = self.entry(asset, source)
+            if not entry.exists():
+                cut = cleaned()
+                if entry.ensure(lambda folder: self._write_items(folder, asset, source, cut)):  # noqa: B023
+                    computed.add(asset)
+        return computed
+
+    def ready(self, asset: str, source: Source) -> Entry:
+        self.ensure(source, asset)
+        return self.entry(asset, source)
+
+    def items(self, asset: str, source: Source) -> NDArray[np.float32]:
+        """The windows of `domain_features`, or the PAA vectors of `gasf_images`."""
+        return np.load(self.ready(asset, source).folder / _ITEMS)
+
+    def summaries(self, sources: list[Source]) -> dict[CutKey, dict[str, float]]:
+        """Empty for a cut that was set aside."""
+        return {source.key: self.ready(FEATURES, source).facts["summary"] for source in sources}
+
+    def faults(self, source: Source) -> list[Fault]:
+        return faults_in(self.ready(CLEANED, source).facts, source.key)
+
+    def cleaned(self, source: Source) -> CleanedCut:
+        return self._stored(self.ready(CLEANED, source))
+
+    def _taker(self, asset: str, source: Source) -> Windowing | Imaging:
+        if asset == FEATURES:
+            return Windowing.of(self.settings)
+        return Imaging.of(self.settings, self.rig.channels, self.rig.sample_rate_hz, source.rpm)
+
+    def _read(self, source: Source) -> CleanedCut:
+        cut = load_cut(source.path, self.rig.channels, self.rig.sample_rate_hz)
+        if digest_of(self.store, Path(source.path)) != source.digest:
+            raise SourceChangedError(f"{source.path} changed or vanished during the run. Run again.")
+        return cut
+
+    def _stored(self, entry: Entry) -> CleanedCut:
+        columns = pq.ParquetFile(entry.folder / _SIGNALS).read().columns
+        facts = entry.facts
+        values = np.stack([column.to_numpy() for column in columns])
+        return CleanedCut(self.rig.channels, values, facts["start"], facts["recorded_samples"])
+
+    def _write_items(self, folder: Path, asset: str, source: Source, cut: CleanedCut) -> Facts:
+        taker = self._taker(asset, source)
+        items = taker(cut)
+        np.save(folder / _ITEMS, items)
+        facts: Facts = {"count": len(items), "samples": taker.length}
+        return facts | {"summary": summarise(cut) if cut.usable else {}} if asset == FEATURES else facts
+
+
+def faults_in(cleaned_facts: Facts, key: CutKey) -> list[Fault]:
+    return [Fault(**fault | {"cutter": key[0], "cut": key[1]}) for fault in cleaned_facts["faults"]]
+
+
+def _write_cleaned(folder: Path, cut: CleanedCut) -> Facts:
+    table = pa.table(dict(zip(cut.channels, cut.values, strict=True)))
+    pq.write_table(table, folder / _SIGNALS, write_statistics=False)
+    return {
+        "start": cut.start,
+        "samples": cut.values.shape[1],
+        "recorded_samples": cut.recorded_samples,
+        "faults": [asdict(fault) for fault in cut.faults],
+    }

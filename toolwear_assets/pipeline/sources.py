@@ -1,0 +1,93 @@
+"""Cut files, known by their content."""
+
+import hashlib
+import math
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from toolwear_assets.files import write_atomically
+from toolwear_assets.pipeline.store import Store
+from toolwear_assets.pipeline.versions import fingerprint
+from toolwear_ml.data.folder import Cutter, DataFolder
+from toolwear_ml.data.labels import read_labels
+from toolwear_ml.data.table import CutKey
+from toolwear_ml.signals.windows import spindle_speeds
+
+_PATIENCE_WITH_A_STALL = 20
+_CLOCK_SKEW_SECONDS = 300
+_PLAIN_TEXT = (".csv", ".tsv", ".txt")
+
+
+@dataclass(frozen=True)
+class Source:
+    cutter: str
+    cut: int
+    path: str
+    digest: str
+    rpm: float | None
+
+    @property
+    def key(self) -> CutKey:
+        return self.cutter, self.cut
+
+
+def sources_of(store: Store, folder: DataFolder, keys: Iterable[CutKey]) -> list[Source]:
+    paths = {(cutter, cut): folder.cutters[cutter].cuts[cut] for cutter, cut in keys}
+    # Without wear tables: a faulty one must not hold up the signals.
+    speeds = spindle_speeds(read_labels(folder.only(name for name, _ in paths).without_wear()), folder.rig)
+    return [Source(*key, str(path), digest_of(store, path), speeds[key]) for key, path in paths.items()]
+
+
+def cut_keys(folder: DataFolder) -> list[CutKey]:
+    return [(name, cut) for name, cutter in folder.cutters.items() for cut in cutter.cuts]
+
+
+def file_state(path: Path) -> tuple[int, ...]:
+    try:
+        status = path.stat()
+    except FileNotFoundError:
+        return ()
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
+
+
+def digest_of(store: Store, path: Path) -> str:
+    """A file is hashed again only when the file system says that it has been touched."""
+    try:
+        memo = store.root / "digests" / fingerprint(str(path), file_state(path))
+        if memo.exists() and len(digest := memo.read_text(encoding="ascii")) == 64:
+            return digest
+        with path.open("rb") as file:
+            digest = hashlib.file_digest(file, "sha256").hexdigest()
+    except (FileNotFoundError, PermissionError):
+        # Reading it will say why, and set the cut aside.
+        return "unreadable"
+    write_atomically(memo, digest)
+    return digest
+
+
+def cuts_state(cutter: Cutter, up_to: float = math.inf) -> str:
+    """Changes whenever one of the cutter's cut files, up to that cut, is touched."""
+    return fingerprint([(path.name, file_state(path)) for cut, path in cutter.cuts.items() if cut <= up_to])
+
+
+def tables_of(folder: DataFolder) -> list[Path]:
+    own = [path for cutter in folder.cutters.values() for path in (cutter.wear_file, cutter.summary_file)]
+    return [path for path in (folder.conditions_file, *own) if path]
+
+
+def has_settled(path: Path, seconds: float) -> bool:
+    """A text file that stops in mid-line is given longer, as its copy has more likely stalled than ended."""
+    try:
+        status = path.stat()
+        age = time.time() - status.st_ctime
+        if not seconds <= age < seconds * _PATIENCE_WITH_A_STALL:
+            return age >= seconds or age < -_CLOCK_SKEW_SECONDS
+        with path.open("rb") as file:
+            file.seek(max(status.st_size - 1, 0))
+            return status.st_size > 0 and (path.suffix.lower() not in _PLAIN_TEXT or file.read(1) == b"\n")
+    except FileNotFoundError:
+        return False
+    except PermissionError:
+        return True

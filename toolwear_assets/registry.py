@@ -1,0 +1,154 @@
+"""The registered model's versions in MLflow, and which of them is champion."""
+
+import json
+import logging
+from dataclasses import dataclass
+from functools import cached_property
+from importlib import metadata
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import toolwear_ml
+from toolwear_assets.files import write_atomically
+from toolwear_assets.home import Home
+from toolwear_assets.pipeline.champion import Packaged
+from toolwear_assets.pipeline.store import Facts, Store
+from toolwear_assets.tracking import connect
+from toolwear_ml.errors import InputError
+
+if TYPE_CHECKING:
+    from mlflow import MlflowClient
+    from mlflow.entities.model_registry import ModelVersion
+
+MODEL, ALIAS = "toolwear", "champion"
+_SERVING_NEEDS = (
+    "mlflow",
+    "numpy",
+    "pandas",
+    "polars",
+    "pydantic",
+    "pywavelets",
+    "safetensors",
+    "scipy",
+    "torch",
+)
+
+
+@dataclass(frozen=True)
+class Champion:
+    version: str
+    package: Packaged
+
+
+@dataclass(frozen=True)
+class Registry:
+    home: Home
+
+    @cached_property
+    def client(self) -> "MlflowClient":
+        return connect(self.home)
+
+    def last_known_champion(self) -> Champion | None:
+        """The home's copy of the champion, without asking MLflow."""
+        try:
+            pointer = json.loads(self.home.champion_pointer.read_bytes())
+        except (FileNotFoundError, ValueError):
+            return None
+        entry = Store(self.home.store).named("registered", pointer["run"])
+        return Champion(pointer["version"], Packaged(entry.folder / "model")) if entry.exists() else None
+
+    def champion(self) -> Champion | None:
+        """Whichever version MLflow's alias names, so that moving the alias there counts too."""
+        with self.home.lock("champion"):
+            version = self._aliased()
+            if version is None:
+                self.home.champion_pointer.unlink(missing_ok=True)
+                return None
+            package = self.package(version)
+            pointer = {"format": 1, "version": str(version.version), "run": version.run_id}
+            write_atomically(self.home.champion_pointer, json.dumps(pointer))
+        return Champion(str(version.version), package)
+
+    def answering_champion(self) -> Champion | None:
+        """The champion, even while MLflow is out of reach."""
+        if not self.home.mlflow.exists():
+            return self.last_known_champion()
+        try:
+            return self.champion()
+        except Exception as error:
+            if not (known := self.last_known_champion()):
+                raise
+            logging.getLogger(__name__).warning("MLflow did not answer (%s); using version %s.", error, known.version)
+            return known
+
+    def package(self, version: "ModelVersion") -> Packaged:
+        from mlflow.artifacts import download_artifacts
+
+        def download(folder: Path) -> Facts:
+            stored = self.client.get_model_version_download_uri(MODEL, version.version)
+            download_artifacts(f"{stored}/artifacts/model", dst_path=str(folder))
+            return {}
+
+        entry = Store(self.home.store).named("registered", str(version.run_id))
+        entry.ensure(download)
+        return Packaged(entry.folder / "model")
+
+    def find(self, fingerprint: str) -> "ModelVersion | None":
+        found = self.client.search_model_versions(f"name = '{MODEL}' AND tags.fingerprint = '{fingerprint}'")
+        return self.client.get_model_version(MODEL, found[0].version) if found else None
+
+    def register(self, package: Packaged, run_id: str, tags: dict[str, str]) -> "ModelVersion":
+        """Inside the MLflow run `run_id`."""
+        import mlflow
+
+        logged = mlflow.pyfunc.log_model(
+            name=MODEL,
+            python_model=str(Path(__file__).with_name("served_model.py")),
+            artifacts={"model": str(package.folder)},
+            code_paths=[str(Path(toolwear_ml.__file__).parent)],
+            pip_requirements=[f"{name}=={metadata.version(name).partition('+')[0]}" for name in _SERVING_NEEDS],
+        )
+        if not self._is_registered():
+            self.client.create_registered_model(MODEL, description="Wear, cuts left and a verdict from a raw cut.")
+        return self.client.create_model_version(MODEL, logged.model_uri, run_id, tags, model_id=logged.model_id)
+
+    def promote(self, version: "ModelVersion", replacing: Champion | None) -> None:
+        """The alias moves last and in one step, once the version is known to load."""
+        self.package(version).model()
+        if replacing:
+            self.tag(version, replaced=replacing.version)
+        self.client.set_registered_model_alias(MODEL, ALIAS, version.version)
+        self.champion()
+
+    def roll_back(self, to: int | None = None) -> str:
+        """Makes version `to` champion; by default the one that the champion replaced."""
+        with self.home.lock("promotion"):
+            current = self._aliased() if self.home.mlflow.exists() else None
+            if current is None:
+                raise no_champion(self.home)
+            target = str(to or current.tags.get("replaced", ""))
+            versions = {str(each.version): each for each in self.client.search_model_versions(f"name = '{MODEL}'")}
+            others = sorted(versions.keys() - {str(current.version)}, key=int)
+            if target not in others:
+                cause = f"Version {to} cannot replace it" if to else "It replaced no other"
+                remedy = f"Give --to with one of {', '.join(others)}." if others else "There is no other version."
+                raise InputError(f"The champion is version {current.version}. {cause}. {remedy}")
+            self.tag(current, rolled_back="true")
+            self.tag(versions[target], rolled_back="false")
+            self.promote(versions[target], replacing=None)
+        return f"Version {target} is champion. Version {current.version} will not be promoted again."
+
+    def tag(self, version: "ModelVersion", **tags: str) -> None:
+        for name, value in tags.items():
+            self.client.set_model_version_tag(MODEL, version.version, name, value)
+
+    def _is_registered(self) -> bool:
+        return bool(self.client.search_registered_models(f"name = '{MODEL}'"))
+
+    def _aliased(self) -> "ModelVersion | None":
+        aliases = self.client.get_registered_model(MODEL).aliases if self._is_registered() else {}
+        return self.client.get_model_version(MODEL, aliases[ALIAS]) if ALIAS in aliases else None
+
+
+def no_champion(home: Home) -> InputError:
+    return InputError(f"{home.root} has no champion model. Train one with `toolwear run DATA`, or give --home.")

@@ -1,0 +1,164 @@
+"""What runs by itself. Each decides from what Dagster has recorded, so a restart loses and repeats nothing."""
+
+import json
+import os
+import time
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+import dagster as dg
+
+from toolwear_assets import jobs, partitions
+from toolwear_assets.arrivals import stale_cuts
+from toolwear_assets.events import latest_version, partition_versions
+from toolwear_assets.keys import cut_of
+from toolwear_assets.pipeline.cuts import FEATURES
+from toolwear_assets.pipeline.sources import cut_keys, cuts_state, file_state, has_settled, tables_of
+from toolwear_assets.pipeline.versions import code_version, fingerprint
+from toolwear_assets.recovery import UNFINISHED
+from toolwear_assets.registry import Registry
+from toolwear_assets.resources import Workspace
+from toolwear_assets.state import Notebook
+from toolwear_assets.webhook import notify
+from toolwear_ml.errors import InputError
+
+CRON_VARIABLE = "TOOLWEAR_RETRAIN_CRON"
+_WORK_TAG = "toolwear/work"
+_ATTEMPTS = 3
+_CUTTERS_A_TICK = 10
+_CUTS_THE_FLEET_READS_ITSELF = 50
+_ON = dg.DefaultSensorStatus.RUNNING
+
+Decision = dg.RunRequest | list[dg.RunRequest] | dg.SkipReason
+
+
+def _explained(decide: Callable[..., Decision]) -> Callable[..., Decision]:
+    """A fault in the data folder is a reason to wait, which the UI shows, and not a crash."""
+
+    @wraps(decide)
+    def explained(*arguments: Any, **named: Any) -> Decision:
+        try:
+            return decide(*arguments, **named)
+        except InputError as error:
+            return dg.SkipReason(str(error))
+
+    return explained
+
+
+def _is_running(instance: dg.DagsterInstance, job: str) -> bool:
+    return instance.get_runs_count(dg.RunsFilter(job_name=job, statuses=UNFINISHED)) > 0
+
+
+def _attempt(instance: dg.DagsterInstance, work: str, tags: dict[str, str] | None = None) -> dg.RunRequest | None:
+    """One run key for each attempt at the same work; None once it has failed too often."""
+    runs = instance.get_runs(dg.RunsFilter(tags={_WORK_TAG: work}))
+    if len(runs) >= _ATTEMPTS and not any(run.is_success for run in runs[:_ATTEMPTS]):
+        return None
+    return dg.RunRequest(run_key=f"{work}-{len(runs)}", tags={_WORK_TAG: work, **(tags or {})})
+
+
+def _gave_up(job: str) -> dg.SkipReason:
+    return dg.SkipReason(
+        f"`{job}` failed {_ATTEMPTS} times on this data. Fix the cause and launch it, or change the data."
+    )
+
+
+@dg.sensor(job_name="ingest", minimum_interval_seconds=5, default_status=_ON)
+@_explained
+def new_cuts(context: dg.SensorEvaluationContext, workspace: Workspace) -> Decision:
+    """Registers new, changed and removed cuts, and materialises just those."""
+    if _is_running(context.instance, "ingest"):
+        return dg.SkipReason("Waiting for the cuts that are being read.")
+    folder, settled = workspace.folder(), json.loads(context.cursor or "{}")
+    shared = (folder.rig, workspace.settings.of_training(), code_version("library"))
+    shared = fingerprint(shared, folder.conditions_file and file_state(folder.conditions_file))
+    states = {name: fingerprint(shared, cuts_state(cutter)) for name, cutter in folder.cutters.items()}
+    if states == settled:
+        waiting = f" {len(folder.arriving)} still being written." if folder.arriving else ""
+        return dg.SkipReason(f"No new or changed cut.{waiting}")
+    changed = [name for name in states if states[name] != settled.get(name)]
+    looked_at = changed[:_CUTTERS_A_TICK]
+    requests, unfinished = [], set(changed) - set(looked_at)
+    for keys in stale_cuts(workspace, context.instance, folder, looked_at):
+        cutters = sorted({cut_of(key)[0] for key in keys})
+        work = fingerprint(keys, [states[name] for name in cutters])
+        if request := _attempt(context.instance, work, partitions.range_tags(keys[0], keys[-1])):
+            requests.append(request)
+            unfinished.update(cutters)
+        else:
+            context.log.warning(_gave_up("ingest").skip_message)
+    # A cutter counts as settled only once a tick has found all its cuts materialised.
+    context.update_cursor(json.dumps({name: state for name, state in states.items() if name not in unfinished}))
+    return requests or dg.SkipReason(f"Nothing to read for {', '.join(looked_at) or 'a removed cutter'}.")
+
+
+@dg.sensor(job_name="score_fleet", minimum_interval_seconds=3, default_status=_ON)
+@_explained
+def fleet_changed(context: dg.SensorEvaluationContext, workspace: Workspace) -> Decision:
+    """Scores the fleet when a cut, an inspection or a new champion arrives."""
+    instance = context.instance
+    if not Registry(workspace.home).last_known_champion():
+        return dg.SkipReason("There is no champion yet.")
+    if _is_running(instance, "score_fleet"):
+        return dg.SkipReason("The fleet is being scored.")
+    folder = workspace.folder()
+    version = workspace.fleet_version(instance, folder)
+    if version == latest_version(instance, "fleet_status") and workspace.home.report("fleet").exists():
+        return dg.SkipReason("The fleet page is up to date.")
+    logs = {cutter.summary_file for cutter in folder.cutters.values()}
+    if not all(path in logs or has_settled(path, workspace.settings.settle_seconds) for path in tables_of(folder)):
+        return dg.SkipReason("A wear or conditions table is still being written.")
+    # A few new cuts are scored at once, without waiting for `ingest`; a backlog is left to it.
+    read = set(map(cut_of, partition_versions(instance, FEATURES)))
+    if (backlog := len(set(cut_keys(folder)) - read)) > _CUTS_THE_FLEET_READS_ITSELF:
+        return dg.SkipReason(f"Waiting for {backlog:,} new cuts to be read.")
+    return _attempt(instance, version) or _gave_up("score_fleet")
+
+
+def _retraining(instance: dg.DagsterInstance, workspace: Workspace) -> str | dg.SkipReason:
+    """The signature to train on, or why not to."""
+    if _is_running(instance, jobs.retrain.name):
+        return dg.SkipReason("A retraining is under way.")
+    signature = workspace.training_signature(instance)
+    if signature == Notebook(instance, "trained")["signature"]:
+        return dg.SkipReason("The labelled data and the settings are as they were at the last training.")
+    return signature
+
+
+@dg.sensor(job=jobs.retrain, minimum_interval_seconds=10, default_status=_ON)
+@_explained
+def labels_changed(context: dg.SensorEvaluationContext, workspace: Workspace) -> Decision:
+    """Retrains once the labelled data has changed and then lain still."""
+    signature = _retraining(context.instance, workspace)
+    if isinstance(signature, dg.SkipReason):
+        return signature
+    seen, since = json.loads(context.cursor or "[null, 0]")
+    if seen != signature:
+        context.update_cursor(json.dumps([signature, since := time.time()]))
+    if (wait := since + workspace.settings.retrain_after_seconds - time.time()) > 0:
+        return dg.SkipReason(f"The labelled data has changed. Retraining in {wait:.0f} s if it changes no more.")
+    workspace.require_trainable(context.instance)
+    return _attempt(context.instance, signature) or _gave_up("retrain")
+
+
+@dg.schedule(
+    job=jobs.retrain,
+    cron_schedule=os.environ.get(CRON_VARIABLE, "0 2 * * *"),
+    default_status=dg.DefaultScheduleStatus.RUNNING,
+)
+@_explained
+def scheduled_retraining(context: dg.ScheduleEvaluationContext, workspace: Workspace) -> Decision:
+    """Retrains if anything has changed, even where the data never lies still or the sensor has given up."""
+    signature = _retraining(context.instance, workspace)
+    if isinstance(signature, dg.SkipReason):
+        return signature
+    workspace.require_trainable(context.instance)
+    return dg.RunRequest(tags={_WORK_TAG: signature})
+
+
+@dg.run_failure_sensor(minimum_interval_seconds=10, default_status=_ON)
+def run_failed(context: dg.RunFailureSensorContext) -> None:
+    """Tells the webhook, if TOOLWEAR_WEBHOOK_URL is set."""
+    run = context.dagster_run
+    notify("run_failed", f"The `{run.job_name}` run {run.run_id} failed.", job=run.job_name, run_id=run.run_id)

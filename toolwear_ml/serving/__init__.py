@@ -1,0 +1,1 @@
+"""The model that ships: from a raw cut to a verdict."""

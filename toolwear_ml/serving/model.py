@@ -1,0 +1,99 @@
+"""Everything between a cleaned cut and a verdict, kept as JSON and safetensors."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, Self
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel, ValidationError
+
+from toolwear_ml.data.folder import DataFolder
+from toolwear_ml.data.labels import read_labels_and_faults
+from toolwear_ml.data.records import CleanedCut, CutTable, Fault
+from toolwear_ml.data.rig import Rig
+from toolwear_ml.data.table import assemble_table, map_cuts
+from toolwear_ml.errors import InputError
+from toolwear_ml.monitoring.envelope import Envelope
+from toolwear_ml.signals.summary import summarise
+from toolwear_ml.signals.windows import Imaging, Windowing, spindle_speeds
+from toolwear_ml.tracker import Tracker
+
+if TYPE_CHECKING:
+    from toolwear_ml.classifiers.classifier import StageClassifier
+
+CLASSIFIER_STAGE = "classifier_stage"
+
+
+class _Manifest(BaseModel):
+    format: Literal[1] = 1
+    risk: float
+    tracker: Tracker
+    envelope: Envelope
+
+
+@dataclass(frozen=True)
+class WearModel:
+    """The tracker gives the one verdict. `classifier` is there only if the tracker found its output useful."""
+
+    tracker: Tracker
+    envelope: Envelope
+    risk: float
+    classifier: "StageClassifier | None" = None
+
+    @classmethod
+    def fit(cls, table: CutTable, risk: float = 0.1) -> Self:
+        return cls(Tracker.fit(table), Envelope.fit(table), risk)
+
+    @property
+    def rig(self) -> Rig:
+        return self.tracker.rig
+
+    def summarise(self, cut: CleanedCut, rpm: float | None = None) -> dict[str, float]:
+        """All that later verdicts need of this cut. Empty if it was set aside."""
+        return summarise(cut) | self.opinion(cut, rpm) if cut.usable else {}
+
+    def opinion(self, cut: CleanedCut, rpm: float | None) -> dict[str, float]:
+        if self.classifier is None:
+            return {}
+        from toolwear_ml.classifiers.classifier import expected_stage
+
+        recipe, rig = self.classifier.blueprint.recipe, self.rig
+        values = cut.values[[cut.channels.index(name) for name in rig.channels]]
+        imaging = recipe.reads_images and Imaging.of(recipe.settings, rig.channels, rig.sample_rate_hz, rpm)
+        items = (imaging or Windowing.of(recipe.settings))(replace(cut, channels=rig.channels, values=values))
+        stages = expected_stage(self.classifier.member_outputs(items)) if len(items) else [np.nan]
+        return {CLASSIFIER_STAGE: float(np.mean(stages))}
+
+    def read(self, folder: DataFolder) -> tuple[CutTable, list[Fault]]:
+        self.tracker._require_same_rig(folder.rig)
+        labels, faults = read_labels_and_faults(folder)
+        speeds = spindle_speeds(labels, folder.rig)
+        cuts = dict(map_cuts(folder, lambda key, cut: (self.summarise(cut, speeds[key]), cut.faults)))
+        faults += [replace(fault, cutter=key[0], cut=key[1]) for key, (_, found) in cuts.items() for fault in found]
+        summaries = {key: summary for key, (summary, _) in cuts.items()}
+        return assemble_table(folder, labels, summaries), [*folder.faults, *faults]
+
+    def predict(self, table: CutTable) -> pd.DataFrame:
+        signals = replace(table, summaries=table.summaries.drop(columns=CLASSIFIER_STAGE, errors="ignore"))
+        return self.tracker.predict(signals, self.risk, table.summaries.get(CLASSIFIER_STAGE))
+
+    def save(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        manifest = _Manifest(risk=self.risk, tracker=self.tracker, envelope=self.envelope)
+        (folder / "model.json").write_text(manifest.model_dump_json(), encoding="utf-8")
+        if self.classifier:
+            self.classifier.save(folder)
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        try:
+            manifest = _Manifest.model_validate_json((folder / "model.json").read_bytes())
+        except (OSError, ValidationError) as error:
+            raise InputError(f"{folder} holds no whole toolwear model. Train one with `toolwear run`.") from error
+        classifier = None
+        if manifest.tracker.uses_classifier:
+            from toolwear_ml.classifiers.classifier import StageClassifier
+
+            classifier = StageClassifier.load(folder)
+        return cls(manifest.tracker, manifest.envelope, manifest.risk, classifier)
