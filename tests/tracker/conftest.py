@@ -33,9 +33,7 @@ def _make_table(cutters=8, cuts=40, seed=0, signals="wear", conditions=False):
         columns = {}
         for channel in RIG.channels:
             noise = rng.normal(0, 0.03, cuts)
-            std = np.exp(
-                {"wear": wear / 150 + noise, "noise": 5 * noise, "walk": 3 * noise.cumsum()}[signals]
-            )
+            std = np.exp({"wear": wear / 150 + noise, "noise": 5 * noise, "walk": 3 * noise.cumsum()}[signals])
             mean = 0.5 * std
             statistics = {"std": std, "range": 6 * std, "mean": mean, "rms": np.hypot(std, mean)}
             columns |= {f"{channel}_{name}": values for name, values in statistics.items()}

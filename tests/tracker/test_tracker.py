@@ -43,18 +43,14 @@ def test_a_prediction_is_complete_and_agrees_with_itself(tracker, unmeasured):
 @pytest.mark.parametrize("last", [1, 10, 23])
 def test_later_cuts_change_no_prediction(tracker, running, measured_at, last):
     inspected = measured_at(running, [5, 10, 20, 30])
-    assert_frame_equal(
-        tracker.predict(up_to(inspected, last)), tracker.predict(inspected).head(last), rtol=1e-9
-    )
+    assert_frame_equal(tracker.predict(up_to(inspected, last)), tracker.predict(inspected).head(last), rtol=1e-9)
 
 
 def test_other_running_cutters_change_no_prediction(tracker, table, running):
     assert_frame_equal(tracker.predict(table).head(40), tracker.predict(running), rtol=1e-9)
 
 
-def test_an_inspection_counts_from_the_next_cut_and_narrows_the_interval(
-    tracker, running, unmeasured, measured_at
-):
+def test_an_inspection_counts_from_the_next_cut_and_narrows_the_interval(tracker, running, unmeasured, measured_at):
     before, after = tracker.predict(unmeasured), tracker.predict(measured_at(running, [20]))
     assert_frame_equal(before.head(20), after.head(20))
     assert (width(after) < width(before))[20:26].all()
@@ -64,9 +60,7 @@ def test_an_inspection_counts_from_the_next_cut_and_narrows_the_interval(
 def test_an_inspection_counts_when_its_cut_has_no_usable_signal(tracker, unmeasured):
     labels = unmeasured.labels.copy()
     labels.loc[("t00", 10), "wear_um"] = 170
-    rows = tracker.predict(
-        replace(unmeasured, labels=labels, summaries=unmeasured.summaries.drop(("t00", 10)))
-    )
+    rows = tracker.predict(replace(unmeasured, labels=labels, summaries=unmeasured.summaries.drop(("t00", 10))))
     rows = rows.set_index("cut")
     assert 10 not in rows.index
     assert (rows.loc[9, "verdict"], rows.loc[11, "verdict"]) == ("keep", "replace")
@@ -91,9 +85,7 @@ def test_a_failed_or_unplugged_channel_costs_little(tracker, running, unmeasured
 
 
 def test_a_lower_risk_replaces_sooner(tracker, unmeasured):
-    replaced = [
-        (tracker.predict(unmeasured, risk)["verdict"] == "replace").sum() for risk in (0.001, 0.1, 0.5)
-    ]
+    replaced = [(tracker.predict(unmeasured, risk)["verdict"] == "replace").sum() for risk in (0.001, 0.1, 0.5)]
     assert replaced[0] > replaced[1] > replaced[2]
 
 
@@ -105,9 +97,7 @@ def test_wear_keeps_growing_past_the_oldest_training_cutter(table, running, meas
 
 
 @pytest.mark.parametrize("change", [{"material": "inconel"}, {"feed": 50.0}])
-def test_untried_conditions_widen_the_interval_and_keep_the_estimate_sane(
-    tracker, running, unmeasured, change
-):
+def test_untried_conditions_widen_the_interval_and_keep_the_estimate_sane(tracker, running, unmeasured, change):
     rows = tracker.predict(replace(unmeasured, labels=unmeasured.labels.assign(**change)))
     assert error(rows, running) < 20
     assert (width(rows) > 1.5 * width(tracker.predict(unmeasured))).all()
@@ -161,8 +151,6 @@ def test_the_classifier_is_kept_only_where_it_helps(make_table, measured_at):
     tracker = Tracker.from_json(Tracker.fit(training, informed).to_json())
     assert tracker.uses_classifier
     others = measured_at(table, [])
-    assert error(tracker.predict(others, offered=informed), table) < 0.8 * error(
-        tracker.predict(others), table
-    )
+    assert error(tracker.predict(others, offered=informed), table) < 0.8 * error(tracker.predict(others), table)
     alone = measured_at(running, [])
     assert_frame_equal(tracker.predict(alone), Tracker.fit(training).predict(alone))

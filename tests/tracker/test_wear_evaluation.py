@@ -56,18 +56,14 @@ def test_signals_that_tell_nothing_cost_at_most_five_percent(make_table, signals
 
 def test_many_cutters_measured_twice_are_held_out_in_ten_groups(make_table, measured_at):
     groups = []
-    evaluation = evaluate_tracker(
-        measured_at(make_table(cutters=30, cuts=12), [6, 12]), offered=groups.append
-    )
+    evaluation = evaluate_tracker(measured_at(make_table(cutters=30, cuts=12), [6, 12]), offered=groups.append)
     assert [len(group) for group in groups] == [3] * 10
     assert ratio(evaluation) < 0.6
     assert 0.8 <= evaluation.metrics["coverage"] <= 0.98
 
 
 def one_cut_cutter(table):
-    labels, summaries = (
-        frame.query("cutter != 't01' or cut == 1") for frame in (table.labels, table.summaries)
-    )
+    labels, summaries = (frame.query("cutter != 't01' or cut == 1") for frame in (table.labels, table.summaries))
     return replace(table, labels=labels, summaries=summaries)
 
 
@@ -79,15 +75,11 @@ AWKWARD = {
     "two cutters": lambda t: t.of(["t00", "t01"]),
     "a one-cut cutter": one_cut_cutter,
     "a one-cut training set": lambda t: one_cut_cutter(t).of(["t00", "t01"]),
-    "one label a cutter": lambda t: with_labels(
-        t, wear_um=t.labels["wear_um"].where(t.labels.eval("cut == 7"))
-    ),
+    "one label a cutter": lambda t: with_labels(t, wear_um=t.labels["wear_um"].where(t.labels.eval("cut == 7"))),
     "no wear at all": lambda t: with_labels(t, wear_um=0.0),
     "a dead channel": lambda t: replace(t, summaries=t.summaries.assign(force_std=np.nan, force_range=0.0)),
     "only dead channels": lambda t: replace(t, summaries=t.summaries * np.nan),
-    "gaps in minutes": lambda t: with_labels(
-        t, minutes=t.labels["minutes"].where(t.labels.eval("cut % 3 == 2"))
-    ),
+    "gaps in minutes": lambda t: with_labels(t, minutes=t.labels["minutes"].where(t.labels.eval("cut % 3 == 2"))),
     "a cutter without conditions": lambda t: with_labels(
         t, **t.labels[["minutes", "feed", "material"]].query("cutter != 't01'").reindex(t.labels.index)
     ),

@@ -6,7 +6,7 @@ from sklearn.ensemble import RandomForestRegressor
 
 from toolwear_ml.data.records import CutTable
 
-_TREES = 60
+_TREES = 100
 _MOST_CUTS_A_TREE = 600
 
 
@@ -15,7 +15,7 @@ def forest_estimates(training: CutTable, running: CutTable) -> pd.Series:
     inputs = _inputs(training)
     wear = training.labels["wear_um"].reindex(inputs.index).dropna()
     forest = RandomForestRegressor(
-        _TREES, max_features=1 / 3, max_samples=min(len(wear), _MOST_CUTS_A_TREE), random_state=0
+        _TREES, max_features="sqrt", max_samples=min(len(wear), _MOST_CUTS_A_TREE), random_state=0
     ).fit(inputs.loc[wear.index].to_numpy(), wear)
     cuts = _inputs(running).reindex(columns=inputs.columns, fill_value=0)
     estimates = pd.Series(forest.predict(cuts.to_numpy()), cuts.index)

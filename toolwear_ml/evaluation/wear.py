@@ -41,7 +41,8 @@ def evaluate_tracker(
     history = cut_history(table)
     lives = true_lives(history, table.rig.wear_limit_um)
     groups = deal(cutters, _MOST_SINGLE_CUTTERS if len(cutters) <= _MOST_SINGLE_CUTTERS else _GROUPS)
-    folds, drivers, trackers, intervals = [], [], [], {}
+    folds, drivers, trackers = [], [], []
+    intervals: dict[str, float] = {}
     for number, held_out in enumerate(groups, 1):
         if progress:
             progress(f"Holding out {', '.join(held_out)} ({number} of {len(groups)})")
@@ -55,9 +56,7 @@ def evaluate_tracker(
         drivers.append(tracker.drivers(running))
         trackers.append(tracker)
         intervals |= dict.fromkeys(held_out, fixed_interval(lives.drop(list(held_out)), risk))
-    predictions = _with_truth(
-        pd.concat(folds).sort_values(["cutter", "cut"], ignore_index=True), table, lives
-    )
+    predictions = _with_truth(pd.concat(folds).sort_values(["cutter", "cut"], ignore_index=True), table, lives)
     metrics = {
         **scores.wear_scores(predictions),
         **scores.stage_scores(predictions, table.rig),
@@ -102,6 +101,4 @@ def _with_truth(predictions: pd.DataFrame, table: CutTable, lives: pd.DataFrame)
     minutes = predictions.filter(like="minutes_left")
     if minutes.empty or minutes.isna().any(axis=None):
         return predictions.drop(columns=minutes.columns)
-    return predictions.assign(
-        true_minutes_left=(life["age"] - labels["minutes"]).where(left.notna()).astype(float)
-    )
+    return predictions.assign(true_minutes_left=(life["age"] - labels["minutes"]).where(left.notna()).astype(float))

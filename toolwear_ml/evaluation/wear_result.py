@@ -34,9 +34,7 @@ class TrackerEvaluation:
 
     def to_json(self) -> str:
         columns = self.predictions.astype(object).where(self.predictions.notna(), None).to_dict("list")
-        return json.dumps(
-            vars(self) | {"rig": self.rig.model_dump(), "predictions": columns}, allow_nan=False
-        )
+        return json.dumps(vars(self) | {"rig": self.rig.model_dump(), "predictions": columns}, allow_nan=False)
 
     @classmethod
     def from_json(cls, text: str) -> Self:
@@ -102,11 +100,7 @@ class TrackerEvaluation:
         metrics = self.metrics
         passing = metrics["cutters"] - metrics["censored_cutters"]
         parts = [
-            *(
-                ["SIMULATED cutters: these figures say nothing about a real machine."]
-                if self.rig.simulated
-                else []
-            ),
+            *(["SIMULATED cutters: these figures say nothing about a real machine."] if self.rig.simulated else []),
             self.answer(),
             self.method_table().to_string(),
             self.cutter_table().to_string(),
@@ -121,9 +115,7 @@ class TrackerEvaluation:
     def _table(self, rows: dict[str, str], columns: dict[str, tuple[str, str]]) -> pd.DataFrame:
         cells = {
             title: {
-                name: format(self.metrics[row + key], form)
-                for row, name in rows.items()
-                if row + key in self.metrics
+                name: format(self.metrics[row + key], form) for row, name in rows.items() if row + key in self.metrics
             }
             for key, (title, form) in columns.items()
         }

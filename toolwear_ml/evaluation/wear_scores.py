@@ -18,10 +18,7 @@ def wear_scores(predictions: pd.DataFrame) -> dict[str, float]:
     covered = cuts["measured_um"].between(cuts["low_um"], cuts["high_um"])
     late = cuts["cut"] >= (1 - _LATE_SHARE_OF_LIFE) * cuts.groupby("cutter")["cut"].transform("max")
     return {
-        **{
-            f"{name}mae_um": (cuts[column] - cuts["measured_um"]).abs().mean()
-            for name, column in ESTIMATES.items()
-        },
+        **{f"{name}mae_um": (cuts[column] - cuts["measured_um"]).abs().mean() for name, column in ESTIMATES.items()},
         "coverage": covered.mean(),
         "late_coverage": covered[late].mean(),
         "width_um": (cuts["high_um"] - cuts["low_um"]).mean(),

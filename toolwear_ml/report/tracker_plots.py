@@ -22,9 +22,7 @@ def wear_curves(evaluation: TrackerEvaluation, cutters: list[str]) -> Figure:
         axes.set_title(cutter, fontsize=10, parse_math=False)
         axes.set(ylabel="wear, µm" if number % across == 0 else "")
         axes.set(xlabel="cut" if number >= len(cutters) - across else "")
-    figure.legend(
-        *axes.get_legend_handles_labels(), loc="outside upper center", ncols=7, frameon=False, fontsize=9
-    )
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside upper center", ncols=7, frameon=False, fontsize=9)
     return figure
 
 
@@ -41,12 +39,10 @@ def driver_bars(drivers: dict[str, float]) -> Figure:
 
 def _cutter(axes: Axes, cuts: pd.DataFrame, evaluation: TrackerEvaluation) -> None:
     cut, lone = cuts["cut"], "_" if len(cuts) == 1 else ""
-    axes.plot(
-        cut, cuts["measured_um"], "k.", markersize=2 if len(cuts) > 60 else 5, label="measured", zorder=3
-    )
+    axes.plot(cut, cuts["measured_um"], "k.", markersize=2 if len(cuts) > 60 else 5, label="measured", zorder=3)
     axes.plot(cut, cuts["wear_um"], color=_BLUE, marker=lone, label="tracker")
-    band = {"color": _BLUE, "alpha": 0.2, "linewidth": 8 if lone else 0}
-    axes.fill_between(cut, cuts["low_um"], cuts["high_um"], label="90% interval", **band)
+    edge = 8 if lone else 0
+    axes.fill_between(cut, cuts["low_um"], cuts["high_um"], color=_BLUE, alpha=0.2, lw=edge, label="90% interval")
     axes.plot(cut, cuts["no_sensor_um"], "--", color=_GREY, linewidth=1, marker=lone, label="no sensor")
     axes.plot(cut, cuts["forest_um"], color=_ORANGE, linewidth=0.7, marker=lone, label="random forest")
     axes.axhline(evaluation.rig.wear_limit_um, color=_RED, linewidth=0.8, linestyle=":", label="limit")

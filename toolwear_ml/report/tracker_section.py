@@ -14,9 +14,7 @@ def tracker_context(evaluation: TrackerEvaluation) -> dict[str, Any]:
     errors = evaluation.by_cutter()["mae_um"]
     many = len(errors) > _CUTTERS_A_PICTURE
     cutters = list(errors.sort_values(ascending=False).index if many else errors.index)
-    pages = [
-        cutters[first : first + _CUTTERS_A_PICTURE] for first in range(0, len(cutters), _CUTTERS_A_PICTURE)
-    ]
+    pages = [cutters[first : first + _CUTTERS_A_PICTURE] for first in range(0, len(cutters), _CUTTERS_A_PICTURE)]
     drivers = dict(list(evaluation.drivers.items())[:_MOST_DRIVERS])
     return {
         "answer": evaluation.answer(),

@@ -14,6 +14,7 @@ _PACE_PRIOR_CUTS = 5
 _RUN_IN = 0.01
 _CONDITION_MARGIN = 0.5
 _FAR = 3
+_MOST_PAIRED, _PAIR_SCALE = 8, 0.3
 _MOST_CATEGORIES = 20
 
 
@@ -125,7 +126,9 @@ class Clock(Stored):
         share = age / self.oldest
         bends = np.tanh(BENDS * share - np.arange(BENDS) - 0.5)
         curve = [np.log(age + _RUN_IN), np.sqrt(age), age, share**3, bends]
-        return np.concatenate([*curve, exposure * np.sqrt(age)], axis=-1)
+        first, second = np.triu_indices(len(self.conditions) if len(self.conditions) <= _MOST_PAIRED else 0, 1)
+        pairs = _PAIR_SCALE * exposure[..., first] * exposure[..., second]
+        return np.concatenate([*curve, exposure * np.sqrt(age), pairs * np.sqrt(age)], axis=-1)
 
 
 def with_shared_conditions(labels: pd.DataFrame) -> pd.DataFrame:

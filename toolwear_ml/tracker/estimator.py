@@ -17,7 +17,7 @@ REACH = float(ndtri(0.5 + COVERAGE / 2))
 
 _REHEARSED_INSPECTIONS = (3, 6, 12)
 _FEWEST_MISSES = 10
-_LEAST_SPREAD = 0.065
+_LEAST_SPREAD = 0.14
 _UNSEEN_CUTTER_SPREAD, _UNSEEN_CONDITIONS_SPREAD = 0.08, 0.12
 
 
@@ -40,7 +40,7 @@ class Estimator(Stored):
         least = 0.1
         if tracks and not inspected:
             usual = np.mean([process.spread(track).mean() for track in tracks])
-            least = _LEAST_SPREAD / np.sqrt(cutters) / usual
+            least = _LEAST_SPREAD / (cutters + 1) / usual
         unseen = _UNSEEN_CUTTER_SPREAD * (1 - design.trust)
         unseen += _UNSEEN_CONDITIONS_SPREAD * design.clock.has_conditions
         process = process.widened(max(factor, least), unseen / cutters)
@@ -63,9 +63,7 @@ def out_of_fold(design: Design, columns: Columns, regression: Regression) -> lis
     ]
 
 
-def _track(
-    design: Design, columns: Columns, rows: NDArray[np.intp], blend: Array, clock: Array
-) -> tuple[Array, Track]:
+def _track(design: Design, columns: Columns, rows: NDArray[np.intp], blend: Array, clock: Array) -> tuple[Array, Track]:
     age = columns.age[rows]
     score, by_clock = (design.extended(columns.matrix[rows] @ fitted, age) for fitted in (blend, clock))
     return score, Track(design.progress(age, by_clock), score - by_clock, columns.measured[rows] - score)
@@ -75,9 +73,7 @@ def _rehearse(process: Process, track: Track, inspected: bool) -> list[float]:
     """Errors in spreads: before any inspection, or else between a few, a handful and a dozen of them."""
     measured, misses = track.measured, []
     strides = {max(1, len(measured) // count) for count in _REHEARSED_INSPECTIONS}
-    for seen in (
-        [measured[stride - 1 :: stride] for stride in sorted(strides)] if inspected else [measured[:0]]
-    ):
+    for seen in [measured[stride - 1 :: stride] for stride in sorted(strides)] if inspected else [measured[:0]]:
         known = np.full_like(track.residual, np.nan)
         known[seen] = track.residual[seen]
         correction, spread = process.follow(replace(track, residual=known))

@@ -52,11 +52,7 @@ def outlook(
         "cuts_left_high": cuts_within(-REACH).astype(int),
         "verdict": np.select([safe < 1, safe < 1 + notice], ["replace", "inspect"], "keep"),
     }
-    return (
-        found | {"minutes_left": expected * pace.ravel() * design.clock.span}
-        if design.clock.in_minutes
-        else found
-    )
+    return found | {"minutes_left": expected * pace.ravel() * design.clock.span} if design.clock.in_minutes else found
 
 
 def _crossing(cuts: Array, margin: Array) -> Array:

@@ -34,9 +34,7 @@ class Tracker(Stored):
         """`offered` is the classifiers' out-of-fold expected stage of each cut."""
         table = table.of(table.labelled_cutters)
         if table.labels.empty:
-            raise InputError(
-                "No cutter has measured wear on a usable cut. Add a wear table to a cutter's folder."
-            )
+            raise InputError("No cutter has measured wear on a usable cut. Add a wear table to a cutter's folder.")
         design = Design.fit(table)
         columns = design.columns(table)
         levels, changes = (Regression.fit(design, columns, changes) for changes in (False, True))
@@ -68,9 +66,7 @@ class Tracker(Stored):
             raise InputError(f"The risk is a probability between 0 and 1, such as 0.1, not {risk}.")
         self._require_same_rig(table.rig)
         if table.summaries.index.empty:
-            raise InputError(
-                "None of these cuts has a usable signal. `toolwear check` says what is wrong with them."
-            )
+            raise InputError("None of these cuts has a usable signal. `toolwear check` says what is wrong with them.")
         table = table.of(table.summaries.index.unique("cutter"))
         self.design.clock.require_inputs(table.labels)
         columns, stages = self.design.columns(table), _aligned(offered, table)
@@ -87,9 +83,7 @@ class Tracker(Stored):
 
         estimate, moves = wear_um(signals), {}
         for channel in self.design.signals.channels:
-            hidden = signals * [
-                np.nan if own.channel == channel else 1 for own in self.design.signals.columns
-            ]
+            hidden = signals * [np.nan if own.channel == channel else 1 for own in self.design.signals.columns]
             moves[channel] = estimate - wear_um(hidden)
         return pd.DataFrame(moves, table.labels.index)
 
@@ -116,6 +110,7 @@ class Tracker(Stored):
             corrected, narrowed = self.inspected.estimate(design, columns, rows)
             score = np.where(after, np.maximum(corrected, last_measured), score)
             spread = np.where(after, np.minimum(narrowed, spread), spread)
+        score = np.maximum(score, design.to_score(0))
         missing = np.isnan(columns.signals[rows]).sum(axis=1) / max(columns.signals.shape[1], 1)
         if self.sensor_share and missing.any():
             spread = spread + missing * np.maximum(self.clock.estimate(design, columns, rows)[1] - spread, 0)
@@ -139,8 +134,7 @@ class Tracker(Stored):
         theirs, ours = rig.sample_rate_hz, self.rig.sample_rate_hz
         if theirs and ours and not np.isclose(theirs, ours, rtol=1e-3):
             raise InputError(
-                f"These cuts have a sample rate of {theirs:g} Hz, "
-                f"but the model was trained at {ours:g} Hz. {remedy}"
+                f"These cuts have a sample rate of {theirs:g} Hz, but the model was trained at {ours:g} Hz. {remedy}"
             )
 
 

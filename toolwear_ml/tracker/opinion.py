@@ -33,14 +33,8 @@ class Opinion(Stored):
         pulls = np.maximum(others[:, 0] / others[:, 1], 0)
         before = np.array([np.abs(errors).sum() for _, errors in cutters])
         after = np.array(
-            [
-                np.abs(errors - pull * surprises).sum()
-                for pull, (surprises, errors) in zip(pulls, cutters, strict=True)
-            ]
+            [np.abs(errors - pull * surprises).sum() for pull, (surprises, errors) in zip(pulls, cutters, strict=True)]
         )
-        if (
-            after.sum() > (1 - _REQUIRED_GAIN) * before.sum()
-            or (after < before).mean() < _REQUIRED_SHARE_OF_CUTTERS
-        ):
+        if after.sum() > (1 - _REQUIRED_GAIN) * before.sum() or (after < before).mean() < _REQUIRED_SHARE_OF_CUTTERS:
             return None
         return cls(pull=moments[:, 0].sum() / moments[:, 1].sum())

@@ -12,7 +12,6 @@ from toolwear_ml.tracker.ridges import Examples
 from toolwear_ml.tracker.stored import Array
 
 _CONDITION_PENALTIES = (1e6, 1.0, 0.1, 0.01)
-_SIGNAL_PENALTIES = (0.003, 0.01, 0.03)
 _DECISIVE_GAIN = 0.1
 _VIEWS = (("level",), ("highest",), ("level", "curved"))
 # Beside the signals age is shrunk harder, so that they can take over from it.
@@ -33,7 +32,8 @@ class Regression:
         clock = examples.average(_members(examples, _AGE_PENALTY_ALONE))
         if not design.signals.columns:
             return cls(clock, clock)
-        members = product(_members(examples, _AGE_PENALTY_BESIDE_SIGNALS), _VIEWS, _SIGNAL_PENALTIES)
+        signal_penalties = (min(0.003, 0.02 / examples.cutters), 0.01, 0.03)
+        members = product(_members(examples, _AGE_PENALTY_BESIDE_SIGNALS), _VIEWS, signal_penalties)
         sensors = examples.average(
             [member | dict.fromkeys((*view, "departure"), penalty) for member, view, penalty in members]
         )

@@ -57,9 +57,7 @@ class Examples:
     def errors(self, coefficients: Array) -> Array:
         """Each fold's absolute error under the coefficients fitted without it."""
         pairs = zip(self.folds, coefficients[:-1], strict=True)
-        return np.array(
-            [weight @ np.abs(target - matrix @ fitted) for (matrix, target, weight), fitted in pairs]
-        )
+        return np.array([weight @ np.abs(target - matrix @ fitted) for (matrix, target, weight), fitted in pairs])
 
     def weights(self, candidates: Array) -> Array:
         """`(candidates, folds + 1)`, never from a fold's own errors; more cutters favour the best more."""

@@ -1,5 +1,6 @@
 """The per-cut statistics that the tracker reads, smoothed over past cuts only."""
 
+from collections.abc import Sequence
 from typing import Self
 
 import numpy as np
@@ -52,9 +53,7 @@ class Signals(Stored):
                 scaled = np.clip((known - centre) / spread, -_CLIP, _CLIP)
                 penalty = 0.1 * len(known) * np.diag(np.arange(terms.shape[1]) > 0)
                 expected.append(np.linalg.solve(terms.T @ terms + penalty, terms.T @ scaled))
-        return cls(
-            columns=columns, window=window, expected=np.reshape(expected, (-1, clock_terms.shape[1])).T
-        )
+        return cls(columns=tuple(columns), window=window, expected=np.reshape(expected, (-1, clock_terms.shape[1])).T)
 
     @property
     def channels(self) -> list[str]:
@@ -74,9 +73,7 @@ class Signals(Stored):
 def _statistics(table: CutTable, channel: str) -> dict[str, pd.Series]:
     """The channel's logged statistics, and the offset-free ones that follow from them."""
     longer = tuple(f"{other}_" for other in table.rig.channels if other.startswith(f"{channel}_"))
-    names = [
-        name for name in table.summaries if name.startswith(f"{channel}_") and not name.startswith(longer)
-    ]
+    names = [name for name in table.summaries if name.startswith(f"{channel}_") and not name.startswith(longer)]
     found = {name.removeprefix(f"{channel}_"): table.summaries[name] for name in names}
     if "std" not in found and {"rms", "mean"} <= found.keys():
         found["std"] = (found["rms"] ** 2 - found["mean"] ** 2).clip(lower=0) ** 0.5
@@ -94,7 +91,7 @@ def _candidates(table: CutTable, statistics: tuple[str, ...]) -> list[Signal]:
     return candidates
 
 
-def _read(table: CutTable, signals: list[Signal] | tuple[Signal, ...], window: int) -> pd.DataFrame:
+def _read(table: CutTable, signals: Sequence[Signal], window: int) -> pd.DataFrame:
     found = {channel: _statistics(table, channel) for channel in {signal.channel for signal in signals}}
     if missing := [signal.name for signal in signals if signal.statistic not in found[signal.channel]]:
         raise InputError(
@@ -104,9 +101,7 @@ def _read(table: CutTable, signals: list[Signal] | tuple[Signal, ...], window: i
     values = np.empty((len(table.summaries), len(signals)))
     for column, signal in zip(values.T, signals, strict=True):
         raw = found[signal.channel][signal.statistic].to_numpy(float)
-        column[:] = (
-            (np.log(np.where(raw > 0, raw, np.nan)) if signal.logged else raw) - signal.centre
-        ) / signal.spread
+        column[:] = ((np.log(np.where(raw > 0, raw, np.nan)) if signal.logged else raw) - signal.centre) / signal.spread
     frame = pd.DataFrame(np.where(np.isfinite(values), values, np.nan), table.summaries.index)
     if window > 1 and signals:
         frame = frame.groupby("cutter").rolling(window, min_periods=1).median().droplevel(0)
