@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from toolwear_ml.data import delimited
+from toolwear_ml.data import delimited, limits
 from toolwear_ml.data.cuts import read_cut
 from toolwear_ml.errors import InputError
 
@@ -23,9 +23,7 @@ def body(template="{x},{y}"):
 
 @pytest.fixture
 def read(write):
-    return lambda content, name="cut_1.csv", channels=CHANNELS: read_cut(
-        write({name: content}) / name, channels
-    )
+    return lambda content, name="cut_1.csv", channels=CHANNELS: read_cut(write({name: content}) / name, channels)
 
 
 SAVED_AS = {
@@ -74,9 +72,7 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(read, text):
     ending=st.sampled_from(["\n", "\r\n", "\n\n"]),
     trailing=st.booleans(),
 )
-def test_any_values_survive_any_dialect(
-    tmp_path_factory, values, separator, decimal_comma, header, ending, trailing
-):
+def test_any_values_survive_any_dialect(tmp_path_factory, values, separator, decimal_comma, header, ending, trailing):
     names = [f"sensor{number}" for number in range(values.shape[1])]
     mark = "," if decimal_comma and separator != "," else "."
     rows = [names] * header + [[f"{value:.8e}".replace(".", mark) for value in row] for row in values]
@@ -139,6 +135,16 @@ def test_a_broken_line_deep_in_a_file_becomes_a_gap_and_is_named(read, line):
     assert "line 361" in recording.faults[0].message
 
 
+@pytest.mark.parametrize(
+    "text", [body("{x:>10}{y:>10} ") * 9, body('"{x}","{y}"') * 9, body("{x}, {y}") * 9, body() * 9 + "3."]
+)
+def test_common_dialects_are_not_read_line_by_line(read, monkeypatch, text):
+    by_line, sizes = delimited._parse_rows, []
+    monkeypatch.setattr(delimited, "_parse_rows", lambda *given: sizes.append(len(given[2])) or by_line(*given))
+    np.testing.assert_array_equal(read(text).values, np.tile(VALUES, 9))
+    assert sum(sizes) < 10
+
+
 def test_a_jump_in_time_is_named(read):
     (fault,) = read("time,Fx,Fy\n" + body("{t},{x},{y}") + "0.5,1,2\n").faults
     assert fault.kind == "uneven_time" and "line 14" in fault.message
@@ -151,7 +157,9 @@ def test_a_jump_in_time_is_named(read):
         ("cut_1.csv", "Fx,Fy\n", "no rows of numbers"),
         ("cut_1.csv", b"1,2\n\xff\xfe", "line 2 is not UTF-8"),
         ("cut_1.csv.gz", gzip.compress(body().encode())[:-12], "cannot be read"),
-        ("cut_1.tdms", "TDSm", "TDMS files are not supported"),
+        ("cut_1.wav", "RIFF", "WAV files are not supported"),
+        ("cut_1.mat.gz", "x", "only text is read gzipped"),
+        ("cut_1.xlsx", "PK", "but no cut"),
         ("cut_1.csv", "Fx,Fz\n" + body(), "lacks Fy and also has Fz"),
         ("cut_1.csv", "Fx,fx\n" + body(), "repeated columns"),
         ("cut_1.csv", body("{x},{y},{x}"), "has 3 columns and no header"),
@@ -168,9 +176,9 @@ def test_refusals_name_the_file_and_the_cause(read, name, content, cause):
         read(content, name)
 
 
-@pytest.mark.parametrize("limit", ["MAX_BYTES", "MAX_CELLS", "MAX_COLUMNS"])
+@pytest.mark.parametrize("limit", ["MAX_BYTES", "MAX_ROWS", "MAX_CELLS", "MAX_COLUMNS"])
 @pytest.mark.parametrize(("name", "pack"), [("cut_1.csv", bytes), ("cut_1.csv.gz", gzip.compress)])
 def test_size_limits(read, monkeypatch, limit, name, pack):
-    monkeypatch.setattr(delimited, limit, 1)
+    monkeypatch.setattr(limits, limit, 1)
     with pytest.raises(InputError, match="more than"):
         read(pack(body().encode()), name)

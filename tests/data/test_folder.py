@@ -40,8 +40,8 @@ def test_cuts_sort_by_number_and_clutter_is_passed_over(shop):
 
 def test_files_that_are_not_read_are_named(shop):
     files = [
-        "A/cut_3.tdms",
-        "B/wear.xlsx",
+        "A/cut_3.wav",
+        "B/wear.xls",
         "A/cut_1 - Copy.csv",
         "A/old/cut_1.csv",
         "A/log 7.txt",
@@ -49,7 +49,7 @@ def test_files_that_are_not_read_are_named(shop):
     ]
     messages = " ".join(fault.message for fault in open_folder(shop(dict.fromkeys(files, "x"))).faults)
     assert all(name.removesuffix("/cut_1.csv").split("/")[-1] in messages for name in files)
-    assert "TDMS files are not supported" in messages and "Excel files are not supported" in messages
+    assert "WAV files are not supported" in messages and "Excel 97 files are not supported" in messages
 
 
 def test_cuts_may_have_wear_in_their_names_and_wear_a_number(shop, signal):
@@ -58,9 +58,7 @@ def test_cuts_may_have_wear_in_their_names_and_wear_a_number(shop, signal):
     assert (list(cutter.cuts), cutter.wear_file.name) == ([1], "wear_T7.csv")
 
 
-@pytest.mark.parametrize(
-    ("cuts", "wear"), [("c{n}/c{n}/", "c{n}/"), ("c{n}/", "c{n}/"), ("c{n}/", ""), ("", "")]
-)
+@pytest.mark.parametrize(("cuts", "wear"), [("c{n}/c{n}/", "c{n}/"), ("c{n}/", "c{n}/"), ("c{n}/", ""), ("", "")])
 def test_phm_2010_needs_no_settings(phm, cuts, wear):
     folder = open_folder(phm(cuts, wear))
     assert (folder.rig.sample_rate_hz, folder.rig.stage_limits_um, folder.rig.channels[6]) == (
@@ -163,4 +161,4 @@ def test_a_wrong_folder(shop, given, cause):
 def test_opening_imports_nothing_heavy():
     code = "import sys, toolwear_ml.data.folder; print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
-    assert not {"torch", "scipy", "sklearn", "matplotlib"} & set(modules.split())
+    assert not {"torch", "scipy", "sklearn", "matplotlib", "h5py", "nptdms", "openpyxl"} & set(modules.split())

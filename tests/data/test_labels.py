@@ -43,9 +43,7 @@ def test_wear_on_a_limit_is_in_the_stage_below(shop):
     assert stage_of(read_labels(folder).loc["A", "wear_um"], folder.rig).tolist() == [0, 1, 2]
 
 
-@given(
-    st.dictionaries(st.integers(0, 500), st.lists(st.integers(5, 900), min_size=3, max_size=3), min_size=1)
-)
+@given(st.dictionaries(st.integers(0, 500), st.lists(st.integers(5, 900), min_size=3, max_size=3), min_size=1))
 def test_wear_is_the_worst_flute_in_exact_microns(tmp_path_factory, flutes):
     path = tmp_path_factory.getbasetemp() / "wear.csv"
     rows = [",".join(map(str, [cut, *(um / 1000 for um in wear)])) for cut, wear in flutes.items()]
@@ -102,9 +100,7 @@ def test_conditions_by_cut_fall_back_on_the_cutters_row(shop):
 
 
 def test_a_title_or_a_cutter_named_like_a_unit_costs_no_row(shop):
-    root = shop(
-        {"conditions.csv": "Cutter,end mills\ncutter,material,coolant\nA,steel,none\nB,Steel,flood\n"}
-    )
+    root = shop({"conditions.csv": "Cutter,end mills\ncutter,material,coolant\nA,steel,none\nB,Steel,flood\n"})
     conditions = read_labels(open_folder(root)).xs(1, level="cut")[["material", "coolant"]]
     assert conditions.to_numpy().tolist() == [["steel", "none"], ["steel", "flood"]]
 

@@ -10,8 +10,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from toolwear_ml.data.cuts import as_recording
-from toolwear_ml.data.folder import CutterGivenAsData, DataFolder, open_cutter, open_folder
+from toolwear_ml.data.folder import CutterGivenAsData, DataFolder, file_behind, mill_holding, open_cutter, open_folder
 from toolwear_ml.data.labels import cut_index, read_labels_and_faults
+from toolwear_ml.data.mill import is_matlab, read_cases
 from toolwear_ml.data.records import CleanedCut, Fault
 from toolwear_ml.data.rig import Rig
 from toolwear_ml.data.signal_file import read_signal_file
@@ -31,9 +32,11 @@ _SHOWN_OF_A_KIND = 5
 def check_path(path: str | Path) -> Report:
     """A report that `json.dumps` takes as it is, on a cut file, a data folder or one cutter's folder."""
     path = Path(path).expanduser()
-    if not path.exists():
+    if mill_holding(path):
+        return _check_folder(open_cutter(path))
+    if not file_behind(path).exists():
         raise InputError(f"{path} does not exist. Give the path of a cut file or a data folder.")
-    if not path.is_dir():
+    if not path.is_dir() and not (is_matlab(path) and read_cases(path)):
         return _check_file(path)
     try:
         return _check_folder(open_folder(path))

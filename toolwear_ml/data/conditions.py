@@ -1,4 +1,4 @@
-"""Reads conditions.csv: cutting conditions by cutter or by cut."""
+"""Reads the cutting conditions, by cutter or by cut."""
 
 import re
 import unicodedata
@@ -11,6 +11,7 @@ import polars as pl
 
 from toolwear_ml.data.delimited import Table, read_table
 from toolwear_ml.data.keyed import cut_numbers, refuse_long_rows, rows_by_key
+from toolwear_ml.data.mill import is_matlab, run_conditions
 from toolwear_ml.data.records import Fault
 from toolwear_ml.data.spelling import (
     CUT_KEYS,
@@ -32,6 +33,9 @@ _WITH_UNIT = re.compile(r"(.*\d)\s*(\D+)")
 
 def read_conditions(path: Path, cuts: pd.MultiIndex) -> tuple[pd.DataFrame, list[Fault]]:
     """A row for each of `cuts`. A row without a cut number fills in for all of its cutter's cuts."""
+    if is_matlab(path):
+        conditions = run_conditions(path, cuts)
+        return conditions, _gaps_and_reversals(path, conditions)
     table = read_table(path, _CUTTER_KEYS)
     refuse_long_rows(table)
     cutter_column, cut_column = table.column_named(_CUTTER_KEYS), table.column_named(CUT_KEYS)

@@ -4,6 +4,6 @@ from pathlib import Path
 
 
 def file_behind(path: Path) -> Path:
-    """The file on disk. Told from the name alone: a cut that is a file of its own always has a suffix."""
+    """The file on disk. Told from the path alone, with no system call."""
     inside = path.name.isdecimal() and path.parent.parent.suffix.lower() == ".mat"
     return path.parent.parent if inside else path

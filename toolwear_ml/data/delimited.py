@@ -1,12 +1,9 @@
 """The one reader of delimited text: cuts, wear, conditions and summaries all pass through it."""
 
 import csv
-import gzip
 import re
-import zlib
-from codecs import getincrementaldecoder
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 
@@ -14,37 +11,23 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from toolwear_ml.data import limits
+from toolwear_ml.data.formats.isolated import WORKBOOK
 from toolwear_ml.data.layout import Layout, find_layout, split_rows
 from toolwear_ml.data.records import Fault
 from toolwear_ml.data.spelling import MISSING, is_missing, is_number, listed, name_key, split_unit, to_numbers
+from toolwear_ml.data.table_text import HEAD_BYTES, HEAD_LINES, read_sheet, read_utf8
 from toolwear_ml.errors import InputError
 
-UNSUPPORTED_FORMATS = {
-    ".tdms": "TDMS",
-    ".mat": "MATLAB",
-    ".h5": "HDF5",
-    ".hdf5": "HDF5",
-    ".parquet": "Parquet",
-    ".xlsx": "Excel",
-    ".xls": "Excel",
-    ".ods": "OpenDocument",
-    ".dwd": "binary DynoWare",
-    ".npy": "NumPy",
-    ".npz": "NumPy",
-    ".wav": "WAV",
-    ".zip": "ZIP",
-}
-MAX_BYTES = 512 * 2**20
-MAX_CELLS = 100_000_000
-MAX_COLUMNS = 4096
-_HEAD_BYTES = 2**17
-_HEAD_LINES = 200
 _BATCH_ROWS = 50_000
 
 
 @dataclass(frozen=True)
 class Table:
-    """A file's rows with the line that each is on. `ragged` lines had too few or too many cells."""
+    """A file's rows with the line that each is on. `ragged` lines had too few or too many cells.
+
+    `by_position`: the names in `layout` were made up, as the file gives none.
+    """
 
     path: Path
     layout: Layout
@@ -52,6 +35,9 @@ class Table:
     lines: NDArray[np.int64]
     ragged: dict[int, int]
     faults: tuple[Fault, ...]
+    line_word: str = "line"
+    sample_rate_hz: float | None = None
+    by_position: bool = False
 
     def column_named(self, keys: Collection[str]) -> int | None:
         names = self.layout.names or ()
@@ -86,7 +72,7 @@ class Table:
         )
 
     def at(self, row: int) -> str:
-        return f"{self.path}, line {self.lines[row]}"
+        return f"{self.path}, {self.line_word} {self.lines[row]}"
 
     def label(self, column: int) -> str:
         return (self.layout.names and self.layout.names[column]) or str(column + 1)
@@ -94,85 +80,90 @@ class Table:
 
 def read_table(path: Path, keys: Collection[str] = (), *, head_only: bool = False) -> Table:
     """`keys` are names that mark the header. With them cells stay text, else clean numbers are parsed."""
-    text = _read_text(path, head_only)
-    head = list(islice(_lines(text[:_HEAD_BYTES]), _HEAD_LINES))
-    if len(text) > _HEAD_BYTES and len(head) > 1:
-        head.pop()
+    is_workbook = path.suffix.lower() == WORKBOOK and bool(keys)
     try:
+        data = read_sheet(path, keys) if is_workbook else read_utf8(path, head_only)
+        head = list(islice(_lines(data[:HEAD_BYTES].decode(errors="ignore")), HEAD_LINES))
+        if len(data) > HEAD_BYTES and len(head) > 1:
+            head.pop()
         layout = find_layout(path, head, keys)
-        if layout.width > MAX_COLUMNS:
-            raise InputError(f"{path} has more than {MAX_COLUMNS:,} columns. Write one sample or cut a row.")
-        body = ("".join(head) if head_only else text)[sum(map(len, head[: layout.first_line - 1])) :]
-        if len(body) * layout.width > MAX_CELLS and body.count("\n") * layout.width > MAX_CELLS:
-            raise InputError(f"{path} has more than {MAX_CELLS:,} cells. Split it into a file for each cut.")
-        return (None if keys else _parse_clean(path, layout, body)) or _parse_rows(path, layout, body)
+        data = ("".join(head).encode() if head_only else data)[len("".join(head[: layout.first_line - 1]).encode()) :]
+        _require_limits(path, layout, data)
+        table = (None if keys else _parse_quickly(path, layout, data)) or _parse_rows(path, layout, data.decode())
     except csv.Error as error:
         raise InputError(f"{path} is not delimited text ({error}). Export it again as CSV.") from error
+    return replace(table, line_word="row") if is_workbook else table
 
 
-def unsupported_format(path: Path) -> str | None:
-    kind = UNSUPPORTED_FORMATS.get(Path(path.name.lower().removesuffix(".gz")).suffix)
-    return kind and f"{path}: {kind} files are not supported. Export or unpack it to CSV."
+def _require_limits(path: Path, layout: Layout, body: bytes) -> None:
+    limits.require_within_limits(path, columns=layout.width)
+    if len(body) > limits.MAX_ROWS or len(body) * layout.width > limits.MAX_CELLS:
+        # Aligned columns have many spaces to a cell.
+        separators = _count(body, layout.separator) - (body.count(b"  ") * 2 if layout.separator == " " else 0)
+        limits.require_within_limits(path, rows=_count(body, "\n"), columns=layout.width, cells=separators)
 
 
-def _read_text(path: Path, head_only: bool) -> str:
-    if message := unsupported_format(path):
-        raise InputError(message)
-    try:
-        data = _read_bytes(path, head_only)
-        text = getincrementaldecoder("utf-8-sig")().decode(data, final=not head_only)
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{path}, line {line} is not UTF-8 text. Save the file as CSV in UTF-8.") from error
-    except (OSError, EOFError, zlib.error) as error:
-        cause = getattr(error, "strerror", None) or error
-        raise InputError(f"{path} cannot be read: {cause}. Check the path, or copy the file again.") from error
-    if "\0" in text[:_HEAD_BYTES].rstrip("\0"):
-        raise InputError(f"{path} is not UTF-8 text. Save the file as CSV in UTF-8.")
-    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
-
-
-def _read_bytes(path: Path, head_only: bool) -> bytes | bytearray:
-    packed = path.suffix.lower() == ".gz"
-    with gzip.open(path) if packed else path.open("rb") as file:
-        if head_only:
-            return file.read(_HEAD_BYTES + 4)
-        if packed:
-            data = bytearray()
-            while len(data) <= MAX_BYTES and (piece := file.read(2**22)):
-                data += piece
-            if len(data) <= MAX_BYTES:
-                return data
-        elif path.stat().st_size <= MAX_BYTES:
-            return file.read()
-    raise InputError(f"{path} holds more than {MAX_BYTES >> 20} MB. Split it into a file for each cut.")
+def _count(data: bytes, character: str) -> int:
+    """Several times as fast as `bytes.count`."""
+    codes = np.frombuffer(data, np.uint8)
+    return sum(int(np.count_nonzero(codes[at : at + 2**20] == ord(character))) for at in range(0, len(data), 2**20))
 
 
 def _lines(text: str) -> Iterator[str]:
     return (found[0] for found in re.finditer(r".*\n|.+", text))
 
 
-def _parse_clean(path: Path, layout: Layout, body: str) -> Table | None:
-    """Polars' parser, for a body where every line is a whole row. None where lines need a closer look."""
-    if len(layout.first_row) != layout.width or '"' in body or (layout.decimal_comma and "." in body):
+def _parse_quickly(path: Path, layout: Layout, body: bytes) -> Table | None:
+    """For a body that is clean but for aligning spaces or a last line that was cut short."""
+    if layout.separator == " ":
+        body = _single_spaced(body)
+    split = body.rfind(b"\n", 0, -1) + 1
+    last = body[split:].decode()
+    if not split or not last.strip() or last.count(layout.separator) >= layout.width - 1:
+        return _parse_clean(path, layout, body)
+    if not (table := _parse_clean(path, layout, body[:split])):
         return None
+    end = _parse_rows(path, replace(layout, first_line=layout.first_line + _count(body[:-1], "\n")), last)
+    if not end.ragged:
+        return None
+    row = {
+        c.name: to_numbers(c, layout.decimal_comma) if table.cells[c.name].dtype.is_float() else c for c in end.cells
+    }
+    cells = pl.concat([table.cells, pl.DataFrame(row)])
+    return replace(table, cells=cells, lines=np.append(table.lines, end.lines), ragged=end.ragged)
+
+
+def _single_spaced(body: bytes) -> bytes:
+    codes = np.frombuffer(body.replace(b"\t", b" "), np.uint8)
+    keep = codes != ord(" ")
+    keep[1:] |= codes[:-1] > ord(" ")
+    return codes[keep].tobytes().replace(b" \n", b"\n")
+
+
+def _parse_clean(path: Path, layout: Layout, body: bytes) -> Table | None:
+    """Polars' parser, for a body where every line is a whole row. None where lines need a closer look."""
+    if len(layout.first_row) != layout.width or (layout.decimal_comma and b"." in body):
+        return None
+    quoted = b'"' in body
     schema = {
         str(at): pl.Float64 if is_number(cell) or is_missing(cell) else pl.String
         for at, cell in enumerate(layout.first_row)
     }
     try:
         cells = pl.read_csv(
-            (body.rstrip("\n") if body.endswith("\n\n") else body).encode(),
+            body.rstrip(b"\n") if body.endswith(b"\n\n") else body,
             has_header=False,
             separator=layout.separator,
             decimal_comma=layout.decimal_comma,
             schema=schema,
-            quote_char=None,
+            quote_char='"' if quoted else None,
         )
     except pl.exceptions.PolarsError:
         return None
+    if quoted and (_count(body, '"') % 2 or len(cells) != _count(body.rstrip(b"\n"), "\n") + 1):
+        return None
     if any(cells.null_count().row(0)):
-        whole_rows = body.count(layout.separator) == len(cells) * (layout.width - 1)
+        whole_rows = _count(body, layout.separator) == len(cells) * (layout.width - 1)
         if not whole_rows or layout.width == 1 or all(cell is None for cell in cells.row(-1)):
             return None
         cells = cells.with_columns(pl.col(pl.String).fill_null(""))

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any, Self
 
 from toolwear_ml.data.container import file_behind
-from toolwear_ml.data.listing import Cutter, Listing, holds_cuts, list_folder, setting_aside
+from toolwear_ml.data.listing import Cutter, Listing, holds_cuts, list_folder, list_mill, mill_in, setting_aside
+from toolwear_ml.data.mill import MILL_RIG, is_matlab
 from toolwear_ml.data.records import Fault
 from toolwear_ml.data.rig import Rig
 from toolwear_ml.data.settings_file import FolderSettings, read_settings, starter_settings
@@ -17,7 +18,7 @@ from toolwear_ml.data.survey import Survey, require_agreement, survey
 from toolwear_ml.data.wear import read_wear
 from toolwear_ml.errors import InputError
 
-__all__ = ["Cutter", "CutterGivenAsData", "DataFolder", "file_behind", "open_cutter", "open_folder"]
+__all__ = ["Cutter", "CutterGivenAsData", "DataFolder", "file_behind", "mill_holding", "open_cutter", "open_folder"]
 
 _PHM_2010 = Rig(
     channels=("Fx", "Fy", "Fz", "Vx", "Vy", "Vz", "AE"),
@@ -35,7 +36,10 @@ class CutterGivenAsData(InputError):
 
 @dataclass(frozen=True)
 class DataFolder:
-    """`arriving` names the cuts whose files are still being written, which `cutters` leaves out."""
+    """`arriving` names the cuts whose files are still being written, which `cutters` leaves out.
+
+    `root` opens the same data again. It is a file where NASA's mill.mat was given.
+    """
 
     root: Path
     rig: Rig
@@ -60,8 +64,13 @@ class DataFolder:
 def open_folder(path: str | Path, ready: Callable[[Path], bool] | None = None) -> DataFolder:
     """`ready` is for a folder that machines are writing to: a cut is not looked into before it says so,
     and a faulty cutter is set aside rather than refused."""
-    root = _existing_folder(path, "a data folder, with a folder of cuts for each cutter")
+    root = _absolute(path)
+    if _is_matlab_file(root):
+        return _open_mill(root, root, ready)
+    _require_folder(root, "a data folder, with a folder of cuts for each cutter")
     listing = list_folder(root, lenient=bool(ready))
+    if not listing.cutters and (mill := mill_in(root)):
+        return _open_mill(root, mill, ready)
     loose_cuts = not listing.cutters and any(map(holds_cuts, listing.loose_files))
     if loose_cuts or (list(listing.cutters) == [root.name] and not listing.settings_file):
         raise CutterGivenAsData(
@@ -89,7 +98,10 @@ def open_cutter(path: str | Path, fallback: Rig | None = None) -> DataFolder:
     `fallback` stands in when there is no toolwear.toml and no published layout. It says nothing of the unit
     of a wear table, which must then state its own.
     """
-    folder = _existing_folder(path, "one cutter's folder of cuts")
+    folder = _absolute(path)
+    if mill := mill_holding(folder):
+        return _open(folder.parent, list_mill(mill, only=folder.name), None)
+    _require_folder(folder, "one cutter's folder of cuts, or a case such as mill.mat/case01")
     if folder.name == folder.parent.name and not (folder.parent / "toolwear.toml").exists():
         folder = folder.parent
     listing = list_folder(folder.parent, only=folder.name)
@@ -98,13 +110,32 @@ def open_cutter(path: str | Path, fallback: Rig | None = None) -> DataFolder:
     return _open(folder.parent, listing, None if listing.settings_file else fallback)
 
 
-def _existing_folder(path: str | Path, wanted: str) -> Path:
+def mill_holding(case: Path) -> Path | None:
+    """The file that a path like FOLDER/case01 or FOLDER/mill.mat/case01 points into."""
+    if _is_matlab_file(case.parent):
+        return case.parent
+    return None if os.path.lexists(case) else mill_in(case.parent)
+
+
+def _open_mill(root: Path, file: Path, ready: Callable[[Path], bool] | None) -> DataFolder:
+    if ready and not ready(file):
+        raise InputError(f"{file} is still being written.")
+    return _open(root, list_mill(file), None)
+
+
+def _is_matlab_file(path: Path) -> bool:
+    return is_matlab(path) and os.path.isfile(path)  # noqa: PTH113
+
+
+def _absolute(path: str | Path) -> Path:
     # Not resolved: a cutter that is a link still takes its settings from the folder that holds the link.
-    folder = Path(os.path.normpath(Path(path).expanduser().absolute()))
+    return Path(os.path.normpath(Path(path).expanduser().absolute()))
+
+
+def _require_folder(folder: Path, wanted: str) -> None:
     if not os.path.isdir(folder):  # noqa: PTH112 (Path.is_dir raises where permission is lacking)
         cause = "is a file" if os.path.lexists(folder) else "does not exist"
         raise InputError(f"{folder} {cause}. Give the path of {wanted}.")
-    return folder
 
 
 def _no_cuts(folder: Path, listing: Listing, remedy: str) -> InputError:
@@ -115,8 +146,10 @@ def _no_cuts(folder: Path, listing: Listing, remedy: str) -> InputError:
 def _open(root: Path, listing: Listing, fallback: Rig | None, lenient: bool = False) -> DataFolder:
     written = read_settings(listing.settings_file) if listing.settings_file else FolderSettings()
     seen = survey(listing.cutters.values())
-    unit = written.wear_unit or ("um" if seen.is_phm_2010 else None)
-    base = _PHM_2010 if seen.is_phm_2010 else fallback
+    base, unit = (_PHM_2010, "um") if seen.is_phm_2010 else (fallback, None)
+    if listing.conditions_file and is_matlab(listing.conditions_file):
+        base, unit = MILL_RIG, "mm"
+    unit = written.wear_unit or unit
     stated: dict[str, Any] = {"channels": seen.channels, "sample_rate_hz": seen.sample_rate_hz}
     known = base.model_dump() if base else stated
     known |= written.model_dump(exclude_unset=True)

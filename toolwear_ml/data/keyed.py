@@ -16,7 +16,7 @@ def refuse_long_rows(table: Table) -> None:
     for line, cells in table.ragged.items():
         if cells > table.layout.width:
             raise InputError(
-                f"{table.path}, line {line} has {cells} cells under {table.layout.width} column names. "
+                f"{table.path}, {table.line_word} {line} has {cells} cells under {table.layout.width} column names. "
                 "Give every column one name, and with decimal commas separate columns by semicolons."
             )
 
@@ -48,7 +48,7 @@ def rows_by_key(
         first, known = chosen.setdefault(key, (row, values))
         if known != values:
             raise InputError(
-                f"{table.at(row)} repeats the {key_name} of line {table.lines[first]} with other values. "
+                f"{table.at(row)} repeats the {key_name} of {table.line_word} {table.lines[first]} with other values. "
                 "Keep the right row and remove the other."
             )
     return {key: row for key, (row, _) in chosen.items()}

@@ -8,6 +8,7 @@ import pandas as pd
 from toolwear_ml.data.conditions import read_conditions
 from toolwear_ml.data.cuts import read_summary
 from toolwear_ml.data.folder import DataFolder
+from toolwear_ml.data.mill import case_wear, is_matlab
 from toolwear_ml.data.records import Fault
 from toolwear_ml.data.spelling import listed
 from toolwear_ml.data.wear import read_wear
@@ -24,7 +25,9 @@ def read_labels_and_faults(folder: DataFolder) -> tuple[pd.DataFrame, list[Fault
     for name, cutter in folder.cutters.items():
         recorded = set(read_summary(cutter, folder.rig).index if cutter.summary_file else cutter.cuts)
         measured: dict[int, float] = {}
-        if cutter.wear_file:
+        if cutter.wear_file and is_matlab(cutter.wear_file):
+            measured = case_wear(cutter.wear_file, name)
+        elif cutter.wear_file:
             measured, found = read_wear(cutter.wear_file, folder.wear_unit, folder.rig.wear_limit_um)
             faults += [replace(fault, cutter=name) for fault in found]
         if unrecorded := sorted(measured.keys() - recorded):

@@ -50,7 +50,7 @@ def split_rows(lines: Iterable[str], separator: str, first_line: int = 1) -> Ite
 
 def find_layout(path: Path, lines: list[str], keys: Collection[str] = ()) -> Layout:
     """`keys` are column names that mark the header. Without them it is the text just above the numbers."""
-    separator = _separator_of_header(lines, keys) or _separator_of_numbers(lines)
+    separator = separator_of_header(lines, keys) or _separator_of_numbers(lines)
     rows = [row for row in split_rows(lines, separator) if any(row[1])]
     if not rows:
         raise InputError(f"{path} is empty. Export it again, or remove it.")
@@ -82,7 +82,7 @@ def find_layout(path: Path, lines: list[str], keys: Collection[str] = ()) -> Lay
     )
 
 
-def _separator_of_header(lines: list[str], keys: Collection[str]) -> str | None:
+def separator_of_header(lines: list[str], keys: Collection[str]) -> str | None:
     # Not spaces: a title may well have the word "cut" in it.
     for separator in _SEPARATORS[:-1] if keys else ():
         if any(_is_keyed_header(cells, keys) for _, cells in split_rows(lines, separator)):

@@ -9,14 +9,19 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from toolwear_ml.data.delimited import UNSUPPORTED_FORMATS, read_table, unsupported_format
+from toolwear_ml.data.delimited import read_table
+from toolwear_ml.data.formats.isolated import CUT_FORMATS, WORKBOOK
+from toolwear_ml.data.mill import MILL_FILE, read_cases
 from toolwear_ml.data.records import Fault
 from toolwear_ml.data.spelling import CUT_KEYS, listed
+from toolwear_ml.data.table_text import unsupported_format
 from toolwear_ml.errors import InputError
 
 PHM_CUT = re.compile(r"c_(\d+)_\d{3,}\.csv(\.gz)?", re.IGNORECASE)
 _TEXT_SUFFIXES = frozenset({".csv", ".tsv", ".txt", ".dat", ".asc", ".tab", ""})
-_CLUTTER = re.compile(r"[.~].*|__macosx|__pycache__|thumbs\.db|desktop\.ini|.*~", re.IGNORECASE)
+_TABLE_SUFFIXES = _TEXT_SUFFIXES | {WORKBOOK}
+_CUT_SUFFIXES = _TEXT_SUFFIXES.union(CUT_FORMATS)
+_CLUTTER = re.compile(r"[.~].*|.*\.tdms_index|__macosx|__pycache__|thumbs\.db|desktop\.ini|.*~", re.IGNORECASE)
 _NOTES = re.compile(r"(?<![a-z])(notes?|readme|licen[cs]e)(?![a-z])")
 _PROSE_SUFFIXES = frozenset({".txt", "", ".md", ".pdf", ".doc", ".docx", ".rtf", ".jpg", ".jpeg", ".png"})
 _CUT_NUMBER = re.compile(r"(?<!\d)(\d{1,18})\s*$")
@@ -66,7 +71,7 @@ def list_folder(root: Path, only: str | None = None, lenient: bool = False) -> L
         stem, suffix = _split(path.name)
         if path.name.lower() == "toolwear.toml":
             settings.append(path)
-        elif stem == "conditions" and suffix in _TEXT_SUFFIXES:
+        elif stem == "conditions" and suffix in _TABLE_SUFFIXES:
             conditions.append(path)
         elif phm := PHM_CUT.fullmatch(path.name):
             owned[f"c{int(phm[1])}"].append(path)
@@ -90,9 +95,31 @@ def list_folder(root: Path, only: str | None = None, lenient: bool = False) -> L
     )
 
 
+def mill_in(folder: Path) -> Path | None:
+    """The published file, if it lies in the folder."""
+    return folder / MILL_FILE if os.path.isfile(folder / MILL_FILE) else None  # noqa: PTH113 (Path.is_file can raise)
+
+
+def list_mill(file: Path, only: str | None = None) -> Listing:
+    """Cases are cutters and runs are cuts. Wear and conditions come from the same file."""
+    if not (cases := read_cases(file)):
+        raise InputError(
+            f"{file} is not laid out as NASA's {MILL_FILE} is. Give that file as downloaded, "
+            "or a data folder with a folder of cuts for each cutter."
+        )
+    if only and only not in cases:
+        raise InputError(f"{file} has no {only}. Name one of its cases: {listed(cases, 16)}.")
+    cutters = {
+        case: Cutter(case, {cut: file / case / str(cut) for cut in cases[case]}, wear_file=file)
+        for case in ([only] if only else cases)
+    }
+    settings = file.with_name("toolwear.toml")
+    return Listing(cutters, settings if settings.exists() else None, file, [], [])
+
+
 def holds_cuts(path: Path) -> bool:
     stem, suffix = _split(path.name)
-    return suffix in _TEXT_SUFFIXES and (_is_summary(stem) or _CUT_NUMBER.search(stem) is not None)
+    return suffix in _CUT_SUFFIXES and (_is_summary(stem) or _CUT_NUMBER.search(stem) is not None)
 
 
 def _entries(folder: Path) -> tuple[list[Path], list[Path]]:
@@ -126,17 +153,21 @@ def _sort_files(name: str, files: list[Path], faults: list[Fault]) -> Cutter | N
         number = _CUT_NUMBER.search(stem)
         if suffix in _PROSE_SUFFIXES and _NOTES.search(stem):
             continue
-        if suffix not in _TEXT_SUFFIXES:
-            others += [] if _is_prose(stem, suffix) else [path]
-        elif "wear" in stem and (not number or (not many_named_wear and _has_cut_column(path))):
+        is_table = suffix in _TABLE_SUFFIXES
+        if unsupported_format(path):
+            others.append(path)
+        elif is_table and "wear" in stem and (not number or (not many_named_wear and _has_cut_column(path))):
             wear.append(path)
-        elif _is_summary(stem):
+        elif is_table and _is_summary(stem):
             summaries.append(path)
+        elif suffix not in _CUT_SUFFIXES:
+            others += [] if _is_prose(stem, suffix) else [path]
         elif number and (suffix not in _PROSE_SUFFIXES or 2 * suffixes[suffix] > len(files) or _is_table(path)):
             numbered[int(number[1])].append(path)
         elif number or not _is_prose(stem, suffix):
             others.append(path)
-    faults += _unread(others, name, "A cut is a table of numbers whose name ends in its number, like cut_7.csv.")
+    advice = "A cut is a text, Parquet, TDMS, MATLAB or HDF5 file whose name ends in its number, like cut_7.csv."
+    faults += _unread(others, name, advice)
     if numbered and summaries:
         faults.append(Fault("ignored_files", f"{summaries[0]} is not read: the cutter has waveforms.", name))
     if not numbered and not summaries:
@@ -161,7 +192,7 @@ def _the_one(paths: list[Path], role: str) -> Path | None:
 def _unread(paths: list[Path], cutter: str | None, advice: str) -> list[Fault]:
     by_format: dict[str | None, list[Path]] = defaultdict(list)
     for path in paths:
-        by_format[UNSUPPORTED_FORMATS.get(_split(path.name)[1])].append(path)
+        by_format[unsupported_format(path) and _split(path.name)[1]].append(path)
     faults = []
     for kind, (first, *rest) in by_format.items():
         likewise = f" Likewise {listed((path.name for path in rest), 5)}." if rest else ""

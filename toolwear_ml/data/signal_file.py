@@ -1,21 +1,27 @@
 """Tells a cut file's sensor channels from its time, index and text columns."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
+from toolwear_ml.data.binary_table import table_of
+from toolwear_ml.data.container import file_behind
 from toolwear_ml.data.delimited import Table, read_table
+from toolwear_ml.data.formats.isolated import CUT_FORMATS, file_version, read_variables
+from toolwear_ml.data.mill import run_signals
 from toolwear_ml.data.records import Fault
-from toolwear_ml.data.spelling import CUT_KEYS, TIME_NAME, is_number, listed, name_key, snake_case, split_unit
+from toolwear_ml.data.spelling import CUT_KEYS, is_number, is_time_name, listed, name_key, snake_case, split_unit
 from toolwear_ml.data.wear import is_flute_name
 from toolwear_ml.errors import InputError
 
 _SECONDS_PER = {"s": 1.0, "sec": 1.0, "seconds": 1.0, "ms": 1e-3, "us": 1e-6}
-_INDEX_NAME = re.compile(r"unnamed_\d+|index|idx|id|row|no|nr|sample(_?(no|nr|number|index|id))?")
+_INDEX_NAME = re.compile(r"unnamed_\d+|index(_level_\d+)?|axis1|idx|id|row|no|nr|sample(_?(no|nr|number|index|id))?")
 _STATED_RATE = re.compile(r"sampl\w* ?(?:rate|frequency)\W*(k?hz)?\W*(\d+(?:[.,]\d+)?) ?(k?hz)?\W*$", re.I)
+_HEAD_ROWS = 200
 
 
 @dataclass(frozen=True)
@@ -31,16 +37,30 @@ class SignalFile:
 
 
 def read_signal_file(path: Path, *, head_only: bool = False) -> SignalFile:
-    table = read_table(path, head_only=head_only)
+    if file_behind(path) != path:
+        return _signals(table_of(path, run_signals(path)))
+    if path.suffix.lower() not in CUT_FORMATS:
+        return _signals(read_table(path, head_only=head_only))
+    return _binary_head(path, file_version(path)) if head_only else _signals(table_of(path, read_variables(path)))
+
+
+@lru_cache(maxsize=1024)
+def _binary_head(path: Path, version: tuple[int, ...]) -> SignalFile:
+    """Remembered, as it costs a whole read and a watched folder is opened again and again."""
+    file = read_signal_file(path)
+    return replace(file, columns=[column[:_HEAD_ROWS].copy() for column in file.columns])
+
+
+def _signals(table: Table) -> SignalFile:
     _refuse_table_of_cuts(table)
-    layout, faults = table.layout, list(table.faults)
-    rate = _stated_rate(table)
+    path, layout, faults = table.path, table.layout, list(table.faults)
+    rate = table.sample_rate_hz or _stated_rate(table)
     columns: dict[int, tuple[NDArray[np.float64], NDArray[np.bool_]]] = {}
     for at in range(layout.width):
         values, unreadable = table.numbers(at)
         name = layout.names[at] if layout.names else ""
         has_numbers = not np.isnan(values).all()
-        if TIME_NAME.fullmatch(snake_case(split_unit(name)[0])) and (not has_numbers or _rises(values)):
+        if is_time_name(name) and (not has_numbers or _rises(values)):
             rate = rate or _rate_of_clock(values, f"{name} {layout.units[at]}")
             faults += _jumps_in_time(table, values)
         elif layout.names and _is_bookkeeping(name, values):
@@ -85,7 +105,7 @@ def _refuse_table_of_cuts(table: Table) -> None:
 
 
 def _channel_names(table: Table, columns: list[int]) -> tuple[str, ...] | None:
-    if table.layout.names is None:
+    if table.layout.names is None or table.by_position:
         return None
     written = [" ".join(table.layout.names[at].split()) for at in columns]
     for names in ([split_unit(name)[0] for name in written], written):
@@ -108,7 +128,8 @@ def _without_broken_rows(
         if table.layout.names is None and 1 < len(cells) < table.layout.width and all(map(is_number, cells))
     ]
     short = [line for line, cells in table.ragged.items() if not max(columns) < cells < table.layout.width]
-    ragged = np.isin(table.lines, short)
+    ragged = np.zeros(len(table.lines), bool)
+    ragged[np.searchsorted(table.lines, short)] = True
     broken = np.logical_or.reduce([ragged, *(unreadable for _, unreadable in columns.values())])
     if not broken.any():
         return signals, faults
@@ -127,7 +148,7 @@ def _without_broken_rows(
     if inside := int(broken[:end].sum()):
         message = f"{cause(int(broken.argmax()))} Such values count as missing, in {inside} of its rows."
         faults.append(Fault("broken_rows", message))
-    return [np.where(ragged, np.nan, values)[:end] for values in signals], faults
+    return [np.where(ragged, np.nan, values)[:end] if inside else values[:end] for values in signals], faults
 
 
 def _rises(values: NDArray[np.float64]) -> bool:

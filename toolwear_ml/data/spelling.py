@@ -38,6 +38,10 @@ def split_unit(name: str) -> tuple[str, str]:
     return (name[: found.start()], found[1].strip()) if found else (name, "")
 
 
+def is_time_name(name: str) -> bool:
+    return TIME_NAME.fullmatch(snake_case(split_unit(name)[0])) is not None
+
+
 def is_missing(cell: str) -> bool:
     return cell.lower() in MISSING
 
