@@ -100,6 +100,7 @@ def test_hdf5_records_and_a_time_unit(tmp_path):
         file["samples"] = np.rec.fromarrays([FY, FX], names="Fy,Fx")
         file["time"] = TIME * 1000
         file["time"].attrs["units"] = "ms"
+        file.attrs["Fräser".encode("latin-1")] = 1
     assert check_path(path)["sample_rate_hz"] == 500
     np.testing.assert_array_equal(read_cut(path, ["Fx", "Fy"]).values, VALUES)
 

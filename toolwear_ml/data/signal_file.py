@@ -30,7 +30,7 @@ class SignalFile:
 
     path: Path
     names: tuple[str, ...] | None
-    columns: list[NDArray[np.float64]]
+    columns: list[NDArray[np.floating]]
     starts_with_clock: bool
     sample_rate_hz: float | None
     faults: tuple[Fault, ...]
@@ -55,7 +55,7 @@ def _signals(table: Table) -> SignalFile:
     _refuse_table_of_cuts(table)
     path, layout, faults = table.path, table.layout, list(table.faults)
     rate = table.sample_rate_hz or _stated_rate(table)
-    columns: dict[int, tuple[NDArray[np.float64], NDArray[np.bool_]]] = {}
+    columns: dict[int, tuple[NDArray[np.floating], NDArray[np.bool_]]] = {}
     for at in range(layout.width):
         values, unreadable = table.numbers(at)
         name = layout.names[at] if layout.names else ""
@@ -69,7 +69,9 @@ def _signals(table: Table) -> SignalFile:
             if at > 0 or name:
                 faults.append(Fault("unused_columns", f"{path}: column {table.label(at)} is text, not a signal."))
         elif layout.names or at < layout.width - 1 or has_numbers or layout.first_row[at:] != ("",):
-            columns[at] = values, unreadable
+            # Only the first column may yet prove a clock, and need its precision.
+            with np.errstate(over="ignore"):
+                columns[at] = values.astype(np.float32) if at else values, unreadable
     if not columns:
         raise InputError(f"{path} has no column of sensor values. Export it again with its channels.")
     signals, row_faults = _without_broken_rows(table, columns)
@@ -118,8 +120,8 @@ def _channel_names(table: Table, columns: list[int]) -> tuple[str, ...] | None:
 
 
 def _without_broken_rows(
-    table: Table, columns: dict[int, tuple[NDArray[np.float64], NDArray[np.bool_]]]
-) -> tuple[list[NDArray[np.float64]], list[Fault]]:
+    table: Table, columns: dict[int, tuple[NDArray[np.floating], NDArray[np.bool_]]]
+) -> tuple[list[NDArray[np.floating]], list[Fault]]:
     """Broken lines at the end are left out. A few others become missing samples, so that time runs on."""
     signals = [values for values, _ in columns.values()]
     faults = [
@@ -157,7 +159,7 @@ def _rises(values: NDArray[np.float64]) -> bool:
     return bool((known[1:] < known[:-1]).sum() <= len(known) // 100)
 
 
-def _is_clock(values: NDArray[np.float64], fewest: int = 8) -> bool:
+def _is_clock(values: NDArray[np.floating], fewest: int = 8) -> bool:
     if len(values) < fewest or not (values[1:] > values[:-1]).all() or np.abs(values).max() > 1e30:
         return False
     steps = np.diff(values)

@@ -50,7 +50,8 @@ def _answer(path: str, reader: str, cpu_seconds: float) -> None:
 def _described(variable: Variable) -> tuple[object, ...]:
     values = variable.values
     described = {"shape": values.shape, "dtype": values.dtype.str} if isinstance(values, np.ndarray) else values
-    return variable.place, described, variable.is_attribute
+    # h5py gives a name that is not UTF-8 as bytes.
+    return list(map(str, variable.place)), described, variable.is_attribute
 
 
 if __name__ == "__main__":
