@@ -26,6 +26,7 @@ from toolwear_ml.signals.windows import Windowing
 
 FOLDS, DRAWN = 4, 512
 KINDS = ("gan", "cgan")
+DEFAULTS = Settings.resolve({})
 
 
 def random_filter_space(windows: Tensor, space: FeatureSpace) -> Callable[[Tensor], Tensor]:
@@ -36,9 +37,7 @@ def random_filter_space(windows: Tensor, space: FeatureSpace) -> Callable[[Tenso
     def responses(some: Tensor) -> Tensor:
         scaled = space.channels(some)
         swing = scaled - scaled.mean(dim=2, keepdim=True)
-        filtered = [
-            conv1d(swing, bank, dilation=2**n, groups=channels).relu() for n, bank in enumerate(kernels)
-        ]
+        filtered = [conv1d(swing, bank, dilation=2**n, groups=channels).relu() for n, bank in enumerate(kernels)]
         pooled = [pool(response, dim=2) for response in filtered for pool in (torch.mean, torch.amax)]
         return (torch.cat(pooled, dim=1) + 0.01).log()
 
@@ -62,7 +61,10 @@ def score_fold(
         return
     windows, targets = complete_windows(seen), complete_windows(unseen)
     space = FeatureSpace(windows)
-    yardsticks = {"frechet": space, "random_filters": random_filter_space(windows, space)}
+    yardsticks: dict[str, Callable[[Tensor], Tensor]] = {
+        "frechet": space,
+        "random_filters": random_filter_space(windows, space),
+    }
 
     def row(source: str, stage: int, made: Tensor, seconds: float) -> dict[str, Any]:
         wanted = targets[unseen.stages == stage]
@@ -91,7 +93,7 @@ def summary(scores: pd.DataFrame) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", help="a data folder")
-    parser.add_argument("--steps", type=int, default=Settings().gan_steps, help="gan_steps; 0 is no limit")
+    parser.add_argument("--steps", type=int, default=DEFAULTS.gan_steps, help="gan_steps; 0 is no limit")
     parser.add_argument("--seeds", type=int, default=1, help="how many seeds to average")
     arguments = parser.parse_args()
     torch.set_num_threads(1)
@@ -100,12 +102,11 @@ def main() -> None:
     try:
         folder = open_folder(arguments.data)
         labels = read_labels(folder)
-        runs = [
-            Settings.resolve({"gan_steps": arguments.steps, "seed": seed}) for seed in range(arguments.seeds)
-        ]
+        runs = [Settings.resolve({"gan_steps": arguments.steps, "seed": seed}) for seed in range(arguments.seeds)]
     except InputError as error:
         parser.error(str(error))
-    cuts = dict(map_cuts(folder, Windowing.of(Settings())))
+    windowing = Windowing.of(DEFAULTS)
+    cuts = dict(map_cuts(folder, lambda key, cut: windowing(cut)))
     if not cuts:
         parser.error(f"{folder.root} has no waveforms for a GAN to learn from.")
     samples = Samples.of_cuts(cuts, labels["wear_um"], folder.rig)

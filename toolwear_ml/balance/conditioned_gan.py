@@ -28,9 +28,7 @@ class ConditionedGan(Gan):
         # A few cutters give a few points among all conditions. Blurred, they also teach what lies between.
         self.blur = _BLUR * (torch.arange(conditions.shape[1], device=windows.device) >= stages)
         self.generator = ConditionedGenerator(self.space.channels(windows), len(self.blur)).to(windows.device)
-        self.discriminator = ConditionedDiscriminator(
-            windows.shape[1], self.features.shape[1], len(self.blur)
-        )
+        self.discriminator = ConditionedDiscriminator(windows.shape[1], self.features.shape[1], len(self.blur))
         self.generator_optimiser, self.discriminator_optimiser = (
             torch.optim.Adam(network.to(windows.device).parameters(), betas=(0.5, 0.99), fused=True)
             for network in (self.generator, self.discriminator)

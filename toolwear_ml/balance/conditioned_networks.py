@@ -77,9 +77,7 @@ class ConditionedGenerator(nn.Module):
         gain = (self.log_gain + torch.einsum("nck,ckb->ncb", tilt, self.bumps)).exp()
         # Little but the noise's phase is kept, so that a tone has a steady strength.
         gain = gain * (real.square() + imaginary.square() + 0.1).rsqrt()
-        return shape_of(
-            torch.fft.irfft(pad(torch.complex(real * gain, imaginary * gain), (1, 0)), self.length)
-        )
+        return shape_of(torch.fft.irfft(pad(torch.complex(real * gain, imaginary * gain), (1, 0)), self.length))
 
     def _held(self, shape: Tensor) -> Tensor:
         """A controller's channels are refreshed more slowly than they are logged, and so move in steps."""
@@ -87,8 +85,11 @@ class ConditionedGenerator(nn.Module):
             return shape
         refreshed = torch.rand_like(shape) >= self.repeats
         latest = (refreshed * torch.arange(self.length, device=shape.device)).cummax(dim=2).values
-        # The gradient passes straight through: that of `gather` is not repeatable on CUDA.
-        return shape.detach().gather(2, latest) + (shape - shape.detach())
+        if not shape.is_cuda:
+            return shape.gather(2, latest)
+        # On CUDA the gradient of `gather` is not repeatable, and that of indexing is.
+        starts = torch.arange(0, shape.numel(), self.length, device=shape.device).view(len(shape), -1, 1)
+        return shape.flatten()[starts + latest]
 
 
 class ConditionedDiscriminator(nn.Module):

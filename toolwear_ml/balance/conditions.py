@@ -34,9 +34,7 @@ class ConditionCoder:
     def _table(self, rows: pd.DataFrame, labels: pd.DataFrame) -> pd.DataFrame:
         known = _conditions_of(rows, labels)
         columns = [known[name].astype(float) for name in self.numeric]
-        columns += [
-            (known[name] == value).astype(float).where(known[name].notna()) for name, value in self.categories
-        ]
+        columns += [(known[name] == value).astype(float).where(known[name].notna()) for name, value in self.categories]
         return pd.DataFrame(dict(enumerate(columns)), index=known.index, dtype=float)
 
 

@@ -31,9 +31,7 @@ def signal_features(windows: Tensor) -> Tensor:
     band_of_bin = (_BANDS * ((torch.arange(bins, device=windows.device) + 0.5) / bins) ** (2 / 3)).long()
     bands = power @ torch.eye(_BANDS, device=windows.device)[band_of_bin] + _SILENCE / _BANDS
     shares = (bands / bands.sum(dim=2, keepdim=True)).log()
-    return torch.cat([level, variance.log() / 2, skewness, kurtosis.log1p(), correlation, shares], 2).flatten(
-        1
-    )
+    return torch.cat([level, variance.log() / 2, skewness, kurtosis.log1p(), correlation, shares], 2).flatten(1)
 
 
 def power_spectrum(swing: Tensor) -> Tensor:
@@ -50,9 +48,7 @@ class FeatureSpace:
     def __init__(self, training_windows: Tensor) -> None:
         self.channels = Standardise(training_windows.shape[1])
         self.channels.fit(training_windows)
-        features = torch.cat(
-            [signal_features(self.channels(part)) for part in training_windows.split(_CHUNK)]
-        )
+        features = torch.cat([signal_features(self.channels(part)) for part in training_windows.split(_CHUNK)])
         self.centre = features.mean(dim=0)
         self.spread = features.std(dim=0, correction=0).clamp(min=_LEAST_SPREAD)
 

@@ -24,9 +24,7 @@ class Generator(nn.Module):
         blocks: list[nn.Module] = []
         for inputs in (128, 64, 64):
             blocks += [nn.Upsample(scale_factor=(1, 2)), row_convolution(inputs, 64, 2), nn.LeakyReLU(_SLOPE)]
-        self.layers = nn.Sequential(
-            *blocks, nn.Upsample(scale_factor=(1, 2)), row_convolution(64, channels), nn.Tanh()
-        )
+        self.layers = nn.Sequential(*blocks, nn.Upsample(scale_factor=(1, 2)), row_convolution(64, channels), nn.Tanh())
 
     def forward(self, noise: Tensor) -> Tensor:
         return self.layers(as_rows(noise))[:, :, 0, : self.samples]
@@ -61,6 +59,10 @@ class PaperGan(Gan):
         self.real = (windows - self.middle) / self.reach.masked_fill(self.reach == 0, 1)
         self.generator = Generator(*windows.shape[1:]).to(windows.device)
         self.discriminator = Discriminator(*windows.shape[1:]).to(windows.device)
+        for layer in (*self.generator.layers, *self.discriminator.layers):
+            if isinstance(layer, nn.Conv2d | nn.Linear) and layer.bias is not None:
+                nn.init.xavier_uniform_(layer.weight)
+                nn.init.zeros_(layer.bias)
         self.generator_optimiser, self.discriminator_optimiser = (
             torch.optim.Adam(network.parameters(), _LEARNING_RATE, betas=(0.5, 0.999), fused=True)
             for network in (self.generator, self.discriminator)

@@ -92,7 +92,7 @@ def _copied_share(real: Tensor, synthetic: Tensor) -> float:
 
     def spectra(windows: Tensor) -> Tensor:
         shapes = (windows - windows.mean(dim=2, keepdim=True)) / swing
-        return torch.fft.rfft(normalize(shapes, dim=(1, 2)))
+        return torch.fft.rfft(normalize(shapes.flatten(1)).view_as(shapes))
 
     known, length = spectra(real), real.shape[2]
     mismatch, sources = _closest(spectra(synthetic), known, length)

@@ -39,9 +39,7 @@ def made_up(values: NDArray, stage: int) -> Samples:
 
 def _undersample(real: Samples, random: np.random.Generator) -> Samples:
     stages, counts = np.unique(real.stages, return_counts=True)
-    kept = [
-        random.choice(np.flatnonzero(real.stages == stage), counts.min(), replace=False) for stage in stages
-    ]
+    kept = [random.choice(np.flatnonzero(real.stages == stage), counts.min(), replace=False) for stage in stages]
     return real[np.sort(np.concatenate(kept))]
 
 

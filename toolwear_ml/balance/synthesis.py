@@ -67,7 +67,7 @@ class Synthesiser:
         self.best_steps: dict[int, int] = {}
         self.seed = settings.seed
         self.coder = ConditionCoder(real.rows, labels, len(rig.stage_names))
-        self.never_recorded = np.isnan(real.values).all(axis=(0, 2))
+        self.never_recorded = torch.tensor(np.isnan(real.values).all(axis=(0, 2)))
 
         windows, conditions = complete_windows(real), self.coder(real.rows, labels)
         space = FeatureSpace(windows)
@@ -82,13 +82,9 @@ class Synthesiser:
             def distance(gan: Gan) -> float:
                 # The same noise at every checkpoint, so that luck does not choose one.
                 with training.seeded(self.seed):
-                    drawn = [
-                        gan.generate(conditions[_spread(members[s], _CHECKPOINT_WINDOWS)]) for s in stages
-                    ]
+                    drawn = [gan.generate(conditions[_spread(members[s], _CHECKPOINT_WINDOWS)]) for s in stages]
                 pairs = zip(stages, drawn, strict=True)
-                return float(
-                    np.mean([frechet_distance(features[members[s]], space(made)) for s, made in pairs])
-                )
+                return float(np.mean([frechet_distance(features[members[s]], space(made)) for s, made in pairs]))
 
             best_step = train(gan, items, sum(steps[stage] for stage in stages), distance, name, monitor)
             self.gans |= dict.fromkeys(stages, gan)
@@ -104,9 +100,7 @@ class Synthesiser:
                     gan = PaperGan(windows[chosen].to(device), windows.to(device))
                     fit(gan, f"{kind} {rig.stage_names[stage]}", len(chosen), [stage])
 
-    def imitate(
-        self, rows: pd.DataFrame, labels: pd.DataFrame, stage: int, count: int
-    ) -> NDArray[np.float32]:
+    def imitate(self, rows: pd.DataFrame, labels: pd.DataFrame, stage: int, count: int) -> NDArray[np.float32]:
         """`count` windows of a stage, under the cutting conditions of that stage's `rows`."""
         chosen = _spread(np.flatnonzero(rows["stage"] == stage), count)
         with training.seeded(self.seed + 1 + stage):
