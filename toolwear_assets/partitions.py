@@ -22,6 +22,10 @@ cells = dg.MultiPartitionsDefinition({"recipe": recipes, "fold": folds})
 CUTS_A_RUN = 1000
 
 
+def all_of(*assets: str) -> list[dg.AssetDep]:
+    return [dg.AssetDep(asset, partition_mapping=dg.AllPartitionMapping()) for asset in assets]
+
+
 def cell_key(recipe: str, fold: str) -> dg.MultiPartitionKey:
     return dg.MultiPartitionKey({"recipe": recipe, "fold": fold})
 

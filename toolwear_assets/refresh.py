@@ -96,8 +96,8 @@ class Refresh:
     def _ingest(self) -> None:
         if self.remember is not None:
             self.workspace.home.remember(self.workspace.data, self.remember)
-        for keys in stale_cuts(self.workspace, self.instance, self.workspace.folder()):
-            self._run("ingest", f"Reading {len(keys):,} of the cuts, {keys[0]} to {keys[-1]}", keys)
+        for keys, assets in stale_cuts(self.workspace, self.instance, self.workspace.folder()):
+            self._run("ingest", f"Reading {len(keys):,} of the cuts, {keys[0]} to {keys[-1]}", keys, assets)
 
     def _up_to_labels(self) -> TrainingSet:
         self.workspace.require_trainable(self.instance)

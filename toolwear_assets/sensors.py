@@ -80,7 +80,7 @@ def new_cuts(context: dg.SensorEvaluationContext, workspace: Workspace) -> Decis
     changed = [name for name in states if states[name] != settled.get(name)]
     looked_at = changed[:_CUTTERS_A_TICK]
     requests, unfinished = [], set(changed) - set(looked_at)
-    for keys in stale_cuts(workspace, context.instance, folder, looked_at):
+    for keys, _ in stale_cuts(workspace, context.instance, folder, looked_at):
         cutters = sorted({cut_of(key)[0] for key in keys})
         work = fingerprint(keys, [states[name] for name in cutters])
         if request := _attempt(context.instance, work, partitions.range_tags(keys[0], keys[-1])):

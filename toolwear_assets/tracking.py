@@ -2,6 +2,7 @@
 
 import os
 import time
+import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
@@ -79,6 +80,7 @@ class MlflowJournal(ExitStack):
 
     def session(self) -> Any:
         if self._mlflow is None:
+            self.enter_context(warnings.catch_warnings(action="ignore", category=dg.BetaWarning))
             from dagster_mlflow import mlflow_tracking
 
             connect(self.home)

@@ -75,7 +75,7 @@ class Settings(BaseModel):
     image_magnitude: bool = Field(False, description="Give image networks the level and spread that imaging loses.")
 
     gan_epochs: int = Field(800, ge=1, description="Passes of a GAN over its training windows.")
-    gan_steps: int = Field(150, ge=0, description="Most steps for a GAN. 0: no limit.")
+    gan_steps: int = Field(100, ge=0, description="Most GAN steps for each minority stage. 0: no limit.")
     view_epochs: int = Field(30, ge=1, description="Passes of a view CNN over its training windows.")
     view_steps: int = Field(200, ge=0, description="Most steps for a view CNN. 0: no limit.")
     image_epochs: int = Field(30, ge=1, description="Passes of an image CNN over its training images.")

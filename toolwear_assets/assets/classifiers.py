@@ -25,7 +25,7 @@ CLASSIFIER, EVALUATION = "stage_classifier", "classifier_evaluation"
     specs=[
         dg.AssetSpec(
             CLASSIFIER,
-            deps=["domain_features", "gasf_images", "synthetic_windows", "wear_labels"],
+            deps=[*partitions.all_of("domain_features", "gasf_images"), "synthetic_windows", "wear_labels"],
             description="One recipe's networks, trained on one fold's training cutters. `toolwear run` trains the "
             "recipes in the settings; the others are both papers' experiments, ready to backfill. "
             "Add your own as a partition named balancer-classifier:setting=value.",

@@ -13,7 +13,7 @@ from toolwear_assets.tracking import MlflowJournal, run_link
 
 
 @dg.asset(
-    deps=["domain_features", "wear_labels"],
+    deps=[*partitions.all_of("domain_features"), "wear_labels"],
     description="Windows made by a GAN that saw only the fold's training cutters. "
     "They fill each minority stage up to the majority. A row is one window.",
     group_name="classifiers",
@@ -39,7 +39,7 @@ def synthetic_windows(context: dg.AssetExecutionContext, workspace: Workspace) -
                 "recomputed": computed,
                 "gan": synthetic.kind,
                 "dagster/row_count": sum(stage["count"] for stage in facts["quality"]),
-                "real windows": facts["real"],
+                "real windows": display.table([facts["real"]]),
                 "stages": display.table(facts["quality"]),
                 "MLflow run": run_link(facts["mlflow"]),
             }

@@ -14,7 +14,7 @@ from toolwear_assets.pipeline.report import TABLES
 from toolwear_assets.pipeline.tracker import Tracking
 from toolwear_assets.refresh import Refresh
 from toolwear_assets.registry import ALIAS, MODEL, Registry
-from toolwear_assets.resources import Workspace
+from toolwear_assets.resources import SettingsConfig, Workspace
 from toolwear_assets.tracking import tracking_uri
 from toolwear_ml.data.folder import open_folder
 from toolwear_ml.recipes import Recipe, recipes_of
@@ -70,7 +70,7 @@ def experiment(home: Home, data: Path, overrides: dict[str, str], recipes: list[
 
 
 def release(home: Home, cutter: str) -> None:
-    workspace = Workspace(home_folder=str(home.root))
+    workspace = Workspace(home_folder=str(home.root), overrides=SettingsConfig(settle_seconds=0))
     workspace.folder()
     with home.instance() as instance:
         print(quarantine.release(workspace, instance, cutter))

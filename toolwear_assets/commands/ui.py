@@ -36,8 +36,8 @@ def serve(home: Home, data: Path | None, overrides: dict[str, str], ports: Ports
     settings = known_settings | overrides
     recipes_of(Settings.resolve(settings))
     data = Path(data or known_data or simulated_data(home)).expanduser().absolute()
-    if not data.is_dir():
-        raise InputError(f"{data} is not a folder. Give the folder that the machines export their cuts to.")
+    if not data.exists():
+        raise InputError(f"{data} does not exist. Give the folder that the machines export their cuts to.")
     refuse_home_among_cutters(home, data)
     with ExitStack() as running:
         try:

@@ -12,6 +12,7 @@ from toolwear_assets.pipeline.cuts import CLEANED, CutStore
 from toolwear_assets.pipeline.quarantine import Screened
 from toolwear_assets.pipeline.sources import Source, cut_keys, cuts_state, file_state, sources_of
 from toolwear_assets.pipeline.store import Facts
+from toolwear_ml.data.folder import file_behind
 from toolwear_ml.data.records import Fault
 from toolwear_ml.data.table import assemble_table
 from toolwear_ml.errors import InputError
@@ -57,7 +58,7 @@ class Fleet:
             measured_um=measured.dropna(),
             faults=faults,
             last_cut=int(max(cutter.cuts, default=measured.index[-1])),
-            arrived=datetime.fromtimestamp(max(file.stat().st_mtime for file in files), UTC),
+            arrived=datetime.fromtimestamp(max(file_behind(file).stat().st_mtime for file in files), UTC),
             running=not learnt_whole,
             problem=facts["problem"],
         )

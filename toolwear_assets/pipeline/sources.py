@@ -10,7 +10,7 @@ from pathlib import Path
 from toolwear_assets.files import write_atomically
 from toolwear_assets.pipeline.store import Store
 from toolwear_assets.pipeline.versions import fingerprint
-from toolwear_ml.data.folder import Cutter, DataFolder
+from toolwear_ml.data.folder import Cutter, DataFolder, file_behind
 from toolwear_ml.data.labels import read_labels
 from toolwear_ml.data.table import CutKey
 from toolwear_ml.signals.windows import spindle_speeds
@@ -46,7 +46,7 @@ def cut_keys(folder: DataFolder) -> list[CutKey]:
 
 def file_state(path: Path) -> tuple[int, ...]:
     try:
-        status = path.stat()
+        status = file_behind(path).stat()
     except FileNotFoundError:
         return ()
     return status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
@@ -54,6 +54,7 @@ def file_state(path: Path) -> tuple[int, ...]:
 
 def digest_of(store: Store, path: Path) -> str:
     """A file is hashed again only when the file system says that it has been touched."""
+    path = file_behind(path)
     try:
         memo = store.root / "digests" / fingerprint(str(path), file_state(path))
         if memo.exists() and len(digest := memo.read_text(encoding="ascii")) == 64:

@@ -1,0 +1,105 @@
+"""Real homes, with real Dagster and MLflow stores, on simulated cutters and the smallest of budgets."""
+
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+import dagster as dg
+import pandas as pd
+import pytest
+from typer.testing import CliRunner
+
+from toolwear_assets.cli import app
+from toolwear_assets.home import Home
+from toolwear_assets.registry import Registry
+from toolwear_assets.resources import Workspace
+from toolwear_ml.simulation import simulate
+
+TINY = {
+    **{"gan_steps": 2, "view_steps": 2, "image_steps": 2, "max_folds": 3},
+    **{"window_samples": 64, "windows_per_cut": 3, "cwt_scales": 4, "image_size": 16, "images_per_cut": 2},
+}
+TRACKER_ALONE = TINY | {"recipes": "none-tracker"}
+
+
+@dataclass
+class Shop:
+    """A data folder and its home."""
+
+    data: Path
+    home: Home
+    settings: dict
+
+    def command(self, *arguments):
+        arguments = [*map(str, arguments), "--home", str(self.home.root)]
+        return CliRunner().invoke(app, arguments, catch_exceptions=False)
+
+    def options(self, **settings):
+        return [f"--set={name}={value}" for name, value in (self.settings | settings).items()]
+
+    def run(self, *arguments, **settings):
+        """Runs it, and says which partitions of which assets Dagster saw materialised."""
+        with self.home.instance() as instance:
+            before = {run.run_id for run in instance.get_runs()}
+            self.output = self.command("run", self.data, *self.options(**settings), *arguments).output
+            made = {}
+            for run in instance.get_runs():
+                if run.run_id not in before:
+                    for event in instance.all_logs(run.run_id, dg.DagsterEventType.ASSET_MATERIALIZATION):
+                        materialisation = event.asset_materialization
+                        made.setdefault(materialisation.asset_key.path[0], set()).add(materialisation.partition)
+        return made
+
+    def metadata(self, asset, partition=None):
+        with self.home.instance() as instance:
+            wanted = dg.AssetRecordsFilter(dg.AssetKey(asset), asset_partitions=partition and [partition])
+            (record,) = instance.fetch_materializations(wanted, limit=1).records
+        return {name: value.value for name, value in record.asset_materialization.metadata.items()}
+
+    def check(self, asset, name):
+        key = dg.AssetCheckKey(dg.AssetKey(asset), name)
+        with self.home.instance() as instance:
+            return instance.event_log_storage.get_latest_asset_check_execution_by_key([key])[key].evaluation
+
+    def cut_file(self, cutter, cut):
+        return self.data / cutter / cutter / f"c_{cutter[1:]}_{cut:03d}.csv"
+
+    def edit_wear(self, cutter, change):
+        file = self.data / cutter / f"{cutter}_wear.csv"
+        wear = pd.read_csv(file, index_col="cut")
+        wear[:] = change(wear.to_numpy())
+        wear.to_csv(file)
+
+    @property
+    def registry(self):
+        return Registry(self.home)
+
+    @property
+    def workspace(self):
+        return Workspace(home_folder=str(self.home.root))
+
+
+@pytest.fixture(scope="session")
+def simulated(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("simulated") / "data"
+    simulate(folder, cutters=5, cuts=12, samples=1500)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def new_shop(simulated, tmp_path_factory):
+    def make(tracker_alone=False, cutters=("c1", "c2", "c3")):
+        root = tmp_path_factory.mktemp("shop")
+        left_out = {folder.name for folder in simulated.iterdir() if folder.is_dir()} - set(cutters)
+        shutil.copytree(simulated, root / "data", ignore=lambda *_: left_out)
+        return Shop(root / "data", Home.at(root / "home"), TRACKER_ALONE if tracker_alone else TINY)
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def trained(new_shop):
+    """Shared: its tests change nothing."""
+    shop = new_shop()
+    shop.made = shop.run()
+    return shop

@@ -1,0 +1,142 @@
+import json
+import shutil
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+
+from toolwear_assets.home import Home
+from toolwear_ml.errors import InputError
+
+VERDICT = ["cutter", "cut", "wear_um", "low_um", "high_um", "stage", "cuts_left"]
+
+
+def test_bad_input_exits_2_without_a_traceback(tmp_path):
+    command = [sys.executable, "-m", "toolwear_assets", "run", tmp_path / "nowhere", "--home", tmp_path / "home"]
+
+    ended = subprocess.run(command, capture_output=True, text=True)
+
+    assert ended.returncode == 2
+    assert f"{tmp_path / 'nowhere'} does not exist" in ended.stderr
+    assert "Traceback" not in ended.stderr
+    assert not (tmp_path / "home").exists()
+
+
+def remove_wear(*cutters):
+    return lambda shop: [(shop.data / cutter / f"{cutter}_wear.csv").unlink() for cutter in cutters]
+
+
+def drop_a_channel(shop):
+    for cut in range(1, 13):
+        file = shop.cut_file("c3", cut)
+        pd.read_csv(file, header=None).iloc[:, :6].to_csv(file, header=False, index=False)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (remove_wear("c1", "c2", "c3"), "no cutter has measured wear.*Put a wear table"),
+        (remove_wear("c1", "c2"), r"only one cutter \(c3\).*Add a second"),
+        (drop_a_channel, "cuts of c3 disagree"),
+    ],
+)
+@pytest.mark.parametrize("command", ["run", "evaluate"])
+def test_a_folder_that_cannot_be_trained_on_is_refused_before_any_work(new_shop, spoil, cause, command):
+    shop = new_shop()
+    spoil(shop)
+
+    with pytest.raises(InputError, match=cause):
+        shop.command(command, shop.data)
+
+    assert not (shop.home.store / "cleaned_signals").exists()
+
+
+@pytest.mark.parametrize(
+    ("option", "cause"),
+    [("--set=imag_size=3", "Did you mean `image_size`"), ("--preset=slow", "'quick' or 'paper'"), ("--set=x", "NAME=")],
+)
+def test_a_bad_setting_is_refused(trained, option, cause):
+    with pytest.raises(InputError, match=cause):
+        trained.command("run", trained.data, option)
+
+
+def test_features_need_no_labels(new_shop):
+    shop = new_shop(cutters=["c1"])
+    remove_wear("c1")(shop)
+
+    assert set(shop.run("--until", "features")) == {"cleaned_signals", "domain_features", "gasf_images"}
+
+
+def test_check_and_simulate(trained, tmp_path):
+    trained.command("simulate", tmp_path / "new", "--cutters", 2, "--cuts", 5, "--samples", 800)
+
+    report = json.loads(trained.command("check", tmp_path / "new", "--json").stdout)
+
+    assert {name: (each["cuts"], each["labelled"]) for name, each in report["cutters"].items()} == {
+        "c1": (5, 5),
+        "c2": (5, 5),
+    }
+
+
+@pytest.mark.parametrize("every", [None, 4])
+def test_predict_gives_what_evaluate_scored(new_shop, simulated, tmp_path, every):
+    shop = new_shop(tracker_alone=True)
+    shop.run()
+    everyone = new_shop(cutters=["c1", "c2", "c3", "c4"])
+    inspections = ["--inspect-every", every] if every else []
+    shop.command("evaluate", everyone.data, "--predictions", tmp_path / "scored.csv", *inspections)
+    wear_file = everyone.data / "c4" / "c4_wear.csv"
+    wear = pd.read_csv(wear_file)
+    wear[wear["cut"] % (every or 99) == 0].to_csv(wear_file, index=False)
+
+    predicted = pd.DataFrame(json.loads(shop.command("predict", everyone.data / "c4", "--json").stdout))
+
+    scored = pd.read_csv(tmp_path / "scored.csv").query("cutter == 'c4'").reset_index()
+    pd.testing.assert_frame_equal(predicted[VERDICT], scored[VERDICT], check_dtype=False)
+    assert "SIMULATED: c4 at cut 12" in shop.command("predict", everyone.data / "c4").stdout
+
+
+def test_predict_refuses_another_rig_by_name_and_a_home_without_a_model(trained, new_shop, tmp_path):
+    other = new_shop(cutters=["c4"])
+    (other.data / "toolwear.toml").write_text('channels = ["a", "b", "c", "d", "e", "f", "g"]')
+
+    with pytest.raises(InputError, match="channels a, b, c.*trained on Fx, Fy"):
+        trained.command("predict", other.data / "c4")
+    with pytest.raises(InputError, match="has no champion"):
+        other.command("predict", other.data / "c4")
+
+
+def test_hostile_names_stay_text(new_shop, tmp_path):
+    shop = new_shop(cutters=["c1", "c2", "c3", "c4"])
+    names = {"c1": "<script>alert(1)", "c2": "a|b, é", "c3": "=1+1", "c4": "all"}
+    for cutter, name in names.items():
+        (shop.data / cutter / cutter).rename(shop.data / name)
+        (shop.data / cutter / f"{cutter}_wear.csv").rename(shop.data / name / "wear.csv")
+        shutil.rmtree(shop.data / cutter)
+    (shop.data / "toolwear.toml").write_text('channels = ["<script>", "../x", "a|b", "=1+1", "$y^{$", "f", "g"]')
+
+    made = shop.run()
+    shop.command("evaluate", shop.data, "--predictions", tmp_path / "out.csv")
+
+    assert len(made["synthetic_windows"]) == 4
+    for page in ("index", "fleet"):
+        text = shop.home.report(page).read_text()
+        assert "&lt;script&gt;alert(1)" in text
+        assert "<script>alert" not in text
+    assert set(pd.read_csv(tmp_path / "out.csv")["cutter"]) == {"<script>alert(1)", "a|b, é", "'=1+1", "all"}
+    assert {path.name for path in shop.home.root.parent.iterdir()} == {"data", "home"}
+
+
+def test_a_summary_only_folder_goes_end_to_end(real_data, new_shop, tmp_path):
+    shop = new_shop(cutters=[])
+    shop.data, shop.home = real_data / "phm2010-summary", Home.at(tmp_path)
+
+    made = shop.run()
+    rows = json.loads(shop.command("predict", shop.data / "c2", "--json").stdout)
+
+    assert set(made) == {"wear_labels", "wear_tracker", "evaluation_report", "champion_model", "fleet_status"}
+    assert [row["cut"] for row in rows] == list(range(1, 316))
+    assert rows[0]["wear_um"] < 100 < rows[-1]["wear_um"]
+    drifting = shop.check("fleet_status", "sensors_are_steady")
+    assert {"c1", "c2", "c5"} <= {row.data["cutter"] for row in drifting.metadata["faults"].records}

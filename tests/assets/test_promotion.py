@@ -1,0 +1,109 @@
+import json
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from toolwear_ml.errors import InputError
+
+
+@pytest.fixture
+def shop(new_shop):
+    shop = new_shop(tracker_alone=True)
+    shop.run()
+    return shop
+
+
+def add_cutter(shop, simulated, name):
+    shutil.copytree(simulated / name, shop.data / name)
+
+
+def champion(shop):
+    return shop.registry.champion()
+
+
+def test_a_version_records_where_it_came_from(trained):
+    version = trained.registry.client.get_model_version_by_alias("toolwear", "champion")
+    package = champion(trained).package
+
+    with trained.home.instance() as instance:
+        assert instance.get_run_by_id(version.tags["dagster_run"]).job_name == "publish"
+    assert json.loads(version.tags["settings"])["view_steps"] == 2
+    assert version.tags["code_version"] == package.provenance["code_version"]
+    assert set(package.provenance["cutter_versions"]) == {"c1", "c2", "c3"}
+    assert len(package.record().predictions) == 36
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [lambda wear: wear[::-1], np.random.default_rng(1).permutation, lambda wear: wear / 1000],
+    ids=["reversed", "shuffled", "in mm"],
+)
+def test_a_cutter_with_suspect_labels_is_quarantined_and_blocks_nothing(shop, simulated, spoil):
+    add_cutter(shop, simulated, "c4")
+    shop.edit_wear("c4", spoil)
+
+    made = shop.run()
+
+    check = shop.check("wear_labels", "no_cutter_is_quarantined")
+    assert [row.data["cutter"] for row in check.metadata["quarantined"].records] == ["c4"]
+    assert "champion_model" not in made
+    assert "c4 is quarantined" in shop.output
+    assert "c4 is quarantined" in shop.home.report("index").read_text()
+
+    add_cutter(shop, simulated, "c5")
+    shop.run(promotion_margin=10)
+    assert set(champion(shop).package.provenance["label_versions"]) == {"c1", "c2", "c3", "c5"}
+
+
+def test_a_released_cutter_trains_but_a_worse_model_does_not_ship(shop, simulated):
+    add_cutter(shop, simulated, "c4")
+    shop.edit_wear("c4", lambda wear: 2 * wear[::-1])
+    shop.run()
+    with pytest.raises(InputError, match="`c1` is not quarantined. In quarantine: c4"):
+        shop.command("release", "c1")
+
+    shop.command("release", "c4")
+    shop.run()
+
+    decision = shop.metadata("champion_model")
+    assert (decision["candidate version"], decision["champion version"]) == (2, 1)
+    assert not shop.check("champion_model", "candidate_is_champion").passed
+    assert shop.check("wear_labels", "no_cutter_is_quarantined").passed
+    assert shop.run() == {}
+
+
+def test_a_fast_wearing_cutter_is_scored_by_the_champion_first_and_let_in(shop, simulated):
+    add_cutter(shop, simulated, "c4")
+    shop.edit_wear("c4", lambda wear: 2 * wear)
+
+    shop.run()
+
+    metadata = shop.metadata("wear_labels")
+    assert metadata["quarantined"] == "none"
+    (first,) = metadata["the champion on newly labelled cutters"].records
+    assert first.data["cutter"] == "c4"
+    assert float(first.data["error µm"]) > 50
+
+
+def test_one_command_rolls_back_and_it_stays_rolled_back(shop, simulated):
+    def estimates():
+        return pd.DataFrame(json.loads(shop.command("predict", simulated / "c5", "--json").stdout))["wear_um"].tolist()
+
+    with pytest.raises(InputError, match="There is no other version"):
+        shop.command("rollback")
+    first = estimates()
+    add_cutter(shop, simulated, "c4")
+    shop.run(promotion_margin=10)
+    assert champion(shop).version == "2"
+    assert estimates() != first
+
+    shop.command("rollback")
+    shop.run(promotion_margin=10)
+
+    assert champion(shop).version == "1"
+    assert estimates() == first
+    assert shop.metadata("fleet_status")["champion version"] == 1
+    shop.command("rollback", "--to", 2)
+    assert champion(shop).version == "2"

@@ -1,0 +1,124 @@
+import json
+import os
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+import pytest
+import requests
+from mlflow.artifacts import download_artifacts
+
+from tests.assets.servers import free_ports, server
+from toolwear_ml.classifiers.classifier import StageClassifier
+from toolwear_ml.data.folder import open_cutter
+from toolwear_ml.serving.model import CLASSIFIER_STAGE, WearModel
+from toolwear_ml.serving.requests import Request, answer
+from toolwear_ml.tracker.opinion import Opinion
+
+CHANNELS = ["Fx", "Fy", "Fz", "Vx", "Vy", "Vz", "AE"]
+NUMBERS = ["wear_um", "low_um", "high_um", "cuts_left"]
+
+
+def signals(simulated, cut):
+    return pd.read_csv(simulated / "c4" / "c4" / f"c_4_{cut:03d}.csv", names=CHANNELS).to_dict("list")
+
+
+@pytest.fixture(scope="module")
+def exported(trained, tmp_path_factory):
+    """The champion, copied away from its home."""
+    assert trained.registry.client
+    return Path(download_artifacts("models:/toolwear@champion", dst_path=str(tmp_path_factory.mktemp("exported"))))
+
+
+@pytest.fixture(scope="module")
+def post(exported):
+    (port,) = free_ports(1)
+    serve = [sys.executable, "-m", "mlflow", "models", "serve", "-m", exported, "--env-manager", "local"]
+    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    url = f"http://127.0.0.1:{port}"
+    with server([*serve, "-h", "127.0.0.1", "-p", port], f"{url}/ping", cwd=exported, env=environment):
+        yield lambda body: requests.post(f"{url}/invocations", json=body, timeout=60)
+
+
+def test_the_model_holds_no_pickle(exported):
+    files = [file for file in exported.rglob("*") if file.is_file()]
+
+    assert {file.suffix for file in files} <= {"", ".py", ".typed", ".html", ".json", ".parquet", ".yaml", ".txt"}
+    assert "python_model:" not in (exported / "MLmodel").read_text()
+
+
+def test_served_cut_by_cut_it_gives_the_numbers_of_predict(trained, simulated, post):
+    expected = json.loads(trained.command("predict", simulated / "c4", "--json").stdout)
+    wear = pd.read_csv(simulated / "c4" / "c4_wear.csv", index_col="cut").max(axis=1)
+    earlier = []
+
+    for row in expected:
+        cut = row["cut"]
+        response = post({"inputs": [{"cut": cut, "signals": signals(simulated, cut), "earlier": earlier}]})
+        assert response.ok, response.text
+        (verdict,) = response.json()["predictions"]
+        assert [verdict[name] for name in NUMBERS] == pytest.approx([row[name] for name in NUMBERS])
+        assert (verdict["stage"], verdict["verdict"], verdict["simulated"]) == (row["stage"], row["verdict"], True)
+        earlier.append({"cut": cut, "summary": verdict["summary"], "wear_um": wear[cut]})
+
+    assert len(earlier) == 12
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (lambda request: {"cut": 3}, "either as `signals` or as `summary`"),
+        (lambda request: {"signals": request["signals"]}, "cut"),
+        (lambda request: request | {"signal": 1}, "signal"),
+        (lambda request: request | {"signals": {"Fq": [1.0] * 500}}, "channels Fq"),
+        (lambda request: request | {"signals": request["signals"] | {"AE": [0.1]}}, "as many samples"),
+        (lambda request: request | {"signals": request["signals"] | {"AE": ["x"]}}, "AE"),
+        (lambda request: request | {"signals": {name: [0.0] * 500 for name in CHANNELS}}, "Cut 3 is unusable"),
+        (lambda request: request | {"sample_rate_hz": 250}, "sample rate of 250"),
+        (lambda request: request | {"earlier": [{"cut": 5}]}, "only those before cut 3"),
+        (lambda request: request | {"earlier": [{"cut": 1, "wear_um": 0.12}]}, "in µm"),
+        (lambda request: request | {"earlier": [{"cut": 1, "summary": {"x": 1.0}}]}, "nothing on Fx"),
+    ],
+)
+def test_a_malformed_request_gets_a_400_that_says_why(simulated, post, spoil, cause):
+    response = post({"inputs": [spoil({"cut": 3, "signals": signals(simulated, 3)})]})
+
+    assert response.status_code == 400
+    assert cause in response.json()["message"]
+
+
+def test_pyfunc_loads_it_with_its_own_code(exported, simulated, post, tmp_path):
+    request = {"cut": 1, "signals": signals(simulated, 1)}
+    script = (
+        "import json, sys, mlflow.pyfunc; model = mlflow.pyfunc.load_model(sys.argv[1]); import toolwear_ml; "
+        "print(json.dumps([toolwear_ml.__file__, model.predict([json.load(sys.stdin)])]))"
+    )
+
+    printed = subprocess.check_output(
+        [sys.executable, "-c", script, exported],
+        input=json.dumps(request),
+        text=True,
+        cwd=tmp_path,
+        env=os.environ | {"MLFLOW_ALLOW_PICKLE_DESERIALIZATION": "false"},
+    )
+
+    code, verdicts = json.loads(printed.splitlines()[-1])
+    assert Path(code).is_relative_to(exported)
+    assert verdicts == post({"inputs": [request]}).json()["predictions"]
+
+
+def test_a_classifier_that_the_tracker_uses_travels_with_it(trained, simulated, tmp_path):
+    plain = trained.registry.champion().package.model()
+    classifier = StageClassifier.load(Path(trained.metadata("stage_classifier", "all|gan-ensemble")["path"]))
+    tracker = plain.tracker.model_copy(update={"opinion": Opinion(pull=0.5)})
+    replace(plain, tracker=tracker, classifier=classifier).save(tmp_path)
+
+    model = WearModel.load(tmp_path)
+    table, _ = model.read(open_cutter(simulated / "c4").without_wear())
+    verdict = answer(model, Request(cut=1, signals=signals(simulated, 1)))
+
+    assert verdict["summary"][CLASSIFIER_STAGE] == pytest.approx(table.summaries[CLASSIFIER_STAGE].iloc[0])
+    assert verdict["wear_um"] == pytest.approx(model.predict(table)["wear_um"][0])
+    assert verdict["wear_um"] != pytest.approx(plain.predict(table)["wear_um"][0])
