@@ -141,7 +141,7 @@ def test_the_tracker_imports_neither_sklearn_nor_torch():
 
 
 def test_the_classifier_is_kept_only_where_it_helps(make_table, measured_at):
-    table = make_table(signals="noise", seed=1)
+    table = make_table(signals="noise")
     training, running = table.of(table.labelled_cutters[1:]), table.of(["t00"])
     limits = [70, 160]
     informed = sum(1 / (1 + np.exp((limit - table.labels["wear_um"]) / 20)) for limit in limits)

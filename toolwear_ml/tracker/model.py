@@ -13,7 +13,7 @@ from toolwear_ml.errors import InputError
 from toolwear_ml.tracker.design import Columns, Design
 from toolwear_ml.tracker.estimator import REACH, Estimator, out_of_fold
 from toolwear_ml.tracker.life import outlook
-from toolwear_ml.tracker.opinion import Opinion, surprise
+from toolwear_ml.tracker.opinion import Opinion, expectations
 from toolwear_ml.tracker.regression import Regression
 from toolwear_ml.tracker.stored import Array, Stored
 
@@ -52,8 +52,7 @@ class Tracker(Stored):
         stages, cutters = _aligned(offered, table), []
         for rows, (score, track) in zip(columns.cutters, out_of_fold(design, columns, levels), strict=True):
             spread = tracker.fresh.process.spread(track)
-            surprises = surprise(stages[rows], score, spread, tracker._stage_limits)
-            cutters.append((surprises[track.measured], (track.residual / spread)[track.measured]))
+            cutters.append((stages[rows], expectations(score, spread, tracker._stage_limits), track.residual / spread))
         return tracker.model_copy(update={"opinion": Opinion.fit(cutters)})
 
     @property
@@ -103,7 +102,7 @@ class Tracker(Stored):
         unseen = replace(columns, measured=np.full_like(columns.measured, np.nan))
         score, spread = self.fresh.estimate(design, unseen, rows)
         if self.opinion:
-            score = score + self.opinion.pull * spread * surprise(stages, score, spread, self._stage_limits)
+            score = score + spread * self.opinion.shift(stages, expectations(score, spread, self._stage_limits))
         last_measured = pd.Series(columns.measured[rows]).ffill().shift().to_numpy()
         after = ~np.isnan(last_measured)
         if after.any():
