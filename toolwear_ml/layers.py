@@ -21,7 +21,7 @@ class Standardise(nn.Module):
         self.centre, self.spread = centre, spread.masked_fill(spread <= 1e-6 * centre.abs(), 1)
 
     def forward(self, values: Tensor) -> Tensor:
-        return ((values - self.centre) / self.spread).nan_to_num()
+        return (values - self.centre).div_(self.spread).nan_to_num_()
 
 
 def as_rows(signals: Tensor) -> Tensor:

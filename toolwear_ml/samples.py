@@ -1,17 +1,23 @@
 """Items to train on or to classify."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
 from typing import Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from toolwear_ml import spill
 from toolwear_ml.data.records import stage_of
 from toolwear_ml.data.rig import Rig
 
 UNMEASURED = -1
+
+_Key = tuple[str, int]
+_Values = NDArray[np.float32]
 
 
 def staged_rows(cuts: pd.MultiIndex, wear_um: pd.Series, rig: Rig) -> pd.DataFrame:
@@ -24,26 +30,42 @@ class Samples:
     """`values` is float32 `(n, channels, length)`, windows or PAA vectors, NaN throughout a missing channel.
 
     `rows` says where each came from: `cutter`, `cut`, and `stage` (`UNMEASURED` if wear is unknown).
+    Given a `scratch` folder, these items and all that are derived from them lie there when they outgrow memory.
     """
 
     values: NDArray[np.float32]
     rows: pd.DataFrame
+    scratch: Path | None = None
 
     @classmethod
-    def of_cuts(cls, cuts: Mapping[tuple[str, int], NDArray[np.float32]], wear_um: pd.Series, rig: Rig) -> Self:
-        rows = staged_rows(pd.MultiIndex.from_tuples(cuts, names=["cutter", "cut"]), wear_um, rig)
-        counts = [len(items) for items in cuts.values()]
-        return cls(np.concatenate(list(cuts.values())), rows.loc[rows.index.repeat(counts)].reset_index(drop=True))
+    def of_cuts(
+        cls,
+        cuts: Mapping[_Key, _Values] | Iterable[tuple[_Key, _Values]],
+        wear_um: pd.Series,
+        rig: Rig,
+        scratch: Path | None = None,
+    ) -> Self:
+        counts = {}
+
+        def counted() -> Iterator[_Values]:
+            for key, items in cuts.items() if isinstance(cuts, Mapping) else cuts:
+                counts[key] = len(items)
+                yield items
+
+        values = spill.joined(counted(), scratch)
+        rows = staged_rows(pd.MultiIndex.from_tuples(counts, names=["cutter", "cut"]), wear_um, rig)
+        return cls(values, rows.loc[rows.index.repeat(list(counts.values()))].reset_index(drop=True), scratch)
 
     def __len__(self) -> int:
         return len(self.values)
 
     def __getitem__(self, chosen: NDArray) -> Self:
-        return type(self)(self.values[chosen], self.rows.iloc[chosen].reset_index(drop=True))
+        values = spill.joined(spill.pieces(self.values, chosen), self.scratch)
+        return type(self)(values, self.rows.iloc[chosen].reset_index(drop=True), self.scratch)
 
     def __add__(self, other: Self) -> Self:
-        rows = pd.concat([self.rows, other.rows], ignore_index=True)
-        return type(self)(np.concatenate([self.values, other.values]), rows)
+        values = spill.joined(chain(spill.pieces(self.values), spill.pieces(other.values)), self.scratch)
+        return type(self)(values, pd.concat([self.rows, other.rows], ignore_index=True), self.scratch)
 
     @property
     def stages(self) -> NDArray[np.int64]:

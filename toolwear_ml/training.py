@@ -1,4 +1,4 @@
-"""What every training loop shares: the device, seeding, step budgets and progress."""
+"""What every training loop shares: the device, seeding, batches, graph replay and progress."""
 
 import math
 from collections.abc import Callable, Iterator, Mapping
@@ -6,12 +6,18 @@ from contextlib import contextmanager
 from functools import cache
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
+
+from toolwear_ml import spill
 
 Monitor = Callable[[str, int, int, Mapping[str, float]], None]
 """Told the name of what is training, the step, the number of steps, and the figures at that step."""
 
+Step = Callable[..., dict[str, Tensor]]
+"""Learns from a batch of tensors, and returns detached figures."""
+
 _REPORTS = 10
+_STEPS_BEFORE_CAPTURE = 2
 
 
 class DivergedError(Exception):
@@ -47,6 +53,33 @@ def fast_precision(device: torch.device) -> torch.autocast:
     return torch.autocast(device.type, torch.bfloat16, enabled=fast_dtype(device) == torch.bfloat16)
 
 
+def memory_budget(device: torch.device) -> float:
+    if device.type == "cuda":
+        return spill.MEMORY_SHARE * torch.cuda.get_device_properties(device).total_memory
+    return spill.memory_budget()
+
+
+def placed(items: Tensor, device: torch.device) -> Tensor:
+    """On the device if they fit there. If not they stay where they are, and `take` brings a batch at a time."""
+    return items.to(device) if items.nbytes <= memory_budget(device) else items
+
+
+def take(items: Tensor, chosen: Tensor) -> Tensor:
+    return items.index_select(0, chosen.to(items.device)).to(chosen.device)
+
+
+def adam(network: nn.Module, rate: float, betas: tuple[float, float] = (0.9, 0.999)) -> torch.optim.Adam:
+    """On a GPU the rate is a tensor there, so that `set_rate` reaches a replayed step."""
+    first = next(network.parameters())
+    held = torch.tensor(rate, device=first.device) if first.is_cuda else rate
+    return torch.optim.Adam(network.parameters(), held, betas, fused=True, capturable=first.is_cuda)
+
+
+def set_rate(optimiser: torch.optim.Optimizer, rate: float) -> None:
+    [group] = optimiser.param_groups
+    group["lr"] = group["lr"].fill_(rate) if isinstance(group["lr"], Tensor) else rate
+
+
 def step_count(items: int, batch: int, epochs: int, most: int) -> int:
     steps = epochs * math.ceil(items / batch)
     return min(steps, most) if most else steps
@@ -57,9 +90,48 @@ def batches(items: int, batch: int, steps: int, device: torch.device) -> Iterato
     waiting = torch.empty(0, dtype=torch.long, device=device)
     for step in range(1, steps + 1):
         while len(waiting) < batch:
-            waiting = torch.cat([waiting, torch.randperm(items).to(device)])
+            waiting = torch.cat([waiting, torch.randperm(items).to(device, non_blocking=True)])
         yield step, waiting[:batch]
         waiting = waiting[batch:]
+
+
+def replayed(step: Step, device: torch.device) -> Step:
+    """On a GPU, `step` as one CUDA graph, since launching a small network's kernels takes longer than running them.
+
+    Batches must keep their shapes, `step` must not read tensors' values, and each call overwrites the last's figures.
+    """
+    return _Replay(step) if device.type == "cuda" else step
+
+
+class _Replay:
+    def __init__(self, step: Step) -> None:
+        self.step, self.graph, self.calls = step, torch.cuda.CUDAGraph(), 0
+        self.batch: list[Tensor] = []
+        self.figures: dict[str, Tensor] = {}
+
+    def __call__(self, *batch: Tensor) -> dict[str, Tensor]:
+        self.calls += 1
+        self.batch = self.batch or [torch.empty_like(part) for part in batch]
+        for held, part in zip(self.batch, batch, strict=True):
+            held.copy_(part)
+        stream = _capturing_stream()
+        if self.calls <= _STEPS_BEFORE_CAPTURE:
+            # Ordinary steps, in which the optimiser and the libraries set up what a graph cannot.
+            stream.wait_stream(torch.cuda.current_stream())
+            with torch.cuda.stream(stream):
+                self.figures = self.step(*self.batch)
+            torch.cuda.current_stream().wait_stream(stream)
+            return self.figures
+        if self.calls == _STEPS_BEFORE_CAPTURE + 1:
+            with torch.cuda.graph(self.graph, stream=stream, capture_error_mode="thread_local"):
+                self.figures = self.step(*self.batch)
+        self.graph.replay()
+        return self.figures
+
+
+@cache
+def _capturing_stream() -> torch.cuda.Stream:
+    return torch.cuda.Stream()
 
 
 def is_report_step(step: int, steps: int) -> bool:

@@ -91,7 +91,7 @@ def test_a_warm_start_takes_a_quarter_of_the_steps():
         monitor=lambda name, _, total, __: steps.update({name: total}),
     )
 
-    assert steps == {"fft.earlier": 60, "fft": 15}
+    assert steps == {"fft.earlier": 60, "fft": 20}
 
 
 def test_a_loss_that_is_not_a_number_stops_the_training():

@@ -2,7 +2,9 @@ import pytest
 import torch
 from torch import nn
 
-from toolwear_ml.classifiers.image_cnn import ImageCNN, ResponseNorm
+from toolwear_ml.classifiers import image_cnn
+from toolwear_ml.classifiers.image_cnn import ImageCNN
+from toolwear_ml.classifiers.image_layers import ResponseNorm
 from toolwear_ml.classifiers.stacker import Stacker
 from toolwear_ml.classifiers.view_cnn import ViewCNN
 
@@ -68,12 +70,34 @@ def test_image_networks_take_any_size(size):
     assert network(*network.prepare(torch.randn(2, 2, size))).shape == (2, 3)
 
 
-def test_response_norm_equals_torchs():
-    maps = 30 * torch.randn(2, 64, 5, 5)
+@pytest.mark.parametrize("large", [False, True])
+def test_response_norm_and_its_gradient_equal_torchs(large):
+    maps, slope = (30 * torch.randn(2, 64, 5, 5)).requires_grad_(), torch.randn(2, 64, 5, 5)
 
+    got = ResponseNorm(64, large)(maps)
     expected = nn.functional.local_response_norm(maps, 9, alpha=0.001, beta=0.75, k=1)
 
-    torch.testing.assert_close(ResponseNorm(64)(maps), expected)
+    torch.testing.assert_close(got, expected)
+    torch.testing.assert_close(*(torch.autograd.grad(each, maps, slope) for each in (got, expected)))
+
+
+@pytest.mark.parametrize(("channels", "size"), [(3, 128), (1, 131), (7, 130)])
+def test_the_factored_network_equals_the_one_that_forms_its_images(channels, size, monkeypatch):
+    torch.manual_seed(0)
+    vectors = torch.randn(11, channels, size)
+    vectors[0, 0], vectors[1, 0] = 2.0, torch.nan
+    factored = ImageCNN("gasf", channels, size, 3).double()
+    monkeypatch.setattr(image_cnn, "_LARGE_SIZE", 1000)
+    plain = ImageCNN("gasf", channels, size, 3).double()
+    for weights, same in zip(plain.parameters(), factored.parameters(), strict=True):
+        weights.data = same.data
+
+    def logits_and_gradients(network):
+        logits = network(network.prepare(vectors)[0].double())
+        return logits, *torch.autograd.grad(logits.square().sum(), network.parameters())
+
+    assert factored.prepare(vectors)[0].shape == (11, channels, 4, size)
+    torch.testing.assert_close(logits_and_gradients(factored), logits_and_gradients(plain), rtol=1e-4, atol=1e-6)
 
 
 def test_only_magnitude_tells_a_signal_from_ten_times_itself():

@@ -55,7 +55,8 @@ class Items:
 
     def training(self, fold: Fold) -> Samples:
         samples = self._load(self._training_sources(fold))
-        return samples[self.is_trained_on(samples, fold)]
+        trained = self.is_trained_on(samples, fold)
+        return samples if trained.all() else samples[trained]
 
     def training_version(self, fold: Fold) -> str:
         """Knows nothing of the held-out cutters, so no change to them can retrain the fold."""
@@ -74,5 +75,5 @@ class Items:
         return [each for each in self.data.sources if each.cutter in fold.training and each.key in self._stages]
 
     def _load(self, sources: list[Source]) -> Samples:
-        cuts = {source.key: self._cuts.items(self._asset, source) for source in sources}
-        return Samples.of_cuts(cuts, self.data.labels["wear_um"], self.rig)
+        cuts = ((source.key, self._cuts.items(self._asset, source)) for source in sources)
+        return Samples.of_cuts(cuts, self.data.labels["wear_um"], self.rig, self.data.store.root / "scratch")

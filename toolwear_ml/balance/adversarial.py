@@ -3,7 +3,7 @@
 import copy
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor, nn
@@ -14,13 +14,18 @@ BATCH = 32
 
 
 class Gan(ABC):
-    """A generator, its discriminator and their training windows."""
+    """A generator, its discriminator and how they learn."""
 
     generator: nn.Module
+    lessons: Sequence[Tensor]
+    """The training windows, and whatever else is known of each."""
 
     @abstractmethod
-    def improve(self, chosen: Tensor, progress: float) -> dict[str, Tensor]:
-        """One step of both networks on the chosen training windows. Returns the losses."""
+    def improve(self, *batch: Tensor) -> dict[str, Tensor]:
+        """One `training.Step` of both networks, on a batch of each tensor in `lessons`. Returns the losses."""
+
+    def pace(self, progress: float) -> None:  # noqa: B027
+        """Sets the learning rates for this share of the way through the training."""
 
     @abstractmethod
     def draw(self, conditions: Tensor) -> Tensor:
@@ -43,8 +48,11 @@ def train(
 ) -> int:
     """Leaves the generator at the checkpoint with the least `distance`, and returns that step."""
     least, best_step, best_weights = math.inf, 0, {}
-    for step, chosen in training.batches(items, BATCH, steps, training.best_device()):
-        losses = gan.improve(chosen, step / steps)
+    device = training.best_device()
+    lessons, improve = [training.placed(each, device) for each in gan.lessons], training.replayed(gan.improve, device)
+    for step, chosen in training.batches(items, BATCH, steps, device):
+        gan.pace(step / steps)
+        losses = improve(*(training.take(each, chosen) for each in lessons))
         if training.is_report_step(step, steps):
             figures = training.finite(name, step, **losses)
             figures |= training.finite(name, step, frechet=torch.tensor(distance(gan)))

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import softplus
 
+from toolwear_ml import spill, training
 from toolwear_ml.balance.adversarial import Gan, descend
 from toolwear_ml.balance.conditioned_networks import (
     ConditionedDiscriminator,
@@ -13,6 +14,7 @@ from toolwear_ml.balance.conditioned_networks import (
 from toolwear_ml.balance.frechet import FeatureSpace
 
 _GENERATOR_RATE, _DISCRIMINATOR_RATE = 4e-3, 2e-3
+_BETAS = (0.5, 0.99)
 _SPECTRUM_WEIGHT = 0.075
 _BLUR = 0.3
 
@@ -23,27 +25,29 @@ class ConditionedGan(Gan):
     generator: ConditionedGenerator
 
     def __init__(self, windows: Tensor, conditions: Tensor, stages: int) -> None:
-        self.space = FeatureSpace(windows)
-        self.windows, self.features, self.conditions = windows, self.space(windows), conditions
+        device = training.best_device()
+        typical = torch.from_numpy(spill.thinned(windows.numpy())).to(device)
+        self.space = FeatureSpace(typical)
+        features = self.space(windows)
+        self.lessons = [windows, features, conditions]
         # A few cutters give a few points among all conditions. Blurred, they also teach what lies between.
-        self.blur = _BLUR * (torch.arange(conditions.shape[1], device=windows.device) >= stages)
-        self.generator = ConditionedGenerator(self.space.channels(windows), len(self.blur)).to(windows.device)
-        self.discriminator = ConditionedDiscriminator(windows.shape[1], self.features.shape[1], len(self.blur))
-        self.generator_optimiser, self.discriminator_optimiser = (
-            torch.optim.Adam(network.to(windows.device).parameters(), betas=(0.5, 0.99), fused=True)
-            for network in (self.generator, self.discriminator)
-        )
+        self.blur = _BLUR * (torch.arange(conditions.shape[1], device=device) >= stages)
+        self.generator = ConditionedGenerator(self.space.channels(typical), len(self.blur))
+        self.discriminator = ConditionedDiscriminator(windows.shape[1], features.shape[1], len(self.blur))
+        self.generator_optimiser = training.adam(self.generator.to(device), _GENERATOR_RATE, _BETAS)
+        self.discriminator_optimiser = training.adam(self.discriminator.to(device), _DISCRIMINATOR_RATE, _BETAS)
 
-    def improve(self, chosen: Tensor, progress: float) -> dict[str, Tensor]:
-        pace = min(20 * progress, 1, 2 * (1.02 - progress))
-        self.generator_optimiser.param_groups[0]["lr"] = pace * _GENERATOR_RATE
-        self.discriminator_optimiser.param_groups[0]["lr"] = pace * _DISCRIMINATOR_RATE
+    def pace(self, progress: float) -> None:
+        share = min(20 * progress, 1, 2 * (1.02 - progress))
+        training.set_rate(self.generator_optimiser, share * _GENERATOR_RATE)
+        training.set_rate(self.discriminator_optimiser, share * _DISCRIMINATOR_RATE)
 
-        conditions = self._blurred(self.conditions[chosen])
-        real, real_features = self.space.channels(self.windows[chosen]), self.features[chosen]
+    def improve(self, *batch: Tensor) -> dict[str, Tensor]:
+        windows, real_features, conditions = batch
+        real, conditions = self.space.channels(windows), self._blurred(conditions)
         twins = self.generator(conditions.repeat(2, 1))
         twin_features = self.space.of_standardised(twins)
-        fake, fake_features = twins[: len(chosen)], twin_features[: len(chosen)]
+        fake, fake_features = twins[: len(real)], twin_features[: len(real)]
 
         real_score = self.discriminator(real, real_features, conditions)
         fake_score = self.discriminator(fake.detach(), fake_features.detach(), conditions)
@@ -55,9 +59,9 @@ class ConditionedGan(Gan):
         matching_loss = _energy_score(twin_features, real_features) + _SPECTRUM_WEIGHT * spectrum_loss
         descend(self.generator_optimiser, generator_loss + matching_loss)
         return {
-            "generator_loss": generator_loss,
-            "discriminator_loss": discriminator_loss,
-            "matching_loss": matching_loss,
+            "generator_loss": generator_loss.detach(),
+            "discriminator_loss": discriminator_loss.detach(),
+            "matching_loss": matching_loss.detach(),
         }
 
     def draw(self, conditions: Tensor) -> Tensor:

@@ -43,6 +43,7 @@ class ConditionedGenerator(nn.Module):
         self.register_buffer("high", windows.amax(dim=(0, 2))[:, None])
         self.register_buffer("log_swing", (windows.std(dim=2) + 0.01).log().mean(dim=0)[:, None])
         self.register_buffer("repeats", _repeated_share(windows)[:, None])
+        self.has_steps = bool(self.repeats.any())
 
         self.style = _perceptron(_LATENT + conditions)
         self.head = nn.Linear(_HIDDEN + _LATENT + conditions, channels * sum(_CONTROLS))
@@ -81,7 +82,7 @@ class ConditionedGenerator(nn.Module):
 
     def _held(self, shape: Tensor) -> Tensor:
         """A controller's channels are refreshed more slowly than they are logged, and so move in steps."""
-        if not self.repeats.any():
+        if not self.has_steps:
             return shape
         refreshed = torch.rand_like(shape) >= self.repeats
         latest = (refreshed * torch.arange(self.length, device=shape.device)).cummax(dim=2).values

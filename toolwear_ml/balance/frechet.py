@@ -53,7 +53,11 @@ class FeatureSpace:
         self.spread = features.std(dim=0, correction=0).clamp(min=_LEAST_SPREAD)
 
     def __call__(self, windows: Tensor) -> Tensor:
-        return torch.cat([self.of_standardised(self.channels(part)) for part in windows.split(_CHUNK)])
+        # Filled in place: small results left between the chunks' temporaries would keep their memory from reuse.
+        features = self.centre.new_empty(len(windows), len(self.centre))
+        for place, part in zip(features.split(_CHUNK), windows.split(_CHUNK), strict=True):
+            place.copy_(self.of_standardised(self.channels(part.to(place.device))))
+        return features
 
     def of_standardised(self, windows: Tensor) -> Tensor:
         return (signal_features(windows) - self.centre) / self.spread

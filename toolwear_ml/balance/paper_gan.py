@@ -55,23 +55,24 @@ class PaperGan(Gan):
 
     def __init__(self, windows: Tensor, all_windows: Tensor) -> None:
         low, high = all_windows.amin(dim=(0, 2), keepdim=True), all_windows.amax(dim=(0, 2), keepdim=True)
-        self.middle, self.reach = (high + low) / 2, (high - low) / 2
-        self.real = (windows - self.middle) / self.reach.masked_fill(self.reach == 0, 1)
-        self.generator = Generator(*windows.shape[1:]).to(windows.device)
-        self.discriminator = Discriminator(*windows.shape[1:]).to(windows.device)
+        device = training.best_device()
+        self.middle, self.reach = ((high + low) / 2).to(device), ((high - low) / 2).to(device)
+        self.divisor = self.reach.masked_fill(self.reach == 0, 1)
+        self.lessons = [windows]
+        self.generator, self.discriminator = Generator(*windows.shape[1:]), Discriminator(*windows.shape[1:])
         for layer in (*self.generator.layers, *self.discriminator.layers):
             if isinstance(layer, nn.Conv2d | nn.Linear) and layer.bias is not None:
                 nn.init.xavier_uniform_(layer.weight)
                 nn.init.zeros_(layer.bias)
         self.generator_optimiser, self.discriminator_optimiser = (
-            torch.optim.Adam(network.parameters(), _LEARNING_RATE, betas=(0.5, 0.999), fused=True)
+            training.adam(network.to(device, memory_format=torch.channels_last), _LEARNING_RATE, (0.5, 0.999))  # type: ignore[call-overload]
             for network in (self.generator, self.discriminator)
         )
 
-    def improve(self, chosen: Tensor, progress: float) -> dict[str, Tensor]:
-        real = self.real[chosen]
+    def improve(self, *batch: Tensor) -> dict[str, Tensor]:
+        real = (batch[0] - self.middle) / self.divisor
         with training.fast_precision(real.device):
-            fake = self._scaled(len(chosen))
+            fake = self._scaled(len(real))
             real_score, fake_score = self._scores(real, fake.detach())
             discriminator_loss = softplus(-real_score).mean() + softplus(fake_score).mean()
         descend(self.discriminator_optimiser, discriminator_loss)
@@ -79,13 +80,13 @@ class PaperGan(Gan):
             # The non-saturating form of Equation 7: the same optimum, with a gradient early on.
             generator_loss = softplus(-self._scores(real, fake)[1]).mean()
         descend(self.generator_optimiser, generator_loss)
-        return {"generator_loss": generator_loss, "discriminator_loss": discriminator_loss}
+        return {"generator_loss": generator_loss.detach(), "discriminator_loss": discriminator_loss.detach()}
 
     def draw(self, conditions: Tensor) -> Tensor:
         return self._scaled(len(conditions)) * self.reach + self.middle
 
     def _scaled(self, count: int) -> Tensor:
-        return self.generator(torch.randn(count, *self.generator.noise_shape, device=self.real.device))
+        return self.generator(torch.randn(count, *self.generator.noise_shape, device=self.middle.device))
 
     def _scores(self, real: Tensor, fake: Tensor) -> tuple[Tensor, ...]:
         """In one batch: normalised apart, the two would lose the very differences that are to be learnt."""

@@ -5,6 +5,7 @@ import torch
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
+from toolwear_ml import spill
 from toolwear_ml.balance.frechet import power_spectrum
 from toolwear_ml.data.rig import Rig
 from toolwear_ml.report.pictures import png
@@ -45,7 +46,7 @@ def comparison_png(real: Samples, synthetic: Samples, rig: Rig) -> bytes:
     nyquist = f"{rig.sample_rate_hz / 2:g} Hz" if rig.sample_rate_hz else "Nyquist"
     for place, stage in enumerate(stages):
         left = 3 * place
-        sets = [samples.values[samples.stages == stage] for samples in (real, synthetic)]
+        sets = [spill.thinned(samples.values, samples.stages == stage) for samples in (real, synthetic)]
         examples, spectra = list(map(_typical, sets)), list(map(_mean_log_spectrum, sets))
         write(left + 0.5, -0.3, f"{rig.stage_names[stage]}: real", _REAL)
         write(left + 1.5, -0.3, f"{rig.stage_names[stage]}: synthetic", _SYNTHETIC)

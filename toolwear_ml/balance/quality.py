@@ -1,13 +1,15 @@
 """Judging synthetic windows against the real ones that their GAN learnt from."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import normalize
 
+from toolwear_ml import spill
 from toolwear_ml.balance.frechet import FeatureSpace, frechet_distance
 from toolwear_ml.balance.gaps import complete_windows
 from toolwear_ml.samples import Samples
@@ -15,7 +17,7 @@ from toolwear_ml.samples import Samples
 LEAST_DIVERSITY = 0.25
 MOST_COPIED_SHARE = 0.1
 _MOST_JUDGED = 256
-_CANDIDATES = 8
+_CANDIDATES, _COMPARED = 8, 4096
 _ROUNDING = 1e-4
 
 
@@ -40,16 +42,16 @@ def judge(
     if not len(synthetic):
         return []
     originals, made = complete_windows(real), complete_windows(synthetic)
-    space = FeatureSpace(originals)
+    space = FeatureSpace(_thinned(originals))
     verdicts = []
     for stage in map(int, np.unique(synthetic.stages)):
-        wanted, got = originals[real.stages == stage], made[synthetic.stages == stage]
+        wanted, got = _thinned(originals, real.stages == stage), _thinned(made, synthetic.stages == stage)
         diversity = _diversity(wanted, got, space)
         copied_share = _copied_share(originals, _some(got, _MOST_JUDGED))
         verdicts.append(
             Quality(
                 stage=stage_names[stage],
-                count=len(got),
+                count=int((synthetic.stages == stage).sum()),
                 frechet=frechet_distance(space(wanted), space(got)),
                 best_step=(best_steps or {}).get(stage, 0),
                 diversity=diversity,
@@ -59,6 +61,10 @@ def judge(
             )
         )
     return verdicts
+
+
+def _thinned(windows: Tensor, chosen: NDArray[np.bool_] | None = None) -> Tensor:
+    return torch.from_numpy(spill.thinned(windows.numpy(), chosen))
 
 
 def _some(windows: Tensor, count: int) -> Tensor:
@@ -88,24 +94,29 @@ def _copied_share(real: Tensor, synthetic: Tensor) -> float:
 
     Level, gain and a shift in time are ignored, so they do not disguise one.
     """
-    swing = real.std(dim=2).mean(dim=0)[:, None].clamp(min=torch.finfo().eps)
+    swing = _thinned(real).std(dim=2).mean(dim=0)[:, None].clamp(min=torch.finfo().eps)
 
     def spectra(windows: Tensor) -> Tensor:
         shapes = (windows - windows.mean(dim=2, keepdim=True)) / swing
         return torch.fft.rfft(normalize(shapes.flatten(1)).view_as(shapes))
 
-    known, length = spectra(real), real.shape[2]
-    mismatch, sources = _closest(spectra(synthetic), known, length)
-    usual, _ = _closest(known[sources], known, length, skip=sources)
+    mismatch, sources = _closest(synthetic, real, spectra)
+    usual, _ = _closest(real[sources], real, spectra, skip=sources)
     return (mismatch < (usual / 4).clamp(min=_ROUNDING)).double().mean().item()
 
 
-def _closest(asked: Tensor, known: Tensor, length: int, skip: Tensor | None = None) -> tuple[Tensor, Tensor]:
+def _closest(
+    windows: Tensor, known: Tensor, spectra: Callable[[Tensor], Tensor], skip: Tensor | None = None
+) -> tuple[Tensor, Tensor]:
     """One minus the best correlation at any shift (half a squared distance), and which window gave it."""
+    asked = spectra(windows)
     # Magnitudes ignore shifts, so they shortlist the few windows that are worth aligning.
-    candidates = torch.cdist(asked.abs().flatten(1), known.abs().flatten(1)).argsort(dim=1)[:, :_CANDIDATES]
-    cross = torch.stack([(asked * known[column].conj()).sum(dim=1) for column in candidates.T], dim=1)
-    correlation = torch.fft.irfft(cross, length).amax(dim=2)
+    sizes, gaps = asked.abs().flatten(1), torch.empty(len(asked), len(known))
+    for place, part in zip(gaps.split(_COMPARED, dim=1), known.split(_COMPARED), strict=True):
+        place.copy_(torch.cdist(sizes, spectra(part).abs().flatten(1)))
+    candidates = gaps.topk(min(_CANDIDATES, len(known)), largest=False).indices
+    cross = torch.stack([(asked * spectra(known[column]).conj()).sum(dim=1) for column in candidates.T], dim=1)
+    correlation = torch.fft.irfft(cross, known.shape[2]).amax(dim=2)
     if skip is not None:
         correlation = correlation.masked_fill(candidates == skip[:, None], 0)
     best, place = correlation.max(dim=1, keepdim=True)

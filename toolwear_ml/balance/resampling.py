@@ -1,11 +1,13 @@
 """Balancers that need no network. Items are windows or PAA vectors, and a missing channel stays missing."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from toolwear_ml import spill
 from toolwear_ml.samples import Samples
 
 _MOST_SHIFT, _MOST_GAIN, _NOISE = 0.1, 0.1, 0.05
@@ -34,7 +36,7 @@ def class_weights(stages: NDArray[np.int64], count: int) -> NDArray[np.float32]:
 def made_up(values: NDArray, stage: int) -> Samples:
     """Items that belong to no cutter."""
     rows = pd.DataFrame({"cutter": "", "cut": 0, "stage": np.full(len(values), stage)})
-    return Samples(values.astype(np.float32), rows)
+    return Samples(values.astype(np.float32, copy=False), rows)
 
 
 def _undersample(real: Samples, random: np.random.Generator) -> Samples:
@@ -44,9 +46,18 @@ def _undersample(real: Samples, random: np.random.Generator) -> Samples:
 
 
 def _fill(real: Samples, make: _Maker, random: np.random.Generator) -> Samples:
+    def made(members: NDArray[np.intp], count: int) -> Iterator[NDArray[np.float32]]:
+        """A stage too large for one piece is dealt into hands, and each hand makes its share."""
+        most = spill.piece_length(real.values)
+        hands = math.ceil(len(members) / most)
+        turns = min(hands * math.ceil(count / hands / most), count)
+        for turn in range(turns):
+            share = len(range(turn, count, turns))
+            yield make(real.values[members[turn % hands :: hands]], share, random).astype(np.float32, copy=False)
+
     balanced = real
     for stage, count in real.shortfall().items():
-        balanced += made_up(make(real.values[real.stages == stage], count, random), stage)
+        balanced += made_up(spill.joined(made(np.flatnonzero(real.stages == stage), count), real.scratch), stage)
     return balanced
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 import torch
 from numpy.typing import NDArray
 
-from toolwear_ml import training
+from toolwear_ml import spill, training
 from toolwear_ml.balance.adversarial import BATCH, Gan, train
 from toolwear_ml.balance.conditioned_gan import ConditionedGan
 from toolwear_ml.balance.conditions import ConditionCoder
@@ -21,6 +21,7 @@ from toolwear_ml.samples import Samples
 from toolwear_ml.settings import Settings
 
 _CHECKPOINT_WINDOWS = 256
+_DRAWN = 1024
 
 
 @dataclass(frozen=True)
@@ -67,10 +68,11 @@ class Synthesiser:
         self.best_steps: dict[int, int] = {}
         self.seed = settings.seed
         self.coder = ConditionCoder(real.rows, labels, len(rig.stage_names))
-        self.never_recorded = torch.tensor(np.isnan(real.values).all(axis=(0, 2)))
+        self.scratch = real.scratch
+        self.never_recorded = np.all([np.isnan(piece).all(axis=(0, 2)) for piece in spill.pieces(real.values)], axis=0)
 
         windows, conditions = complete_windows(real), self.coder(real.rows, labels)
-        space = FeatureSpace(windows)
+        space = FeatureSpace(torch.from_numpy(spill.thinned(windows.numpy())))
         features = space(windows)
         members = {stage: np.flatnonzero(real.stages == stage) for stage in real.shortfall()}
         steps = {
@@ -90,23 +92,26 @@ class Synthesiser:
             self.gans |= dict.fromkeys(stages, gan)
             self.best_steps |= dict.fromkeys(stages, best_step)
 
-        device = training.best_device()
         with training.seeded(self.seed):
             if kind == "cgan":
-                gan: Gan = ConditionedGan(windows.to(device), conditions.to(device), self.coder.stages)
+                gan: Gan = ConditionedGan(windows, conditions, self.coder.stages)
                 fit(gan, kind, len(real), list(members))
             else:
                 for stage, chosen in members.items():
-                    gan = PaperGan(windows[chosen].to(device), windows.to(device))
+                    own = spill.joined(spill.pieces(windows.numpy(), chosen), real.scratch)
+                    gan = PaperGan(torch.from_numpy(own), windows)
                     fit(gan, f"{kind} {rig.stage_names[stage]}", len(chosen), [stage])
 
     def imitate(self, rows: pd.DataFrame, labels: pd.DataFrame, stage: int, count: int) -> NDArray[np.float32]:
         """`count` windows of a stage, under the cutting conditions of that stage's `rows`."""
         chosen = _spread(np.flatnonzero(rows["stage"] == stage), count)
+        conditions = self.coder(rows.iloc[chosen], labels)
         with training.seeded(self.seed + 1 + stage):
-            windows = self.gans[stage].generate(self.coder(rows.iloc[chosen], labels))
-        windows[:, self.never_recorded] = torch.nan
-        return windows.numpy()
+            windows = spill.joined(
+                (self.gans[stage].generate(part).numpy() for part in conditions.split(_DRAWN)), self.scratch
+            )
+        windows[:, self.never_recorded] = np.nan
+        return windows
 
 
 def _spread(indices: NDArray[np.intp], count: int) -> NDArray[np.intp]:

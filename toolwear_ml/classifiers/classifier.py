@@ -60,7 +60,7 @@ class StageClassifier:
         halves = self.blueprint.half_of(samples.rows)
         outputs = np.empty((len(samples), len(self.blueprint.recipe.members), self.blueprint.stages), np.float32)
         for half in np.unique(halves):
-            outputs[halves == half] = self.member_outputs(samples.values[halves == half], f".{half}")
+            outputs[halves == half] = self.member_outputs(samples[halves == half].values, f".{half}")
         return outputs
 
     def merge(self, outputs: NDArray[np.float32]) -> NDArray[np.float32]:

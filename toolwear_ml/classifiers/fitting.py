@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import torch
 
-from toolwear_ml import training
+from toolwear_ml import spill, training
 from toolwear_ml.balance.resampling import resample
 from toolwear_ml.classifiers.base import Network
 from toolwear_ml.classifiers.classifier import HALVES, Blueprint, StageClassifier
@@ -95,7 +95,7 @@ class _Trainer:
 
         def train() -> None:
             if start is None:
-                network.fit_scales(torch.from_numpy(real.values).to(training.best_device()))
+                network.fit_scales(torch.from_numpy(spill.thinned(real.values)).to(training.best_device()))
             else:
                 network.load_state_dict(start.state_dict())
             balanced = self._balance(real, balancer)

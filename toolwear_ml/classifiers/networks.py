@@ -1,5 +1,6 @@
 """Building, fitting and running one network."""
 
+import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -20,7 +21,6 @@ from toolwear_ml.settings import Settings
 
 _LEARNING_RATE = 1e-3
 _INFERENCE_BATCH = 64
-_MOST_PREPARED_BYTES = 2**29
 
 
 def build_network(kind: str, channels: int, length: int, stages: int, settings: Settings) -> Network:
@@ -47,38 +47,45 @@ def fit_network(
 ) -> None:
     """`report` is told the step, and the loss and accuracy since it was last told."""
     device = training.best_device()
-    inputs, targets = torch.from_numpy(samples.values).to(device), torch.tensor(samples.stages, device=device)
+    inputs = training.placed(torch.from_numpy(samples.values), device)
+    targets = torch.tensor(samples.stages, device=device)
     weights = torch.from_numpy(class_weights(samples.stages, network.stages)).to(device) if weighted else None
-    optimiser = torch.optim.Adam(network.parameters(), _LEARNING_RATE, fused=True)
-    warm_up = max(steps // 10, 1)
-    schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda done: min((done + 1) / warm_up, 1.02 - done / steps))
-    prepare, recent = _preparation(network, inputs, uses=steps * batch), []
+    optimiser = training.adam(network, _LEARNING_RATE)
+
+    def learn(stages: Tensor, *prepared: Tensor) -> dict[str, Tensor]:
+        optimiser.zero_grad()
+        with training.fast_precision(device):
+            logits = network(*prepared)
+        loss = cross_entropy(logits.float(), stages, weights)
+        loss.backward()
+        optimiser.step()
+        return {"loss": loss.detach(), "accuracy": (logits.argmax(1) == stages).float().mean()}
+
+    run, warm_up = training.replayed(learn, device), max(steps // 10, 1)
+    prepare, recent = _preparation(network, inputs, device, uses=steps * batch), []
     with training.seeded(seed):
         for step, chosen in training.batches(len(inputs), batch, steps, device):
-            prepared = prepare(chosen)
-            with training.fast_precision(device):
-                logits = network(*prepared)
-            loss = cross_entropy(logits.float(), targets[chosen], weights)
-            optimiser.zero_grad()
-            loss.backward()
-            optimiser.step()
-            schedule.step()
-            recent.append(torch.stack([loss.detach(), (logits.argmax(1) == targets[chosen]).float().mean()]))
+            training.set_rate(optimiser, _LEARNING_RATE * min(step / warm_up, 1.02 - (step - 1) / steps))
+            recent.append(torch.stack([*run(training.take(targets, chosen), *prepare(chosen)).values()]))
             if training.is_report_step(step, steps):
                 report(step, *torch.stack(recent).mean(0))
                 recent.clear()
 
 
-def _preparation(network: Network, inputs: Tensor, uses: int) -> Callable[[Tensor], Sequence[Tensor]]:
+def _preparation(
+    network: Network, inputs: Tensor, device: torch.device, uses: int
+) -> Callable[[Tensor], Sequence[Tensor]]:
     """Gives the chosen items' views. They are expanded once if they will be used again and fit in memory."""
-    dtype = training.fast_dtype(inputs.device)
-    size = len(inputs) * dtype.itemsize * sum(part.numel() for part in network.prepare(inputs[:1]))
-    if uses <= len(inputs) or size > _MOST_PREPARED_BYTES:
-        return lambda chosen: network.prepare(inputs[chosen])
+    dtype = training.fast_dtype(device)
     # Kept with channels last, as the convolutions want them, so that a batch is a copy of whole rows.
-    chunks = ([part.movedim(1, -1).to(dtype) for part in network.prepare(chunk)] for chunk in inputs.split(64))
-    views = [torch.cat(parts) for parts in zip(*chunks, strict=True)]
-    return lambda chosen: [view.index_select(0, chosen).movedim(-1, 1) for view in views]
+    shapes = [(len(inputs), *part.movedim(1, -1).shape[1:]) for part in network.prepare(inputs[:1].to(device))]
+    if uses <= len(inputs) or dtype.itemsize * sum(map(math.prod, shapes)) > training.memory_budget(device):
+        return lambda chosen: [part.to(dtype) for part in network.prepare(training.take(inputs, chosen))]
+    views = [torch.empty(shape, dtype=dtype, device=device) for shape in shapes]
+    for chunk, *places in zip(*(whole.split(_INFERENCE_BATCH) for whole in (inputs, *views)), strict=True):
+        for place, part in zip(places, network.prepare(chunk.to(device)), strict=True):
+            place.copy_(part.movedim(1, -1))
+    return lambda chosen: [training.take(view, chosen).movedim(-1, 1) for view in views]
 
 
 @torch.no_grad()

@@ -23,8 +23,9 @@ class ViewCNN(Network):
 
         first = 2 ** (math.ceil(math.log2(2 * channels)) + 1)
         blocks: list[nn.Module] = []
+        # Pooling before the ReLU gives the same maps and gradients for half the work.
         for width in (first, 2 * first, 4 * first, 4 * first):
-            blocks += [row_convolution(features, width), nn.ReLU(), nn.MaxPool2d((1, 2))]
+            blocks += [row_convolution(features, width), nn.MaxPool2d((1, 2)), nn.ReLU()]
             features, length = width, length // 2
         self.layers = nn.Sequential(
             *blocks, nn.Flatten(), nn.Linear(features * length, 512), nn.ReLU(), nn.Linear(512, stages)

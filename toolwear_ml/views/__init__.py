@@ -1,6 +1,6 @@
 """Transforms of windows `(n, channels, samples)`, computed on the tensor's own device."""
 
-from toolwear_ml.views.images import gasf, gasf_of_vectors, mtf_of_vectors
+from toolwear_ml.views.images import gasf, gasf_factors, gasf_of_vectors, mtf_of_vectors
 from toolwear_ml.views.spectra import cwt, fft, scales_below_nyquist
 from toolwear_ml.views.statistics import STATISTICS, window_statistics
 
@@ -9,6 +9,7 @@ __all__ = [
     "cwt",
     "fft",
     "gasf",
+    "gasf_factors",
     "gasf_of_vectors",
     "mtf_of_vectors",
     "scales_below_nyquist",

@@ -1,3 +1,4 @@
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -15,12 +16,22 @@ def gasf(windows: Tensor, size: int) -> Tensor:
 
 def gasf_of_vectors(vectors: Tensor, dtype: torch.dtype = torch.float32) -> Tensor:
     """The images that PAA vectors `(n, channels, size)` determine."""
+    left, right = gasf_factors(vectors, dtype)
+    if not left.is_cpu or left.requires_grad or not left.numel():
+        return left.mT @ right
+    # First touching the images' memory costs more than computing them. NumPy asks for huge pages; torch does not.
+    memory = np.empty((*vectors.shape, vectors.shape[-1] * dtype.itemsize), np.uint8)
+    return torch.matmul(left.mT.contiguous(), right, out=torch.from_numpy(memory).view(dtype))
+
+
+def gasf_factors(vectors: Tensor, dtype: torch.dtype = torch.float32) -> tuple[Tensor, Tensor]:
+    """Each `(n, channels, 2, size)`. An image has rank two: it is `left.mT @ right`."""
     vectors = vectors.double()
     low, high = vectors.aminmax(dim=-1, keepdim=True)
     span = high - low
     cosine = 2 * (vectors - low) / span.masked_fill(span == 0, 1) - 1
     sine = (1 - cosine.square()).clamp(min=0).sqrt()
-    return torch.stack([cosine, sine], dim=-1).to(dtype) @ torch.stack([cosine, -sine], dim=-2).to(dtype)
+    return torch.stack([cosine, sine], dim=-2).to(dtype), torch.stack([cosine, -sine], dim=-2).to(dtype)
 
 
 def mtf_of_vectors(vectors: Tensor, bins: int = 8) -> Tensor:

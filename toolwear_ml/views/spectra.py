@@ -5,11 +5,12 @@ import pywt
 import torch
 from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
+from torch.nn.functional import linear
 
 _WAVELET = "morl"
 _HIGHEST_CYCLES_A_SAMPLE = 0.45
 _FEWEST_CYCLES_A_WINDOW = 3
-_LONGEST_FILTER_BANK = 2**26
+_LARGE_FILTER_BANK, _LONGEST_FILTER_BANK = 2**21, 2**26
 
 
 def fft(windows: Tensor) -> Tensor:
@@ -33,7 +34,9 @@ def cwt(windows: Tensor, scales: ArrayLike) -> Tensor:
         coefficients = pywt.cwt(windows.numpy(force=True), widths, _WAVELET, method="fft")[0]
         return torch.from_numpy(coefficients).movedim(0, -2).to(windows)
     bank = _filter_bank(samples, widths, windows.device, windows.dtype)
-    return (windows @ bank).unflatten(-1, (len(widths), samples))
+    rows = windows.reshape(-1, samples)
+    coefficients = linear(rows.to_mkldnn(), bank).to_dense() if bank.is_mkldnn else rows @ bank
+    return coefficients.view(*windows.shape[:-1], len(widths), samples)
 
 
 @lru_cache(maxsize=4)
@@ -43,4 +46,13 @@ def _filter_bank(samples: int, scales: tuple[float, ...], device: torch.device, 
     impulse[samples - 1] = 1
     response = pywt.cwt(impulse, scales, _WAVELET)[0]
     shifted = np.lib.stride_tricks.sliding_window_view(response, samples, axis=1)[:, ::-1]
-    return torch.tensor(shifted.swapaxes(0, 1).reshape(samples, -1).copy(), device=device, dtype=dtype)
+    bank = torch.tensor(shifted.swapaxes(0, 1).reshape(samples, -1).copy(), device=device, dtype=dtype)
+    if (
+        bank.is_cpu
+        and dtype == torch.float32
+        and bank.numel() > _LARGE_FILTER_BANK
+        and torch.backends.mkldnn.is_available()
+    ):
+        # oneDNN's product is twice as fast as MKL's on AMD processors, which repays converting to and from it.
+        return bank.T.contiguous().to_mkldnn()
+    return bank

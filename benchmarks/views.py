@@ -1,0 +1,64 @@
+"""`views.gasf` beside pyts and `views.cwt` beside PyWavelets, on one full-size cut's worth of simulated windows."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pywt
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from benchmarks.timing import interleaved, print_table, torch_hardware
+from toolwear_ml import training, views
+
+ROUNDS = 9
+TOLERANCE = 1e-3
+
+
+def simulated(*shape: int) -> NDArray[np.float32]:
+    random = np.random.default_rng(0)
+    tone = np.sin(0.07 * np.arange(shape[-1]) + random.uniform(0, 2 * np.pi, (*shape[:-1], 1)))
+    return (tone + random.normal(0, 0.5, shape)).astype(np.float32)
+
+
+def compare(work: str, baseline: Callable[[], NDArray], view: Callable[[], Tensor]) -> list[str]:
+    def tuned() -> None:
+        if view().is_cuda:
+            torch.cuda.synchronize()
+
+    expected = baseline()
+    error = np.abs(view().numpy(force=True) - expected).max() / np.abs(expected).max()
+    if not error < TOLERANCE:
+        raise SystemExit(f"{work}: the outputs differ by {error:.1e} of the largest value")
+    slow, fast = interleaved(baseline, tuned, rounds=ROUNDS)
+    return [work, f"{1e3 * slow:.1f} ms", f"{1e3 * fast:.2f} ms", f"{slow / fast:.1f}×", f"{error:.0e}"]
+
+
+def gasf_row() -> list[str]:
+    from pyts.image import GramianAngularField
+
+    windows, field = simulated(95, 3, 2000), GramianAngularField(256)
+    tensor = torch.from_numpy(windows).to(training.best_device())
+    return compare(
+        "`views.gasf`, 95 × 3 windows, 2,000 → 256, against warm pyts",
+        lambda: field.transform(windows.reshape(-1, 2000)).reshape(95, 3, 256, 256),
+        lambda: views.gasf(tensor, 256),
+    )
+
+
+def cwt_row() -> list[str]:
+    windows, scales = simulated(14, 7, 250), views.scales_below_nyquist(64, 250)
+    tensor = torch.from_numpy(windows).to(training.best_device())
+    return compare(
+        "`views.cwt`, 14 × 7 windows of 250, 64 scales, against PyWavelets' FFT method in float32",
+        lambda: np.moveaxis(pywt.cwt(windows, scales, "morl", method="fft")[0], 0, -2),
+        lambda: views.cwt(tensor, scales),
+    )
+
+
+if __name__ == "__main__":
+    print_table(
+        f"Views of simulated windows, median of {ROUNDS}. The baselines run on the CPU. {torch_hardware()}.",
+        ["work", "baseline", "toolwear", "speed-up", "largest error"],
+        (row() for row in (gasf_row, cwt_row)),
+    )

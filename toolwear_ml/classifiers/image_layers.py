@@ -1,0 +1,96 @@
+"""The image networks' layers, in forms that compute the usual functions with fewer passes over memory."""
+
+import math
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import pad
+
+_ALIGNMENT = 8
+"""A GPU's matrix units want rows in multiples of this."""
+
+
+def same_padding(side: int, kernel: int, stride: int) -> tuple[int, int, int]:
+    """TensorFlow's `same` rule: the padding before and after, and the side that results."""
+    result = math.ceil(side / stride)
+    padding = max((result - 1) * stride + kernel - side, 0)
+    return padding // 2, padding - padding // 2, result
+
+
+class FactoredConvolution(nn.Conv2d):
+    """A `same` convolution of the images `left.mT @ right`, which it never forms.
+
+    It takes `(n, channels, 2 × rank, size)`: `left`, then `right`. One product runs every row of every kernel
+    along `right`, and a second sums those rows along `left`.
+    """
+
+    bias: nn.Parameter
+
+    def forward(self, factors: Tensor) -> Tensor:
+        kernel, stride = self.kernel_size[0], self.stride[0]
+        before, after, side = same_padding(factors.shape[-1], kernel, stride)
+        patches = pad(factors, (before, after)).unfold(-1, kernel, stride).permute(0, 3, 2, 1, 4)
+        # Columns of ones carry the bias through both products, which saves two passes over the maps.
+        left, right = (pad(half.flatten(2), (0, _ALIGNMENT), value=1) for half in patches.chunk(2, dim=2))
+        weights = self.weight.repeat(1, factors.shape[2] // 2, 1, 1)
+        apart = torch.eye(weights.shape[1], device=weights.device)
+        blocks = (weights[:, :, :, None] * apart[:, None, :, None]).flatten(3).flatten(1, 2)
+        bias = self.bias[:, None, None].expand(-1, _ALIGNMENT, _ALIGNMENT) / _ALIGNMENT**2
+        blocks = torch.cat([pad(blocks, (0, _ALIGNMENT)), pad(bias, (blocks.shape[2], 0))], dim=1)
+        rows = nn.functional.linear(right, blocks.flatten(0, 1)).view(len(factors), -1, left.shape[2])
+        return _SumAlong.apply(left.to(rows.dtype), rows).unflatten(2, (side, -1)).movedim(-1, 1)
+
+
+class _SumAlong(torch.autograd.Function):
+    """`left @ rows.mT`, whose gradient for `rows` comes laid out as they are. Autograd's would be copied."""
+
+    @staticmethod
+    def forward(context: Any, left: Tensor, rows: Tensor) -> Tensor:
+        context.save_for_backward(left)
+        return left @ rows.mT
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[None, Tensor]:
+        return None, gradient.mT @ context.saved_tensors[0]
+
+
+class ResponseNorm(nn.Module):
+    """Local response normalisation as one banded product, many times faster than torch's pooling form.
+
+    For `large` maps its gradient is a closed form, which takes half the passes of autograd's.
+    """
+
+    band: Tensor
+
+    def __init__(self, channels: int, large: bool = False) -> None:
+        super().__init__()
+        self.large = large
+        band = torch.ones(channels, channels).triu(-4).tril(4) * (0.001 / 9)
+        self.register_buffer("band", band, persistent=False)
+
+    def forward(self, maps: Tensor) -> Tensor:
+        pixels, band = maps.movedim(1, -1), self.band.to(maps.dtype)
+        # On a GPU, autocast would raise the roots, and so every later pass, to float32.
+        with torch.autocast(maps.device.type, enabled=False):
+            return (_Normalise.apply(pixels, band) if self.large else _normalise(pixels, band)[0]).movedim(-1, 1)
+
+
+def _normalise(pixels: Tensor, band: Tensor) -> tuple[Tensor, Tensor]:
+    inverse_root = (1 + (pixels * pixels) @ band).rsqrt()
+    return pixels * inverse_root * inverse_root.sqrt(), inverse_root
+
+
+class _Normalise(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, pixels: Tensor, band: Tensor) -> Tensor:
+        normalised, inverse_root = _normalise(pixels, band)
+        context.save_for_backward(pixels, band, inverse_root)
+        return normalised
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        pixels, band, inverse_root = context.saved_tensors
+        direct = inverse_root.sqrt().mul_(inverse_root).mul_(gradient)
+        through_neighbours = (direct * pixels).mul_(inverse_root).mul_(inverse_root) @ band
+        return direct.addcmul_(pixels, through_neighbours, value=-1.5), None
