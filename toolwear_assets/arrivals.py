@@ -34,7 +34,8 @@ def stale_cuts(
         else:
             stale[cut_partition(key)] = set(CUT_ASSETS)
     for source in sources_of(workspace.store, folder, seen):
-        key = cut_partition(source.key)
-        if assets := {name for name in CUT_ASSETS if not is_current(cuts.entry(name, source), versions[name].get(key))}:
-            stale[key] = assets
+        partition = cut_partition(source.key)
+        for asset in CUT_ASSETS:
+            if not is_current(cuts.entry(asset, source), versions[asset].get(partition)):
+                stale.setdefault(partition, set()).add(asset)
     return [(keys, sorted(set().union(*map(stale.__getitem__, keys)))) for keys in partitions.ranges(order, stale)]

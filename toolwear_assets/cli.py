@@ -1,6 +1,7 @@
 """The `toolwear` command. Each command imports what it needs only when it runs, so that help is instant."""
 
 import os
+import sqlite3
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -188,12 +189,17 @@ def main() -> None:
     os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "WARNING")
     try:
         app()
-    except InputError as error:
-        print(f"error: {error}", file=sys.stderr)
+    except Exception as error:
+        if (explanation := _explained(error)) is None:
+            raise
+        print(f"error: {explanation}", file=sys.stderr)
         sys.exit(2)
-    except OSError as error:
-        print(
-            f"error: {error}. Nothing half-written was kept; mend the cause and run it again.",
-            file=sys.stderr,
-        )
-        sys.exit(2)
+
+
+def _explained(error: BaseException | None) -> str | None:
+    """Bad input, or trouble with the disk, however deeply Dagster or MLflow has wrapped it."""
+    if error is None or isinstance(error, InputError):
+        return None if error is None else str(error)
+    if isinstance(error, OSError | sqlite3.DatabaseError):
+        return f"{error}. Nothing half-written was kept: check the disk and the home, then run it again."
+    return _explained(error.__cause__ or error.__context__)

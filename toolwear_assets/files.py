@@ -1,13 +1,28 @@
+"""Files and folders that appear whole or not at all."""
+
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
+
+DRAFT = ".writing-"
 
 
 def write_atomically(file: Path, text: str) -> None:
-    """A reader sees the old file or the new one, never part of either."""
     file.parent.mkdir(parents=True, exist_ok=True)
-    draft = file.with_name(f".writing-{uuid.uuid4().hex}")
+    draft = file.with_name(DRAFT + uuid.uuid4().hex)
     try:
         draft.write_text(text, encoding="utf-8")
         draft.replace(file)
     finally:
         draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def draft_in(folder: Path) -> Iterator[Path]:
+    """An empty folder to fill and rename. It is removed if it is left where it is."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(prefix=DRAFT, dir=folder) as scratch:
+        (draft := Path(scratch) / "draft").mkdir()
+        yield draft

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from filelock import FileLock
 
-from toolwear_assets.files import write_atomically
+from toolwear_assets.files import draft_in, write_atomically
 from toolwear_ml.errors import InputError
 
 if TYPE_CHECKING:
@@ -40,6 +40,10 @@ class Home:
     @property
     def mlflow(self) -> Path:
         return self.root / "mlflow"
+
+    @property
+    def mlflow_database(self) -> Path:
+        return self.mlflow / "mlflow.db"
 
     @property
     def logs(self) -> Path:
@@ -75,9 +79,21 @@ class Home:
             raise InputError(f"{file} is damaged. Delete it, then use `toolwear run DATA` again.") from None
 
     def instance(self) -> "DagsterInstance":
+        """Dagster's own, except for a quicker event log where dagster.yaml leaves storage at its default."""
+        import yaml
         from dagster import DagsterInstance
 
+        config = self.dagster / "dagster.yaml"
         with self.lock("dagster"):
-            if not (config := self.dagster / "dagster.yaml").exists():
+            if not self.dagster.exists():
+                # Its databases are made aside, since one whose creation was cut short never opens.
+                with draft_in(self.root) as draft:
+                    DagsterInstance.local_temp(str(draft), {"telemetry": {"enabled": False}}).dispose()
+                    draft.rename(self.dagster)
+            if not config.exists():
                 write_atomically(config, files("toolwear_assets").joinpath("dagster.yaml").read_text("utf-8"))
+        if {"storage", "event_log_storage"} & (yaml.safe_load(config.read_bytes()) or {}).keys():
             return DagsterInstance.from_config(str(self.dagster))
+        log = {"module": "toolwear_assets.event_log", "class": "KeptOpenEventLog"}
+        log_config = {"config": {"base_dir": str(self.dagster / "history" / "runs")}}
+        return DagsterInstance.local_temp(str(self.dagster), {"event_log_storage": log | log_config})

@@ -1,33 +1,47 @@
 """Tidying up after a process that was killed."""
 
-import dagster as dg
+import shutil
+import time
+from contextlib import suppress
 
+import dagster as dg
+from filelock import Timeout
+
+from toolwear_assets.files import DRAFT
 from toolwear_assets.home import Home
-from toolwear_assets.tracking import EXPERIMENT, connect
+from toolwear_assets.tracking import connect, open_runs
 
 REFRESH_TAG = "toolwear/refresh"
-UNFINISHED = [
-    dg.DagsterRunStatus.QUEUED,
-    dg.DagsterRunStatus.NOT_STARTED,
-    dg.DagsterRunStatus.STARTING,
-    dg.DagsterRunStatus.STARTED,
-    dg.DagsterRunStatus.CANCELING,
-]
+_UNDER_WAY = [dg.DagsterRunStatus.STARTING, dg.DagsterRunStatus.STARTED, dg.DagsterRunStatus.CANCELING]
+UNFINISHED = [dg.DagsterRunStatus.QUEUED, dg.DagsterRunStatus.NOT_STARTED, *_UNDER_WAY]
+_DRAFTS_LAST_SECONDS = 7 * 24 * 3600
 
 
-def close_abandoned_runs(instance: dg.DagsterInstance, home: Home) -> None:
-    """Call it holding the refresh lock: any refresh run that is still open then has no process behind it."""
-    for run in instance.get_runs(dg.RunsFilter(statuses=UNFINISHED, tags={REFRESH_TAG: "true"})):
+def close_abandoned_refreshes(instance: dg.DagsterInstance, home: Home) -> None:
+    """Call it holding the refresh lock: a refresh run that is still open then has no process behind it."""
+    _fail(instance, list(instance.get_runs(dg.RunsFilter(statuses=UNFINISHED, tags={REFRESH_TAG: "true"}))))
+    for run_id, owner_id in open_runs(home).items():
+        if (owner := instance.get_run_by_id(owner_id)) is None or owner.is_finished:
+            connect(home).set_terminated(run_id, "KILLED")
+    for draft in home.store.glob(f"{DRAFT}*"):
+        with suppress(FileNotFoundError):
+            if time.time() - draft.stat().st_mtime > _DRAFTS_LAST_SECONDS:
+                shutil.rmtree(draft)
+
+
+def close_refreshes_if_abandoned(instance: dg.DagsterInstance, home: Home) -> None:
+    with suppress(Timeout), home.lock("refresh").acquire(blocking=False):
+        close_abandoned_refreshes(instance, home)
+
+
+def close_runs_of_a_stopped_daemon(instance: dg.DagsterInstance, home: Home) -> None:
+    """Call it before the daemon starts: the runs that the last one launched ended with it."""
+    under_way = instance.get_runs(dg.RunsFilter(statuses=_UNDER_WAY))
+    _fail(instance, [run for run in under_way if REFRESH_TAG not in run.tags])
+    close_refreshes_if_abandoned(instance, home)
+
+
+def _fail(instance: dg.DagsterInstance, runs: list[dg.DagsterRun]) -> None:
+    for run in runs:
         instance.event_log_storage.free_concurrency_slots_for_run(run.run_id)
         instance.report_run_failed(run, "Its process ended before it finished.")
-    if home.mlflow.exists():
-        _close_mlflow_runs(instance, home)
-
-
-def _close_mlflow_runs(instance: dg.DagsterInstance, home: Home) -> None:
-    client = connect(home)
-    experiment = client.get_experiment_by_name(EXPERIMENT)
-    for run in client.search_runs([experiment.experiment_id] if experiment else [], "status = 'RUNNING'"):
-        owner = instance.get_run_by_id(run.data.tags.get("dagster_run_id", ""))
-        if owner is None or owner.is_finished:
-            client.set_terminated(run.info.run_id, "KILLED")

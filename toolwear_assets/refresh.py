@@ -12,6 +12,7 @@ from filelock import Timeout
 from toolwear_assets import partitions
 from toolwear_assets.arrivals import stale_cuts
 from toolwear_assets.assets.classifiers import CLASSIFIER, EVALUATION, CellsFailedError
+from toolwear_assets.changes import fleet_version, training_signature
 from toolwear_assets.checks import SYNTHETIC
 from toolwear_assets.events import is_current, latest_version, partition_versions
 from toolwear_assets.graph import LOCATION, graph
@@ -25,10 +26,10 @@ from toolwear_assets.pipeline.synthetic import Synthetic
 from toolwear_assets.pipeline.tracker import Tracking
 from toolwear_assets.pipeline.training_set import TrainingSet
 from toolwear_assets.progress import logger
-from toolwear_assets.recovery import REFRESH_TAG, close_abandoned_runs
+from toolwear_assets.recovery import REFRESH_TAG, close_abandoned_refreshes
 from toolwear_assets.registry import Registry
 from toolwear_assets.resources import Workspace
-from toolwear_assets.state import Notebook
+from toolwear_assets.state import LATEST_TRAINING, Notebook
 from toolwear_ml.recipes import recipes_of
 
 
@@ -47,12 +48,12 @@ class Refresh:
 
     def everything(self) -> TrainingSet:
         with self._alone():
-            signature = self.workspace.training_signature(self.instance)
+            signature = training_signature(self.workspace, self.instance, self.workspace.folder())
             data = self._up_to_labels()
             self._synthesise(data)
             self._train(grid(data, recipes_of(data.settings), data.folds))
             self._publish(data)
-            Notebook(self.instance, "trained")["signature"] = signature
+            Notebook(self.instance, "latest")[LATEST_TRAINING] = signature
             self.fleet()
         return data
 
@@ -62,17 +63,17 @@ class Refresh:
             cells = experiment_cells(data, recipes, seeds)
             partitions.register(self.instance, partitions.recipes, (cell.recipe.name for cell in cells))
             partitions.register(self.instance, partitions.folds, (cell.fold.key for cell in cells))
-            self._synthesise(data, only_if_used_by=cells)
-            for _, of_recipe in groupby(cells, lambda cell: cell.recipe.name):
-                with suppress(CellsFailedError):
-                    self._train(list(of_recipe))
+            # A GAN that fails here fails again in the cells that need it, which record why.
+            with suppress(Exception):
+                self._synthesise(data, only_if_used_by=cells)
+            self._train(cells, CellsFailedError)
             report = ComparisonReport(data, partitions.registered_cells(self.instance, data))
             if self._is_stale("experiment_comparison", report.entry, page="comparison"):
                 self._run("compare", "Comparing the recipes")
         return report
 
     def fleet(self) -> None:
-        version = self.workspace.fleet_version(self.instance, self.workspace.folder())
+        version = fleet_version(self.workspace, self.instance, self.workspace.folder())
         current = (
             version == latest_version(self.instance, "fleet_status") and self.workspace.home.report("fleet").exists()
         )
@@ -88,7 +89,7 @@ class Refresh:
             logger().info("Waiting for another run on %s to finish", self.workspace.home.root)
             lock.acquire()
         try:
-            close_abandoned_runs(self.instance, self.workspace.home)
+            close_abandoned_refreshes(self.instance, self.workspace.home)
             yield
         finally:
             lock.release()
@@ -119,7 +120,7 @@ class Refresh:
         for keys in partitions.ranges(self._fold_order(), stale):
             self._run("synthesise", f"Synthesising windows for {len(keys)} of the folds", keys)
 
-    def _train(self, cells: list[Cell]) -> None:
+    def _train(self, cells: list[Cell], *tolerated: type[Exception]) -> None:
         trained, evaluated = (partition_versions(self.instance, asset) for asset in (CLASSIFIER, EVALUATION))
         for recipe, of_recipe in groupby(cells, lambda cell: cell.recipe.name):
             stale: dict[tuple[str, ...], set[str]] = {(CLASSIFIER, EVALUATION): set(), (EVALUATION,): set()}
@@ -132,7 +133,8 @@ class Refresh:
             for assets, folds in stale.items():
                 for stretch in partitions.ranges(self._fold_order(), folds):
                     keys = [partitions.cell_key(recipe, fold) for fold in stretch]
-                    self._run("train_classifiers", f"{recipe} on {len(keys)} of the folds", keys, assets)
+                    with suppress(*tolerated):
+                        self._run("train_classifiers", f"{recipe} on {len(keys)} of the folds", keys, assets)
 
     def _publish(self, data: TrainingSet) -> None:
         tracking, registry = Tracking(data), Registry(self.workspace.home)
@@ -141,7 +143,7 @@ class Refresh:
             "wear_tracker": self._is_stale("wear_tracker", tracking.entry),
             "evaluation_report": self._is_stale("evaluation_report", Report(data).entry, page="index"),
             "champion_model": candidate.version != latest_version(self.instance, "champion_model")
-            or not registry.champion(),
+            or not registry.has_whole_champion(),
         }
         if assets := [asset for asset, is_stale in stale.items() if is_stale]:
             self._run("publish", f"Making {', '.join(assets)}", assets=assets)

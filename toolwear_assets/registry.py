@@ -2,11 +2,15 @@
 
 import json
 import logging
+import shutil
+import warnings
 from dataclasses import dataclass
 from functools import cached_property
 from importlib import metadata
 from pathlib import Path
 from typing import TYPE_CHECKING
+from urllib.parse import urlparse
+from urllib.request import url2pathname
 
 import toolwear_ml
 from toolwear_assets.files import write_atomically
@@ -71,7 +75,7 @@ class Registry:
 
     def answering_champion(self) -> Champion | None:
         """The champion, even while MLflow is out of reach."""
-        if not self.home.mlflow.exists():
+        if not self.home.mlflow_database.exists():
             return self.last_known_champion()
         try:
             return self.champion()
@@ -82,11 +86,13 @@ class Registry:
             return known
 
     def package(self, version: "ModelVersion") -> Packaged:
-        from mlflow.artifacts import download_artifacts
-
         def download(folder: Path) -> Facts:
-            stored = self.client.get_model_version_download_uri(MODEL, version.version)
-            download_artifacts(f"{stored}/artifacts/model", dst_path=str(folder))
+            if not self.is_whole(version):
+                raise InputError(
+                    f"The files of version {version.version} in {self.home.mlflow} are damaged. "
+                    "`toolwear run` registers the model again."
+                )
+            shutil.copytree(self._files(version.source) / "artifacts" / "model", folder / "model")
             return {}
 
         entry = Store(self.home.store).named("registered", str(version.run_id))
@@ -95,21 +101,31 @@ class Registry:
 
     def find(self, fingerprint: str) -> "ModelVersion | None":
         found = self.client.search_model_versions(f"name = '{MODEL}' AND tags.fingerprint = '{fingerprint}'")
-        return self.client.get_model_version(MODEL, found[0].version) if found else None
+        return next(filter(self.is_whole, (self.client.get_model_version(MODEL, each.version) for each in found)), None)
+
+    def is_whole(self, version: "ModelVersion") -> bool:
+        return str(self._bytes(version.source)) == version.tags.get("bytes")
+
+    def has_whole_champion(self) -> bool:
+        version = self._aliased()
+        return version is not None and self.is_whole(version) and self.champion() is not None
 
     def register(self, package: Packaged, run_id: str, tags: dict[str, str]) -> "ModelVersion":
         """Inside the MLflow run `run_id`."""
         import mlflow
 
-        logged = mlflow.pyfunc.log_model(
-            name=MODEL,
-            python_model=str(Path(__file__).with_name("served_model.py")),
-            artifacts={"model": str(package.folder)},
-            code_paths=[str(Path(toolwear_ml.__file__).parent)],
-            pip_requirements=[f"{name}=={metadata.version(name).partition('+')[0]}" for name in _SERVING_NEEDS],
-        )
+        # MLflow warns, past any filter, that it cannot type a cutting condition; the model checks those itself.
+        with warnings.catch_warnings(record=True):
+            logged = mlflow.pyfunc.log_model(
+                name=MODEL,
+                python_model=str(Path(__file__).with_name("served_model.py")),
+                artifacts={"model": str(package.folder)},
+                code_paths=[str(Path(toolwear_ml.__file__).parent)],
+                pip_requirements=[f"{name}=={metadata.version(name).partition('+')[0]}" for name in _SERVING_NEEDS],
+            )
         if not self._is_registered():
             self.client.create_registered_model(MODEL, description="Wear, cuts left and a verdict from a raw cut.")
+        tags = tags | {"bytes": str(self._bytes(logged.model_uri))}
         return self.client.create_model_version(MODEL, logged.model_uri, run_id, tags, model_id=logged.model_id)
 
     def promote(self, version: "ModelVersion", replacing: Champion | None) -> None:
@@ -123,7 +139,7 @@ class Registry:
     def roll_back(self, to: int | None = None) -> str:
         """Makes version `to` champion; by default the one that the champion replaced."""
         with self.home.lock("promotion"):
-            current = self._aliased() if self.home.mlflow.exists() else None
+            current = self._aliased() if self.home.mlflow_database.exists() else None
             if current is None:
                 raise no_champion(self.home)
             target = str(to or current.tags.get("replaced", ""))
@@ -141,6 +157,17 @@ class Registry:
     def tag(self, version: "ModelVersion", **tags: str) -> None:
         for name, value in tags.items():
             self.client.set_model_version_tag(MODEL, version.version, name, value)
+
+    def _files(self, source: str | None) -> Path:
+        location = self.client.get_logged_model(str(source).removeprefix("models:/")).artifact_location
+        return Path(url2pathname(urlparse(location).path))
+
+    def _bytes(self, source: str | None) -> int:
+        """Leaves out what loading the model adds to its folder."""
+        files = (file for file in self._files(source).rglob("*") if file.is_file())
+        return sum(
+            file.stat().st_size for file in files if file.suffix != ".pyc" and file.name != "registered_model_meta"
+        )
 
     def _is_registered(self) -> bool:
         return bool(self.client.search_registered_models(f"name = '{MODEL}'"))

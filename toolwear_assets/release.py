@@ -3,7 +3,7 @@
 import dagster as dg
 
 from toolwear_assets.resources import Workspace
-from toolwear_assets.state import Notebook
+from toolwear_assets.state import LATEST_RELEASE, Notebook
 from toolwear_ml.data.labels import read_labels
 from toolwear_ml.errors import InputError
 from toolwear_ml.promotion.decision import label_versions
@@ -16,7 +16,6 @@ def release(workspace: Workspace, instance: dg.DagsterInstance, cutter: str) -> 
     if cutter not in quarantined:
         raise InputError(f"`{cutter}` is not quarantined. In quarantine: {', '.join(quarantined) or 'none'}.")
     version = label_versions(read_labels(folder.only([cutter])))[cutter]
-    released = Notebook(instance, "released")
-    released[cutter] = version
-    released[""] = f"{cutter} {version}"
+    Notebook(instance, "released")[cutter] = version
+    Notebook(instance, "latest")[LATEST_RELEASE] = f"{cutter} {version}"
     return f"{cutter} is released, and joins the next training."

@@ -11,14 +11,12 @@ from toolwear_assets.events import latest_version
 from toolwear_assets.home import Home
 from toolwear_assets.pipeline.cuts import CutStore
 from toolwear_assets.pipeline.quarantine import Screened, screen
-from toolwear_assets.pipeline.sources import cuts_state, file_state, has_settled, tables_of
+from toolwear_assets.pipeline.sources import has_settled
 from toolwear_assets.pipeline.store import Store
 from toolwear_assets.pipeline.training_set import TrainingSet
-from toolwear_assets.pipeline.versions import code_version, fingerprint
 from toolwear_assets.registry import Registry
 from toolwear_assets.state import Notebook
 from toolwear_ml.data.folder import DataFolder, open_folder
-from toolwear_ml.data.table import assemble_table
 from toolwear_ml.errors import InputError
 from toolwear_ml.settings import Settings
 
@@ -26,7 +24,7 @@ from toolwear_ml.settings import Settings
 def _optional(name: str) -> tuple[Any, Any]:
     field = Settings.model_fields[name]
     kind = str if name == "preset" else field.annotation
-    return kind | None, Field(None, description=f"{field.description} Default: {field.default}.")  # type: ignore[operator]
+    return kind | None, Field(default=None, description=f"{field.description} Default: {field.default}.")  # type: ignore[operator]
 
 
 SettingsConfig: Any = create_model(
@@ -39,13 +37,15 @@ SettingsConfig: Any = create_model(
 class Workspace(dg.ConfigurableResource):
     """Whatever is left out here is taken from the home's last `toolwear run` or `toolwear ui`."""
 
-    home_folder: str | None = Field(None, description="Where state lives. Default: $TOOLWEAR_HOME, else .toolwear.")
-    data_folder: str | None = Field(None, description="The folder of cutters. It is only ever read.")
+    home_folder: str | None = Field(
+        default=None, description="Where state lives. Default: $TOOLWEAR_HOME or .toolwear."
+    )
+    data_folder: str | None = Field(default=None, description="The folder of cutters. It is only ever read.")
     unattended: bool = Field(
         True,
         description="Leave files that are still being written, and set a faulty cutter aside instead of stopping.",
     )
-    overrides: SettingsConfig = Field(SettingsConfig(), description="Settings for this run alone.")
+    overrides: SettingsConfig = Field(default=SettingsConfig(), description="Settings for this run alone.")
 
     @classmethod
     def pinned(cls, home: Home, data: Path, settings: Settings, unattended: bool) -> "Workspace":
@@ -94,26 +94,6 @@ class Workspace(dg.ConfigurableResource):
         """As `wear_labels` last recorded it."""
         entry = self.store.named("wear_labels", latest_version(instance, "wear_labels") or "none")
         return TrainingSet.load(self.store, self.settings, entry.required("wear_labels"))
-
-    def training_signature(self, instance: dg.DagsterInstance) -> str:
-        """Changes with the labelled data, the settings or the code, but not with cuts made since the last inspection."""
-        screened = self.screened(instance, ask_champion=False)
-        measured = screened.labels["wear_um"].dropna().reset_index().groupby("cutter")["cut"].max()
-        labels = screened.labels.reset_index()
-        labelled = labels[labels["cut"] <= labels["cutter"].map(measured)].set_index(["cutter", "cut"])
-        logged = assemble_table(screened.folder.only(measured.index), labelled, {}).summaries
-        recordings = [cuts_state(screened.folder.cutters[name], up_to) for name, up_to in measured.items()]
-        data = (screened.folder.rig, labelled, recordings, logged[logged.index.isin(labelled.index)])
-        doubts = (screened.quarantined, Notebook(instance, "released")[""])
-        return fingerprint(data, doubts, self.settings.of_training(), code_version("library"))
-
-    def fleet_version(self, instance: dg.DagsterInstance, folder: DataFolder) -> str:
-        """Changes with anything that could change a verdict."""
-        champion = Registry(self.home).last_known_champion()
-        recordings = {name: cuts_state(cutter) for name, cutter in folder.cutters.items()}
-        tables = [file_state(path) for path in tables_of(folder)]
-        data = (folder.rig, recordings, tables, folder.faults, Notebook(instance, "released")[""])
-        return fingerprint(data, champion and champion.version, code_version("fleet_status"))
 
     def run_config(self) -> dict[str, Any]:
         return {"resources": {"workspace": {"config": self.model_dump(exclude_none=True)}}}

@@ -11,15 +11,16 @@ import dagster as dg
 
 from toolwear_assets import jobs, partitions
 from toolwear_assets.arrivals import stale_cuts
+from toolwear_assets.changes import fleet_version, folder_state, settings_state, training_signature
 from toolwear_assets.events import latest_version, partition_versions
 from toolwear_assets.keys import cut_of
 from toolwear_assets.pipeline.cuts import FEATURES
 from toolwear_assets.pipeline.sources import cut_keys, cuts_state, file_state, has_settled, tables_of
-from toolwear_assets.pipeline.versions import code_version, fingerprint
-from toolwear_assets.recovery import UNFINISHED
+from toolwear_assets.pipeline.versions import fingerprint
+from toolwear_assets.recovery import REFRESH_TAG, UNFINISHED, close_refreshes_if_abandoned
 from toolwear_assets.registry import Registry
 from toolwear_assets.resources import Workspace
-from toolwear_assets.state import Notebook
+from toolwear_assets.state import LATEST_TRAINING, Notebook
 from toolwear_assets.webhook import notify
 from toolwear_ml.errors import InputError
 
@@ -46,8 +47,11 @@ def _explained(decide: Callable[..., Decision]) -> Callable[..., Decision]:
     return explained
 
 
-def _is_running(instance: dg.DagsterInstance, job: str) -> bool:
-    return instance.get_runs_count(dg.RunsFilter(job_name=job, statuses=UNFINISHED)) > 0
+def _is_running(instance: dg.DagsterInstance, workspace: Workspace, job: str) -> bool:
+    runs = instance.get_runs(dg.RunsFilter(job_name=job, statuses=UNFINISHED))
+    if any(REFRESH_TAG in run.tags for run in runs):
+        close_refreshes_if_abandoned(instance, workspace.home)
+    return bool(runs)
 
 
 def _attempt(instance: dg.DagsterInstance, work: str, tags: dict[str, str] | None = None) -> dg.RunRequest | None:
@@ -64,15 +68,19 @@ def _gave_up(job: str) -> dg.SkipReason:
     )
 
 
-@dg.sensor(job_name="ingest", minimum_interval_seconds=5, default_status=_ON)
+@dg.sensor(
+    job_name="ingest",
+    minimum_interval_seconds=5,
+    default_status=_ON,
+    description="Registers new, changed and removed cuts, and materialises just those.",
+)
 @_explained
 def new_cuts(context: dg.SensorEvaluationContext, workspace: Workspace) -> Decision:
-    """Registers new, changed and removed cuts, and materialises just those."""
-    if _is_running(context.instance, "ingest"):
+    if _is_running(context.instance, workspace, "ingest"):
         return dg.SkipReason("Waiting for the cuts that are being read.")
     folder, settled = workspace.folder(), json.loads(context.cursor or "{}")
-    shared = (folder.rig, workspace.settings.of_training(), code_version("library"))
-    shared = fingerprint(shared, folder.conditions_file and file_state(folder.conditions_file))
+    conditions = folder.conditions_file and file_state(folder.conditions_file)
+    shared = fingerprint(folder.rig, conditions, settings_state(workspace))
     states = {name: fingerprint(shared, cuts_state(cutter)) for name, cutter in folder.cutters.items()}
     if states == settled:
         waiting = f" {len(folder.arriving)} still being written." if folder.arriving else ""
@@ -93,17 +101,21 @@ def new_cuts(context: dg.SensorEvaluationContext, workspace: Workspace) -> Decis
     return requests or dg.SkipReason(f"Nothing to read for {', '.join(looked_at) or 'a removed cutter'}.")
 
 
-@dg.sensor(job_name="score_fleet", minimum_interval_seconds=3, default_status=_ON)
+@dg.sensor(
+    job_name="score_fleet",
+    minimum_interval_seconds=3,
+    default_status=_ON,
+    description="Scores the fleet when a cut, an inspection or a new champion arrives.",
+)
 @_explained
 def fleet_changed(context: dg.SensorEvaluationContext, workspace: Workspace) -> Decision:
-    """Scores the fleet when a cut, an inspection or a new champion arrives."""
     instance = context.instance
     if not Registry(workspace.home).last_known_champion():
         return dg.SkipReason("There is no champion yet.")
-    if _is_running(instance, "score_fleet"):
+    if _is_running(instance, workspace, "score_fleet"):
         return dg.SkipReason("The fleet is being scored.")
     folder = workspace.folder()
-    version = workspace.fleet_version(instance, folder)
+    version = fleet_version(workspace, instance, folder)
     if version == latest_version(instance, "fleet_status") and workspace.home.report("fleet").exists():
         return dg.SkipReason("The fleet page is up to date.")
     logs = {cutter.summary_file for cutter in folder.cutters.values()}
@@ -116,43 +128,48 @@ def fleet_changed(context: dg.SensorEvaluationContext, workspace: Workspace) -> 
     return _attempt(instance, version) or _gave_up("score_fleet")
 
 
-def _retraining(instance: dg.DagsterInstance, workspace: Workspace) -> str | dg.SkipReason:
-    """The signature to train on, or why not to."""
-    if _is_running(instance, jobs.retrain.name):
+def _reason_not_to_retrain(instance: dg.DagsterInstance, workspace: Workspace, signature: str) -> dg.SkipReason | None:
+    if _is_running(instance, workspace, jobs.retrain.name):
         return dg.SkipReason("A retraining is under way.")
-    signature = workspace.training_signature(instance)
-    if signature == Notebook(instance, "trained")["signature"]:
+    if signature == Notebook(instance, "latest")[LATEST_TRAINING]:
         return dg.SkipReason("The labelled data and the settings are as they were at the last training.")
-    return signature
+    return None
 
 
-@dg.sensor(job=jobs.retrain, minimum_interval_seconds=10, default_status=_ON)
+@dg.sensor(
+    job=jobs.retrain,
+    minimum_interval_seconds=10,
+    default_status=_ON,
+    description="Retrains once the labelled data has changed and then lain still.",
+)
 @_explained
 def labels_changed(context: dg.SensorEvaluationContext, workspace: Workspace) -> Decision:
-    """Retrains once the labelled data has changed and then lain still."""
-    signature = _retraining(context.instance, workspace)
-    if isinstance(signature, dg.SkipReason):
-        return signature
-    seen, since = json.loads(context.cursor or "[null, 0]")
-    if seen != signature:
-        context.update_cursor(json.dumps([signature, since := time.time()]))
+    instance, folder = context.instance, workspace.folder()
+    last_state, signature, since = json.loads(context.cursor or '["", "", 0]')
+    state = folder_state(instance, folder) + settings_state(workspace)
+    if state != last_state:
+        last_signature, signature = signature, training_signature(workspace, instance, folder)
+        since = since if signature == last_signature else time.time()
+        context.update_cursor(json.dumps([state, signature, since]))
+    if reason := _reason_not_to_retrain(instance, workspace, signature):
+        return reason
     if (wait := since + workspace.settings.retrain_after_seconds - time.time()) > 0:
         return dg.SkipReason(f"The labelled data has changed. Retraining in {wait:.0f} s if it changes no more.")
-    workspace.require_trainable(context.instance)
-    return _attempt(context.instance, signature) or _gave_up("retrain")
+    workspace.require_trainable(instance)
+    return _attempt(instance, signature) or _gave_up("retrain")
 
 
 @dg.schedule(
     job=jobs.retrain,
     cron_schedule=os.environ.get(CRON_VARIABLE, "0 2 * * *"),
     default_status=dg.DefaultScheduleStatus.RUNNING,
+    description="Retrains if anything has changed, even where the data never lies still or the sensor has given up.",
 )
 @_explained
 def scheduled_retraining(context: dg.ScheduleEvaluationContext, workspace: Workspace) -> Decision:
-    """Retrains if anything has changed, even where the data never lies still or the sensor has given up."""
-    signature = _retraining(context.instance, workspace)
-    if isinstance(signature, dg.SkipReason):
-        return signature
+    signature = training_signature(workspace, context.instance, workspace.folder())
+    if reason := _reason_not_to_retrain(context.instance, workspace, signature):
+        return reason
     workspace.require_trainable(context.instance)
     return dg.RunRequest(tags={_WORK_TAG: signature})
 

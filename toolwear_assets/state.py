@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import dagster as dg
 
+LATEST_RELEASE, LATEST_TRAINING = "release", "training"
+
 
 @dataclass(frozen=True)
 class Notebook:

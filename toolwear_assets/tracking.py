@@ -1,10 +1,11 @@
 """MLflow, imported only when a run needs it."""
 
 import os
+import sqlite3
 import time
 import warnings
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,8 +14,10 @@ from urllib.parse import quote
 
 import dagster as dg
 
+from toolwear_assets.files import draft_in
 from toolwear_assets.home import MLFLOW_UI_VARIABLE, Home
 from toolwear_assets.progress import Progress, logger
+from toolwear_ml.errors import InputError
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -23,21 +26,45 @@ EXPERIMENT = "toolwear"
 
 
 def tracking_uri(home: Home) -> str:
-    return f"sqlite:///{home.mlflow / 'mlflow.db'}"
+    return f"sqlite:///{home.mlflow_database}"
 
 
 def connect(home: Home) -> "MlflowClient":
     import mlflow
 
-    home.mlflow.mkdir(parents=True, exist_ok=True)
+    # Made aside and under a lock: a creation that is cut short, or that meets another, breaks the database.
+    with home.lock("mlflow"):
+        if not home.mlflow_database.exists():
+            with draft_in(home.mlflow) as draft:
+                client = mlflow.MlflowClient(f"sqlite:///{draft / 'new.db'}")
+                client.create_experiment(EXPERIMENT, (home.mlflow / "artifacts").as_uri())
+                (draft / "new.db").rename(home.mlflow_database)
+    _query(home, "SELECT 1 FROM experiments")
     mlflow.set_tracking_uri(tracking_uri(home))
     mlflow.set_registry_uri(tracking_uri(home))
-    # Two processes that create the tables at once crash one of them.
-    with home.lock("mlflow"):
-        client = mlflow.MlflowClient()
-        if client.get_experiment_by_name(EXPERIMENT) is None:
-            client.create_experiment(EXPERIMENT, (home.mlflow / "artifacts").as_uri())
-    return client
+    return mlflow.MlflowClient()
+
+
+def open_runs(home: Home) -> dict[str, str]:
+    """Each MLflow run that has not ended, with the Dagster run that started it."""
+    if not home.mlflow_database.exists() or not _query(home, "SELECT 1 FROM runs WHERE status = 'RUNNING'"):
+        return {}
+    client = connect(home)
+    experiment = client.get_experiment_by_name(EXPERIMENT)
+    runs = client.search_runs([experiment.experiment_id], "status = 'RUNNING'") if experiment else []
+    return {run.info.run_id: run.data.tags.get("dagster_run_id", "") for run in runs}
+
+
+def _query(home: Home, statement: str) -> list[Any]:
+    """Answers at once, where MLflow would first be imported and then retry for minutes."""
+    try:
+        with closing(sqlite3.connect(home.mlflow_database, timeout=60)) as database:
+            return database.execute(statement).fetchall()
+    except sqlite3.Error as error:
+        raise InputError(
+            f"MLflow's database {home.mlflow_database} cannot be read ({error}). Restore it from a backup, "
+            "or move it away and the next run will register the model afresh."
+        ) from None
 
 
 def ui_link(*route: str) -> dg.MetadataValue:

@@ -4,10 +4,13 @@ import os
 import signal
 import socket
 import subprocess
+import sys
 import time
 from contextlib import ExitStack, contextmanager, suppress
 
 import requests
+
+from toolwear_assets.cli import main
 
 
 def free_ports(count):
@@ -40,3 +43,8 @@ def server(command, url, **options):
         with suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGTERM)
         process.wait(90)
+
+
+def run_command(arguments):
+    sys.argv[1:] = arguments
+    main()

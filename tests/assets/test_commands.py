@@ -101,7 +101,7 @@ def test_predict_refuses_another_rig_by_name_and_a_home_without_a_model(trained,
     other = new_shop(cutters=["c4"])
     (other.data / "toolwear.toml").write_text('channels = ["a", "b", "c", "d", "e", "f", "g"]')
 
-    with pytest.raises(InputError, match="channels a, b, c.*trained on Fx, Fy"):
+    with pytest.raises(InputError, match=r"channels a, b, c.*trained on Fx, Fy"):
         trained.command("predict", other.data / "c4")
     with pytest.raises(InputError, match="has no champion"):
         other.command("predict", other.data / "c4")

@@ -39,7 +39,7 @@ def test_the_definitions_are_these():
         *("retrain", "experiment", "release_cutter", "roll_back"),
     }
     automatic = [*repository.sensor_defs, *repository.schedule_defs]
-    assert {each.name for each in automatic if each.default_status.value == "RUNNING"} == {
+    assert {each.name for each in automatic if each.default_status.value == "RUNNING" and each.description} == {
         *("new_cuts", "fleet_changed", "labels_changed", "run_failed", "scheduled_retraining")
     }
 

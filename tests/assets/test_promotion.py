@@ -61,7 +61,7 @@ def test_a_released_cutter_trains_but_a_worse_model_does_not_ship(shop, simulate
     add_cutter(shop, simulated, "c4")
     shop.edit_wear("c4", lambda wear: 2 * wear[::-1])
     shop.run()
-    with pytest.raises(InputError, match="`c1` is not quarantined. In quarantine: c4"):
+    with pytest.raises(InputError, match=r"`c1` is not quarantined\. In quarantine: c4"):
         shop.command("release", "c1")
 
     shop.command("release", "c4")

@@ -5,6 +5,7 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 import requests
@@ -112,7 +113,7 @@ def test_pyfunc_loads_it_with_its_own_code(exported, simulated, post, tmp_path):
 def test_a_classifier_that_the_tracker_uses_travels_with_it(trained, simulated, tmp_path):
     plain = trained.registry.champion().package.model()
     classifier = StageClassifier.load(Path(trained.metadata("stage_classifier", "all|gan-ensemble")["path"]))
-    tracker = plain.tracker.model_copy(update={"opinion": Opinion(pull=0.5)})
+    tracker = plain.tracker.model_copy(update={"opinion": Opinion(usual=np.zeros(3), pull=0.5)})
     replace(plain, tracker=tracker, classifier=classifier).save(tmp_path)
 
     model = WearModel.load(tmp_path)

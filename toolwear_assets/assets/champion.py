@@ -71,7 +71,7 @@ def _register(context: dg.AssetExecutionContext, registry: Registry, candidate: 
 
 
 def _consider(registry: Registry, version: "ModelVersion", margin: float) -> str:
-    champion = registry.champion()
+    champion = registry.champion() if registry.has_whole_champion() else None
     if champion and champion.version == str(version.version):
         return "It is already champion."
     if version.tags.get("rolled_back") == "true":

@@ -36,7 +36,7 @@ CLASSIFIER, EVALUATION = "stage_classifier", "classifier_evaluation"
         dg.AssetSpec(
             EVALUATION,
             deps=[CLASSIFIER],
-            description="The stage that a cell gives each window or image of the labelled cutters, beside the baselines.",
+            description="The stage that a cell gives each window or image, beside the baselines.",
             kinds={"parquet"},
             code_version=code_version(EVALUATION),
             metadata=display.schema(

@@ -1,8 +1,7 @@
 """The assets of a cut. They share a step, so that its file is read once."""
 
-import os
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from typing import Any
 
 import dagster as dg
@@ -15,6 +14,7 @@ from toolwear_assets.pipeline.sources import Source, sources_of
 from toolwear_assets.pipeline.versions import code_version
 from toolwear_assets.progress import Progress, logger
 from toolwear_assets.resources import Workspace
+from toolwear_ml.parallel import in_parallel
 from toolwear_ml.report.thumbnails import image_thumbnail
 
 
@@ -65,15 +65,14 @@ def cut_assets(context: dg.AssetExecutionContext, workspace: Workspace) -> Itera
     folder = workspace.folder()
     cuts = CutStore(workspace.store, folder.rig, workspace.settings)
     assets = [name for name in CUT_ASSETS if dg.AssetKey(name) in context.selected_asset_keys]
-    keys = sorted(map(cut_of, context.partition_keys))
+    keys = sorted(map(cut_of, context.partition_keys)) if assets else []
     present = [(name, cut) for name, cut in keys if name in folder.cutters and cut in folder.cutters[name].cuts]
     if len(present) < len(keys):
         logger().warning("%d of these cuts are no longer in %s.", len(keys) - len(present), folder.root)
     sources = sources_of(workspace.store, folder, present)
 
     progress = Progress()
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
-        work = pool.map(lambda source: cuts.ensure(source, *assets), sources)
+    with closing(in_parallel(lambda source: cuts.ensure(source, *assets), sources)) as work:
         for done, (source, computed) in enumerate(zip(sources, work, strict=True), 1):
             for asset in assets:
                 metadata = {

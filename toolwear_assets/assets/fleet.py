@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 import dagster as dg
 
 from toolwear_assets import checks, display
+from toolwear_assets.changes import fleet_version
 from toolwear_assets.files import write_atomically
 from toolwear_assets.pipeline.cuts import CutStore
 from toolwear_assets.pipeline.versions import code_version
@@ -11,6 +12,8 @@ from toolwear_assets.registry import Registry, no_champion
 from toolwear_assets.resources import Workspace
 from toolwear_assets.state import Notebook
 from toolwear_assets.webhook import notify
+from toolwear_ml.data.records import Fault
+from toolwear_ml.monitoring.episodes import episodes
 
 if TYPE_CHECKING:
     from toolwear_ml.report.fleet_page import CutterStatus
@@ -28,7 +31,7 @@ _SHOWN = ["cutter", "cut", "verdict", "wear_um", "low_um", "high_um", "cuts_left
     metadata=display.VERDICT_SCHEMA,
     check_specs=checks.specs(
         "fleet_status",
-        inputs_are_familiar="Running cutters' signals and conditions lie within what the champion was trained on.",
+        inputs_are_familiar="Every cut's signals and conditions lie within what the champion was trained on.",
         sensors_are_steady="No sensor's zero has drifted or jumped.",
     ),
 )
@@ -41,7 +44,7 @@ def fleet_status(context: dg.AssetExecutionContext, workspace: Workspace) -> dg.
         if not (champion := Registry(home).answering_champion()):
             raise no_champion(home)
         folder = workspace.folder()
-        version = workspace.fleet_version(context.instance, folder)
+        version = fleet_version(workspace, context.instance, folder)
         screened = workspace.screened(context.instance, folder)
         statuses = Fleet(
             CutStore(workspace.store, folder.rig, workspace.settings), screened, champion.package
@@ -52,7 +55,11 @@ def fleet_status(context: dg.AssetExecutionContext, workspace: Workspace) -> dg.
         write_atomically(home.report("fleet"), page)
         running = [_newest(status) for status in statuses if status.running and len(status.predictions)]
         _announce(Notebook(context.instance, f"announced/{folder.root}"), running, rig.simulated)
-    faults = [fault for status in statuses for fault in status.faults[::-1]]
+    faults = [
+        Fault(each.kind, f"Cuts {each.first} to {each.last}: {each.message}", status.name, each.first)
+        for status in statuses
+        for each in episodes(status.faults)
+    ]
     return dg.MaterializeResult(
         data_version=dg.DataVersion(version),
         metadata={
@@ -79,6 +86,7 @@ def _announce(announced: Notebook, running: list[dict[str, Any]], simulated: boo
         if told_at and row["cut"] < int(told_at):
             announced[cutter] = told_at = ""
         if row["verdict"] == "replace" and not told_at:
-            text = f"Replace {'simulated ' if simulated else ''}cutter {cutter}: {row['wear_um']:.0f} µm at cut {row['cut']}."
+            kind = "simulated cutter" if simulated else "cutter"
+            text = f"Replace {kind} {cutter}: {row['wear_um']:.0f} µm at cut {row['cut']}."
             if notify("replace", text, **row):
                 announced[cutter] = str(row["cut"])

@@ -11,7 +11,7 @@ _MOST_PLOTTED = 8
 
 @dg.asset(
     deps=["domain_features", "wear_labels", "classifier_evaluation"],
-    description="Wear in µm, cuts left and keep / inspect / replace, and how they fared on each cutter held out in turn. "
+    description="Wear in µm, cuts left and keep / inspect / replace, scored on each cutter held out in turn. "
     "A row is a held-out cut.",
     group_name="model",
     kinds={"numpy"},

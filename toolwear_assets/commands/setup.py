@@ -3,28 +3,35 @@
 import logging
 import sys
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
+from toolwear_assets.files import draft_in
 from toolwear_assets.home import Home
 from toolwear_assets.progress import logger
 from toolwear_ml.errors import InputError
 
-_DEMO = {"cutters": 3, "cuts": 40, "samples": 12_000}
+
+class _Terminal(logging.Handler):
+    """The message alone: tracebacks stay in Dagster's log."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        print(record.getMessage(), file=sys.stderr)
+
+
+_TERMINAL = _Terminal()
 
 
 def show_progress() -> None:
-    logger().addHandler(logging.StreamHandler(sys.stderr))
+    logger().addHandler(_TERMINAL)
 
 
 def simulated_data(home: Home) -> Path:
-    if not home.simulated.exists():
-        from toolwear_ml.simulation import simulate
+    with home.lock("simulated"):
+        if not home.simulated.exists():
+            from toolwear_ml.simulation import simulate
 
-        home.root.mkdir(parents=True, exist_ok=True)
-        with home.lock("simulated"), TemporaryDirectory(dir=home.root, prefix=".writing-") as scratch:
-            if not home.simulated.exists():
-                simulate(Path(scratch) / "cutters", **_DEMO)  # type: ignore[arg-type]
-                (Path(scratch) / "cutters").rename(home.simulated)
+            with draft_in(home.root) as draft:
+                simulate(draft, cutters=3, cuts=40, samples=12_000)
+                draft.rename(home.simulated)
     print(f"No data folder was given: these are SIMULATED cutters, in {home.simulated}.", file=sys.stderr)
     return home.simulated
 

@@ -66,7 +66,7 @@ def experiment(home: Home, data: Path, overrides: dict[str, str], recipes: list[
     print((report.entry.folder / TABLES).read_text(encoding="utf-8"))
     print(f"Comparison: {home.report('comparison')}")
     if report.failures:
-        sys.exit(f"{len(report.failures)} cells failed; the comparison says why. Run it again to retry them.")
+        sys.exit(f"Failed cells: {len(report.failures)}. The comparison says why; run it again to retry them.")
 
 
 def release(home: Home, cutter: str) -> None:

@@ -15,6 +15,7 @@ from filelock import Timeout
 from toolwear_assets.commands.setup import refuse_home_among_cutters, show_progress, simulated_data
 from toolwear_assets.graph import LOCATION
 from toolwear_assets.home import HOME_VARIABLE, MLFLOW_UI_VARIABLE, REPORTS_VARIABLE, Home
+from toolwear_assets.recovery import close_runs_of_a_stopped_daemon
 from toolwear_assets.tracking import connect, tracking_uri
 from toolwear_ml.errors import InputError
 from toolwear_ml.recipes import recipes_of
@@ -47,7 +48,8 @@ def serve(home: Home, data: Path | None, overrides: dict[str, str], ports: Ports
         _require_free(ports)
         show_progress()
         home.remember(data, settings)
-        home.instance().dispose()
+        with home.instance() as instance:
+            close_runs_of_a_stopped_daemon(instance, home)
         connect(home)
         home.report("index").parent.mkdir(exist_ok=True)
         signal.signal(signal.SIGTERM, signal.default_int_handler)

@@ -71,7 +71,7 @@ class Fleet:
         table = assemble_table(folder, labels, summaries)
         predictions, problem = pd.DataFrame(), None
         try:
-            self._model.tracker._require_same_rig(folder.rig)
+            self._model.tracker.require_same_rig(folder.rig)
             faults += drift_faults(table) + self._model.envelope.faults(table)
             if self._model.classifier:
                 heard = {each.key: summaries[each.key] | self._opinion(each) for each in sources if summaries[each.key]}

@@ -86,7 +86,7 @@ def _estimates(cuts: CutStore, folder: DataFolder, champion: Packaged) -> pd.Ser
         return None
     tracker = champion.model().tracker
     try:
-        tracker._require_same_rig(folder.rig)
+        tracker.require_same_rig(folder.rig)
         summaries = cuts.summaries(sources_of(cuts.store, folder, cut_keys(folder)))
         return uninspected_wear(tracker, assemble_table(folder, read_labels(folder.without_wear()), summaries))
     except InputError:

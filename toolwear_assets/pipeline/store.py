@@ -2,12 +2,12 @@
 
 import json
 import shutil
-import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
+from toolwear_assets.files import draft_in
 from toolwear_assets.pipeline.versions import code_version, fingerprint
 from toolwear_ml.errors import InputError
 
@@ -51,9 +51,7 @@ class Entry:
         if self.exists():
             return False
         self.folder.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".writing-", dir=self.folder.parent) as scratch:
-            draft = Path(scratch) / "draft"
-            draft.mkdir()
+        with draft_in(self.folder.parent.parent) as draft:
             facts = build(draft)
             sizes = {str(file.relative_to(draft)): file.stat().st_size for file in draft.rglob("*") if file.is_file()}
             record = {"format": FORMAT_VERSION, "files": sizes, "facts": facts}

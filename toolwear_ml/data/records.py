@@ -68,6 +68,9 @@ class CutTable:
         measured = self.labels["wear_um"].reindex(self.summaries.index).dropna()
         return list(measured.index.unique("cutter"))
 
+    def without_signals(self) -> Self:
+        return replace(self, summaries=self.summaries[[]])
+
     def of(self, cutters: Collection[str]) -> Self:
         def rows(frame: pd.DataFrame) -> pd.DataFrame:
             return frame[frame.index.get_level_values("cutter").isin(cutters)]

@@ -1,8 +1,6 @@
 """Loads cuts, and gathers a folder's labels and per-cut summaries into one table."""
 
-import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TypeVar
 
@@ -14,13 +12,12 @@ from toolwear_ml.data.folder import DataFolder
 from toolwear_ml.data.labels import cut_index, read_labels
 from toolwear_ml.data.records import CleanedCut, CutTable, Fault
 from toolwear_ml.errors import InputError
+from toolwear_ml.parallel import in_parallel
 from toolwear_ml.signals.cleaning import clean
 from toolwear_ml.signals.summary import summarise
 
 CutKey = tuple[str, int]
 Result = TypeVar("Result")
-
-_MOST_THREADS = 8
 
 
 def load_cut(path: str | Path, channels: Sequence[str], sample_rate_hz: float | None = None) -> CleanedCut:
@@ -40,8 +37,7 @@ def map_cuts(folder: DataFolder, reduce: Callable[[CutKey, CleanedCut], Result])
     def work(key: CutKey) -> Result:
         return reduce(key, load_cut(paths[key], folder.rig.channels, folder.rig.sample_rate_hz))
 
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
-        yield from zip(paths, pool.map(work, paths), strict=True)
+    return zip(paths, in_parallel(work, paths), strict=True)
 
 
 def load_table(folder: DataFolder) -> CutTable:

@@ -19,7 +19,7 @@ def uninspected_wear(tracker: Tracker, table: CutTable) -> pd.Series:
 
 
 def no_sensor_wear(table: CutTable, training: Collection[str]) -> pd.Series:
-    blind = replace(table, summaries=table.summaries[[]])
+    blind = table.without_signals()
     return uninspected_wear(Tracker.fit(blind.of(training)), blind)
 
 

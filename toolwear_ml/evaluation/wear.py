@@ -8,7 +8,7 @@ import pandas as pd
 from toolwear_ml.data.records import CutTable
 from toolwear_ml.errors import InputError
 from toolwear_ml.evaluation import wear_scores as scores
-from toolwear_ml.evaluation.folds import deal, require_two_cutters
+from toolwear_ml.evaluation.folds import require_two_cutters, tracker_groups
 from toolwear_ml.evaluation.forest import forest_estimates
 from toolwear_ml.evaluation.lives import cut_history, fixed_interval, true_lives
 from toolwear_ml.evaluation.wear_result import TrackerEvaluation
@@ -16,9 +16,6 @@ from toolwear_ml.tracker import Tracker
 from toolwear_ml.tracker.clock import with_shared_conditions
 
 __all__ = ["TrackerEvaluation", "evaluate_tracker"]
-
-_MOST_SINGLE_CUTTERS = 20
-_GROUPS = 10
 
 
 def evaluate_tracker(
@@ -40,7 +37,7 @@ def evaluate_tracker(
     table = replace(table, labels=with_shared_conditions(table.labels))
     history = cut_history(table)
     lives = true_lives(history, table.rig.wear_limit_um)
-    groups = deal(cutters, _MOST_SINGLE_CUTTERS if len(cutters) <= _MOST_SINGLE_CUTTERS else _GROUPS)
+    groups = tracker_groups(cutters)
     folds, drivers, trackers = [], [], []
     intervals: dict[str, float] = {}
     for number, held_out in enumerate(groups, 1):
@@ -87,7 +84,7 @@ def _inspected(table: CutTable, every: int | None) -> CutTable:
 
 def _with_baselines(predictions: pd.DataFrame, training: CutTable, running: CutTable) -> pd.DataFrame:
     """The no-sensor baseline is the tracker itself, with the same conditions and inspections."""
-    blind = Tracker.fit(replace(training, summaries=training.summaries[[]])).predict(running)
+    blind = Tracker.fit(training.without_signals()).predict(running)
     left = blind.filter(["cuts_left", "minutes_left"]).add_prefix("no_sensor_")
     forest = forest_estimates(training, running).to_numpy()
     return predictions.assign(no_sensor_um=blind["wear_um"], forest_um=forest).join(left)

@@ -91,7 +91,7 @@ def _lacking(cell: CellResult) -> list[str]:
 
 def _confusion_matrices(scores: Scored) -> Figure:
     rows, columns = -(-len(scores) // _MATRICES_A_ROW), min(len(scores), _MATRICES_A_ROW)
-    figure = Figure(figsize=(2.3 * columns, 2.5 * rows), layout="constrained")
+    figure = Figure(figsize=(2.3 * columns, 2.9 * rows), layout="constrained")
     for number, (name, (score, stages)) in enumerate(scores.items(), 1):
         axes = figure.add_subplot(rows, columns, number)
         shares = score.confusion / np.maximum(score.confusion.sum(axis=1, keepdims=True), 1)

@@ -66,7 +66,7 @@ class WearModel:
         return {CLASSIFIER_STAGE: float(np.mean(stages))}
 
     def read(self, folder: DataFolder) -> tuple[CutTable, list[Fault]]:
-        self.tracker._require_same_rig(folder.rig)
+        self.tracker.require_same_rig(folder.rig)
         labels, faults = read_labels_and_faults(folder)
         speeds = spindle_speeds(labels, folder.rig)
         cuts = dict(map_cuts(folder, lambda key, cut: (self.summarise(cut, speeds[key]), cut.faults)))

@@ -46,7 +46,7 @@ class Request(_Message):
 def answer(model: WearModel, request: Request) -> dict[str, Any]:
     cutter, earlier = request.cutter or "cutter", sorted(request.earlier or [], key=lambda each: each.cut)
     if request.sample_rate_hz is not None:
-        model.tracker._require_same_rig(model.rig.model_copy(update={"sample_rate_hz": request.sample_rate_hz}))
+        model.tracker.require_same_rig(model.rig.model_copy(update={"sample_rate_hz": request.sample_rate_hz}))
     labels = _labels(model, request, cutter, earlier)
     faults: tuple[Fault, ...] = ()
     if (request.signals is None) == (request.summary is None):
@@ -93,7 +93,7 @@ def _labels(model: WearModel, request: Request, cutter: str, earlier: list[Earli
 
 
 def _cleaned(model: WearModel, signals: dict[str, list[float | None]]) -> CleanedCut:
-    model.tracker._require_same_rig(model.rig.model_copy(update={"channels": tuple(signals)}))
+    model.tracker.require_same_rig(model.rig.model_copy(update={"channels": tuple(signals)}))
     if len(lengths := {len(samples) for samples in signals.values()}) > 1:
         raise InputError(f"Every channel needs as many samples, but they have {min(lengths)} to {max(lengths)}.")
     with np.errstate(over="ignore"):

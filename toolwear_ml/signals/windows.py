@@ -25,7 +25,7 @@ def spread_windows(values: NDArray[np.float32], length: int, most: int) -> NDArr
     slots = samples // length
     first = (samples - slots * length) // 2
     tiled = values[:, first : first + slots * length].reshape(channels, slots, length).swapaxes(0, 1)
-    missing = np.isnan(tiled).any(axis=2)
+    missing = np.asarray(np.isnan(tiled).any(axis=2))
     lost = missing.sum(axis=1)
     best = np.flatnonzero(lost == lost.min(initial=channels - 1))
     count = min(most, len(best))

@@ -63,7 +63,7 @@ class Tracker(Stored):
         """A row a usable cut. Each measured wear in the table is known from the next cut on."""
         if not 0 < risk < 1:
             raise InputError(f"The risk is a probability between 0 and 1, such as 0.1, not {risk}.")
-        self._require_same_rig(table.rig)
+        self.require_same_rig(table.rig)
         if table.summaries.index.empty:
             raise InputError("None of these cuts has a usable signal. `toolwear check` says what is wrong with them.")
         table = table.of(table.summaries.index.unique("cutter"))
@@ -123,7 +123,7 @@ class Tracker(Stored):
         life = outlook(design, self.clock, columns, rows, score, spread, self.rig.wear_limit_um, risk)
         return pd.DataFrame(found | life, rows)
 
-    def _require_same_rig(self, rig: Rig) -> None:
+    def require_same_rig(self, rig: Rig) -> None:
         remedy = "Use cuts from the rig that it was trained on, or train a model for this one."
         if set(rig.channels) != set(self.rig.channels):
             raise InputError(

@@ -1,0 +1,217 @@
+"""Things going wrong for real: killed processes, a full disk, damaged files, two runs at once."""
+
+import json
+import multiprocessing
+import os
+import random
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import dagster as dg
+import pandas as pd
+import pytest
+
+from tests.assets.servers import run_command
+from toolwear_assets.recovery import UNFINISHED
+from toolwear_ml.classifiers import networks
+from toolwear_ml.errors import InputError
+
+
+def verdicts(shop, cutter):
+    return json.loads(shop.command("predict", cutter, "--json").stdout)
+
+
+def results(shop):
+    cells = [
+        f"{fold}|{recipe}" for fold in ("c1", "c2", "c3", "all") for recipe in ("gan-ensemble", "undersample-gasf")
+    ]
+    folders = [Path(shop.metadata("classifier_evaluation", cell)["path"]) for cell in cells]
+    champion = shop.registry.champion().package
+    return pd.concat(
+        [*(pd.read_parquet(folder / "items.parquet") for folder in folders), champion.record().predictions]
+    )
+
+
+def command_line(shop):
+    return ["run", str(shop.data), "--home", str(shop.home.root), *shop.options()]
+
+
+def run_as_a_program(shop):
+    return subprocess.run(
+        [sys.executable, "-m", "toolwear_assets", *command_line(shop)], capture_output=True, text=True
+    )
+
+
+def start(shop):
+    """A process that has its imports done, so that a kill lands in the work and not before it."""
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["toolwear_assets.commands.training", "mlflow", "torch._dynamo", "sklearn.ensemble"])
+    process = context.Process(target=run_command, args=(command_line(shop),))
+    process.start()
+    return process
+
+
+def test_twenty_kills_change_no_result_and_leave_nothing_open(trained, new_shop):
+    shop, moments, kills = new_shop(), random.Random(0), 0
+    start(new_shop(cutters=[])).join()
+
+    for attempt in range(200):
+        process = start(shop)
+        process.join(moments.uniform(0.1, 1.5 + 0.1 * attempt))
+        if process.exitcode is None:
+            process.kill()
+            process.join()
+            kills += 1
+        elif kills < 20:
+            assert process.exitcode == 0
+            shutil.rmtree(shop.home.store / "wear_tracker")
+            shutil.rmtree(shop.home.store / "classifier_evaluation")
+        if kills == 20:
+            break
+    shop.run()
+
+    assert kills == 20
+    pd.testing.assert_frame_equal(results(shop), results(trained))
+    client = shop.registry.client
+    assert not client.search_runs([client.get_experiment_by_name("toolwear").experiment_id], "status = 'RUNNING'")
+    with shop.home.instance() as instance:
+        assert not instance.get_runs(dg.RunsFilter(statuses=UNFINISHED))
+
+
+def test_two_runs_at_once_do_the_work_once(new_shop):
+    shop = new_shop(tracker_alone=True)
+
+    processes = [start(shop), start(shop)]
+    for process in processes:
+        process.join()
+
+    assert [process.exitcode for process in processes] == [0, 0]
+    assert len(shop.registry.client.search_model_versions()) == 1
+    with shop.home.instance() as instance:
+        assert instance.get_runs_count(dg.RunsFilter(job_name="ingest")) == 1
+
+
+@pytest.fixture(scope="module")
+def shop(new_shop):
+    """Shared: each test leaves it mended."""
+    shop = new_shop(tracker_alone=True)
+    shop.run()
+    shop.before = verdicts(shop, shop.data / "c1")
+    return shop
+
+
+def halve(file):
+    os.truncate(file, file.stat().st_size // 2)
+
+
+def test_damaged_stored_files_are_computed_again(shop):
+    halve(Path(shop.metadata("cleaned_signals", "c1/002")["path"]) / "signals.parquet")
+    (Path(shop.metadata("gasf_images", "c2/003")["path"]) / "items.npy").unlink()
+    halve(Path(shop.metadata("synthetic_windows", "c3")["path"]) / "record.json")
+    halve(shop.registry.champion().package.folder / "model.json")
+    shop.home.report("index").unlink()
+    assert verdicts(shop, shop.data / "c1") == shop.before
+
+    assert shop.run() == {
+        "cleaned_signals": {"c1/002"},
+        "gasf_images": {"c2/003"},
+        "synthetic_windows": {"c3"},
+        "evaluation_report": {None},
+    }
+
+
+def test_a_damaged_registered_model_is_registered_again(shop):
+    halve(next(shop.home.mlflow.rglob("model.json")))
+    assert verdicts(shop, shop.data / "c1") == shop.before
+
+    shop.run()
+
+    assert shop.registry.champion().version == "2"
+    assert verdicts(shop, shop.data / "c1") == shop.before
+
+
+def test_the_champion_answers_while_mlflow_does_not(shop):
+    database = shop.home.mlflow_database
+    whole = database.read_bytes()
+    database.write_bytes(b"not a database" * 100)
+    try:
+        assert verdicts(shop, shop.data / "c1") == shop.before
+        with pytest.raises(InputError, match=r"MLflow's database .* cannot be read"):
+            shop.run()
+    finally:
+        database.write_bytes(whole)
+
+
+def test_a_vanished_data_folder_is_an_error_that_loses_nothing(shop, simulated):
+    away = shop.data.rename(shop.data.with_name("away"))
+    with pytest.raises(InputError, match="does not exist"):
+        shop.run()
+    assert verdicts(shop, simulated / "c1") == shop.before
+
+    away.rename(shop.data)
+    assert set(shop.run()) <= {"fleet_status"}
+
+
+def test_a_loss_that_turns_nan_ships_nothing(shop, monkeypatch):
+    champion = shop.registry.champion().version
+    monkeypatch.setattr(networks, "cross_entropy", lambda logits, *_: logits.sum() * float("nan"))
+
+    with pytest.raises(InputError, match=r"4 of 4 cells failed\. fft diverged"):
+        shop.run(recipes="none-fft")
+
+    assert shop.registry.champion().version == champion
+    assert max(int(each.version) for each in shop.registry.client.search_model_versions()) == int(champion)
+
+
+def test_one_home_pointed_at_other_data_mixes_nothing(shop, new_shop):
+    """The other folder has the same cutter names and cut numbers."""
+    other = new_shop(tracker_alone=True, cutters=[])
+    shutil.rmtree(other.data)
+    shop.command("simulate", other.data, "--cutters", 2, "--cuts", 10, "--samples", 1500, "--seed", 7)
+    other.run()
+    expected, other.home = verdicts(other, other.data / "c1"), shop.home
+
+    other.run()
+    assert verdicts(other, other.data / "c1") == expected
+    with shop.home.instance() as instance:
+        assert len(instance.get_dynamic_partitions("cut")) == 20
+
+    shop.run()
+    assert verdicts(shop, shop.data / "c1") == shop.before
+
+
+@pytest.fixture
+def mount(tmp_path):
+    def run(*arguments):
+        if subprocess.run(["mount", *map(str, arguments), tmp_path], capture_output=True).returncode:
+            pytest.skip("needs the right to mount a small file system")
+        return tmp_path
+
+    yield run
+    subprocess.run(["umount", "--lazy", tmp_path], capture_output=True)
+
+
+def test_a_full_disk_is_a_clear_error_and_the_data_is_only_read(new_shop, simulated, mount):
+    shop = new_shop(tracker_alone=True)
+    shop.home = type(shop.home)(mount("-t", "tmpfs", "-o", "size=256m", "tmpfs") / "home")
+    listing = {file: file.stat().st_ctime_ns for file in shop.data.rglob("*")}
+    shop.run()
+    assert listing == {file: file.stat().st_ctime_ns for file in shop.data.rglob("*")}
+    before = verdicts(shop, simulated / "c5")
+    shutil.copytree(simulated / "c4", shop.data / "c4")
+    filler = shop.home.root.parent / "filler"
+
+    for spare in (700_000, 0):
+        filler.unlink(missing_ok=True)
+        filler.write_bytes(bytes(max(shutil.disk_usage(filler.parent).free - spare, 0)))
+        ended = run_as_a_program(shop)
+        assert ended.returncode == 2, ended.stderr
+        assert "Traceback" not in ended.stderr
+        assert "space" in ended.stderr or "disk" in ended.stderr
+        assert verdicts(shop, simulated / "c5") == before
+
+    filler.unlink()
+    shop.run(promotion_margin=10)
+    assert shop.registry.champion().version == "2"

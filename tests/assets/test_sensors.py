@@ -1,0 +1,151 @@
+"""Each tick is evaluated by hand here and its runs executed in this process; test_unattended has the daemon."""
+
+import shutil
+import time
+from datetime import UTC, datetime
+
+import dagster as dg
+
+from toolwear_assets import sensors
+from toolwear_assets.definitions import defs
+from toolwear_assets.resources import SettingsConfig, Workspace
+
+
+class Daemon:
+    def __init__(self, shop, **settings):
+        shop.home.remember(shop.data, shop.settings)
+        overrides = SettingsConfig(**{"settle_seconds": 0, "retrain_after_seconds": 0} | settings)
+        self.workspace = Workspace(home_folder=str(shop.home.root), overrides=overrides)
+        self.instance, self.cursors, self.run_keys = shop.home.instance(), {}, set()
+
+    def tick(self, sensor):
+        context = dg.build_sensor_context(
+            self.instance,
+            self.cursors.get(sensor.name),
+            resources={"workspace": self.workspace},
+            definitions=defs,
+        )
+        result = sensor.evaluate_tick(context)
+        self.cursors[sensor.name], self.reason = result.cursor, result.skip_message
+        assert result.run_requests or self.reason
+        fresh = [request for request in result.run_requests if request.run_key not in self.run_keys]
+        self.run_keys |= {request.run_key for request in fresh}
+        return fresh
+
+    def run(self, sensor):
+        """Ticks once, runs what was asked for, and says which cuts that read."""
+        results = [
+            defs.resolve_job_def(sensor.job_name).execute_in_process(
+                self.workspace.run_config(), self.instance, tags=request.tags
+            )
+            for request in self.tick(sensor)
+        ]
+        events = [event for result in results for event in result.get_asset_materialization_events()]
+        self.launched = len(results)
+        return sorted(event.partition for event in events if event.asset_key.path == ["cleaned_signals"])
+
+
+def test_every_kind_of_arrival_is_handled_exactly_once(new_shop, simulated):
+    shop = new_shop(cutters=["c1", "c2"])
+    late = shop.cut_file("c1", 5).rename(shop.home.root.parent / "late")
+    daemon = Daemon(shop)
+
+    assert len(daemon.run(sensors.new_cuts)) == 23
+    assert daemon.launched == 1
+    assert daemon.run(sensors.new_cuts) == daemon.run(sensors.new_cuts) == []
+    assert daemon.reason == "No new or changed cut."
+
+    late.rename(shop.cut_file("c1", 5))
+    shutil.copy(shop.cut_file("c2", 1), shop.cut_file("c2", 13))
+    assert daemon.run(sensors.new_cuts) == ["c1/005", "c2/013"]
+    assert daemon.launched == 1
+
+    original = shop.cut_file("c2", 2).read_bytes()
+    for content in (shop.cut_file("c2", 3).read_bytes(), original):
+        shop.cut_file("c2", 2).write_bytes(content)
+        assert daemon.run(sensors.new_cuts) == ["c2/002"]
+
+    shop.cut_file("c1", 7).unlink()
+    assert daemon.run(sensors.new_cuts) == []
+    assert not daemon.instance.has_dynamic_partition("cut", "c1/007")
+
+    daemon.cursors.clear()
+    assert daemon.run(sensors.new_cuts) == []
+
+
+def test_a_file_that_is_still_being_copied_is_left_until_it_is_whole(new_shop):
+    shop = new_shop(cutters=["c1"])
+    daemon, whole = Daemon(shop, settle_seconds=0.5), shop.cut_file("c1", 12).read_bytes()
+    shop.cut_file("c1", 12).write_bytes(whole[: whole.index(b"\n", 5000) - 3])
+    time.sleep(0.6)
+
+    (request,) = daemon.tick(sensors.new_cuts)
+    assert request.tags["dagster/asset_partition_range_end"] == "c1/011"
+
+    shop.cut_file("c1", 12).write_bytes(whole)
+    assert daemon.workspace.folder().arriving == (("c1", 12),)
+    time.sleep(0.6)
+    assert daemon.run(sensors.new_cuts)[-1] == "c1/012"
+
+
+def test_a_faulty_cutter_or_a_vanished_folder_stops_no_sensor(new_shop):
+    shop = new_shop(cutters=["c1", "c2"])
+    (shop.data / "c2" / "c2" / "cut_1.csv").write_text("1,2\n")
+    daemon = Daemon(shop)
+
+    assert {cut[:2] for cut in daemon.run(sensors.new_cuts)} == {"c1"}
+
+    shutil.rmtree(shop.data)
+    for sensor in (sensors.new_cuts, sensors.labels_changed):
+        assert daemon.tick(sensor) == []
+        assert "does not exist" in daemon.reason
+    assert len(daemon.instance.get_dynamic_partitions("cut")) == 12
+
+
+def test_retraining_follows_labels_and_not_cuts(new_shop):
+    shop = new_shop(tracker_alone=True)
+    shop.run()
+    daemon, patient = Daemon(shop), Daemon(shop, retrain_after_seconds=1000)
+
+    def nightly():
+        context = dg.build_schedule_context(
+            daemon.instance, datetime.now(UTC), {"workspace": daemon.workspace}, defs.get_repository_def()
+        )
+        return sensors.scheduled_retraining.evaluate_tick(context)
+
+    shutil.copy(shop.cut_file("c1", 12), shop.cut_file("c1", 13))
+    assert daemon.tick(sensors.labels_changed) == []
+    assert "as they were at the last training" in daemon.reason
+    assert "as they were at the last training" in nightly().skip_message
+
+    for cutter in ("c1", "c2"):
+        shop.edit_wear(cutter, lambda wear: wear + 1)
+        assert patient.tick(sensors.labels_changed) == []
+        assert "if it changes no more" in patient.reason
+    assert len(nightly().run_requests) == 1
+
+    daemon.run(sensors.labels_changed)
+    assert daemon.launched == 1
+    assert shop.metadata("champion_model")["candidate version"] == 2
+    assert daemon.tick(sensors.labels_changed) == []
+    assert nightly().run_requests == []
+
+
+def test_an_inspection_rescores_the_fleet_once(new_shop, simulated):
+    shop = new_shop(tracker_alone=True)
+    shop.run()
+    daemon = Daemon(shop)
+    shutil.copytree(simulated / "c4" / "c4", shop.data / "c4" / "c4")
+
+    def width():
+        daemon.run(sensors.fleet_changed)
+        (row,) = shop.metadata("fleet_status")["running cutters"].records
+        return (float(row.data["high_um"]) - float(row.data["low_um"])) / float(row.data["wear_um"])
+
+    before = width()
+    header, *rows = (simulated / "c4" / "c4_wear.csv").read_text().splitlines()
+    (shop.data / "c4" / "c4_wear.csv").write_text(f"{header}\n{rows[10]}\n")
+
+    assert width() < before
+    assert daemon.tick(sensors.fleet_changed) == []
+    assert daemon.reason == "The fleet page is up to date."
