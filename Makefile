@@ -27,3 +27,10 @@ lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+bench: install
+	$(BIN)/python -m benchmarks.views
+	$(BIN)/python -m benchmarks.training
+	$(BIN)/python -m benchmarks.features
+	$(BIN)/python -m benchmarks.arrival
+	$(BIN)/python -m benchmarks.interfaces $${DATA:-10}

@@ -1,0 +1,96 @@
+"""One full-size SIMULATED PHM cutter to features, and one of its cuts to a verdict. Needs 15 GB of free disk."""
+
+import json
+import os
+import statistics
+import sys
+import time
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import pandas as pd
+import torch
+
+from benchmarks import plain_features
+from benchmarks.commands import gigabytes, measured, toolwear
+from toolwear_assets.home import Home
+from toolwear_assets.pipeline.cuts import CLEANED, FEATURES, IMAGES, CutStore
+from toolwear_assets.pipeline.sources import Source, cut_keys, sources_of
+from toolwear_assets.pipeline.store import Store
+from toolwear_ml import views
+from toolwear_ml.data.folder import DataFolder, open_folder
+from toolwear_ml.data.labels import read_labels
+from toolwear_ml.data.table import assemble_table, load_cut, load_table
+from toolwear_ml.serving.model import WearModel
+from toolwear_ml.settings import Settings
+from toolwear_ml.simulation import simulate
+
+SAMPLES, RATE_HZ = 220_000, 50_000
+
+
+def require_equal(cuts: CutStore, source: Source, out: Path) -> None:
+    stem, close = out / Path(source.path).stem, np.testing.assert_allclose
+    windows, plain = torch.from_numpy(cuts.items(FEATURES, source)), np.load(f"{stem}-views.npz")
+    close(cuts.cleaned(source).values.T, pd.read_parquet(f"{stem}.parquet"))
+    close(views.window_statistics(windows), plain["time"], atol=1e-2)
+    close(views.fft(windows), plain["fft"], atol=1e-2)
+    close(views.cwt(windows, plain_features.SCALES), plain["cwt"], atol=2e-2)
+    images = views.gasf_of_vectors(torch.from_numpy(cuts.items(IMAGES, source)))
+    close((images + 1) * 127.5, np.load(f"{stem}-images.npy"), atol=0.6)
+    ours = cuts.summaries([source])[source.key]
+    for (channel, name), value in pd.read_parquet(f"{stem}-summary.parquet").stack().items():
+        close(ours[f"{channel}_{'kurtosis' if name == 'kurt' else name}"], value, rtol=5e-3, atol=5e-3)
+
+
+def seconds_to_a_verdict(folder: DataFolder, cuts: CutStore, sources: list[Source]) -> float:
+    """Warm, with the earlier cuts' summaries at hand, as a served model has them."""
+    summaries, labels = cuts.summaries(sources), read_labels(folder.without_wear())
+    with TemporaryDirectory() as others:
+        simulate(others, cutters=3, cuts=len(sources), samples=3000, seed=1)
+        model = WearModel.fit(load_table(open_folder(others)))
+    timings = []
+    for source in sources[-11:]:
+        start = time.perf_counter()
+        known = {key: summary for key, summary in summaries.items() if key < source.key}
+        known[source.key] = model.summarise(load_cut(source.path, folder.rig.channels))
+        model.predict(assemble_table(folder, labels[: len(known)], known))
+        timings.append(time.perf_counter() - start)
+    return statistics.median(timings)
+
+
+def main(count: int) -> None:
+    with TemporaryDirectory() as scratch:
+        data, home, out, plan = (Path(scratch) / name for name in ("data", "home", "plain", "plan.json"))
+        simulate(data, cutters=1, cuts=count, samples=SAMPLES)
+        os.sync()
+        ours = toolwear("run", data, "--preset", "paper", "--until", "features", "--home", home)
+
+        folder = open_folder(data)
+        cuts = CutStore(Store(Home.at(home).store), folder.rig, Settings.resolve({"preset": "paper"}))
+        sources = sources_of(cuts.store, folder, cut_keys(folder))
+        stretches = [(source.path, cuts.entry(CLEANED, source).facts) for source in sources]
+        plan.write_text(json.dumps([(path, facts["start"], facts["samples"]) for path, facts in stretches]))
+        out.mkdir()
+        os.sync()
+        measured("-m", "benchmarks.plain_features", plan, out)
+        plain = float(plan.with_suffix(".seconds").read_text())
+        for source in sources[:: max(count // 4, 1)]:
+            require_equal(cuts, source, out)
+        os.sync()
+        verdict = seconds_to_a_verdict(folder, cuts, sources)
+
+        print(f"SIMULATED: {count} cuts of {SAMPLES:,} × 7, on {os.cpu_count()} cores; outputs checked equal")
+        print("| work | toolwear | baseline | ratio |\n|---|---|---|---|")
+        print(f"| to features, seconds | {ours.seconds:.1f} | {plain:.1f} | {plain / ours.seconds:.1f}× |")
+        print(
+            f"| its disk, GB | {gigabytes(home):.2f} | {gigabytes(out):.2f} | {gigabytes(out) / gigabytes(home):.1f}× |"
+        )
+        print(f"| its peak memory, GB | {ours.peak_gb:.2f} | | |")
+        print(
+            f"| file to verdict, seconds | {verdict:.3f} | {SAMPLES / RATE_HZ} | {SAMPLES / RATE_HZ / verdict:.0f}× |"
+        )
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]) if sys.argv[1:] else 315)
