@@ -1,7 +1,7 @@
 """The training baselines: the same networks and steps in eager float32 PyTorch, fed by a DataLoader."""
 
 import copy
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import torch
 from torch import Tensor, nn
@@ -57,7 +57,7 @@ def loader(tensors: Iterable[Tensor], batch: int, steps: int) -> DataLoader:
     return DataLoader(dataset, batch_sampler=order, generator=torch.Generator())
 
 
-def fit_classifier(network: nn.Module, batches: Iterable[tuple[Tensor, Tensor]], steps: int) -> list[float]:
+def fit_classifier(network: nn.Module, batches: Iterable[Sequence[Tensor]], steps: int) -> list[float]:
     """Every step's loss."""
     optimiser, warm_up, losses = torch.optim.Adam(network.parameters(), 1e-3), max(steps // 10, 1), []
     schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda done: min((done + 1) / warm_up, 1.02 - done / steps))

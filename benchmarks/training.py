@@ -1,12 +1,13 @@
 """Training at the `paper` preset's sizes beside plain PyTorch, on simulated signals.
 
 toolwear's times are of whole calls: they include moving the items to the device, expanding their views and
-capturing the CUDA graph. The baselines are handed ready-made views. Neither GAN scores its checkpoints.
+capturing the CUDA graph. The baselines are handed ready-made views: the GASF one on the device, the others
+through a DataLoader. Neither GAN scores its checkpoints.
 """
 
 import copy
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 
 import numpy as np
@@ -26,7 +27,7 @@ from toolwear_ml.settings import Settings
 PAPER = Settings.resolve({"preset": "paper"})
 ON_GPU = plain.DEVICE.type == "cuda"
 STAGES, VIEW_BATCH, ROUNDS = 3, 64, 3
-FIRST_TOLERANCE, LATER_TOLERANCE = 0.02, 0.25
+FIRST_TOLERANCE, LATER_TOLERANCE = 0.02, 0.2
 
 Fit = Callable[[int], dict[int, float]]
 """Trains from the same start for so many steps, and gives the loss that is reported at each report step."""
@@ -44,12 +45,13 @@ def simulated(count: int, channels: int, length: int) -> Samples:
 
 
 def classifier_fits(kind: str, samples: Samples, batch: int, ready_on_device: bool = False) -> tuple[Fit, Fit]:
-    start, items = build_network(kind, *samples.values.shape[1:], STAGES, PAPER), torch.from_numpy(samples.values)
+    _, channels, length = samples.values.shape
+    start, items = build_network(kind, channels, length, STAGES, PAPER), torch.from_numpy(samples.values)
     start.fit_scales(items.to(plain.DEVICE))
     if kind == "gasf":
         network, ready = plain.gasf_cnn(STAGES), views.gasf_of_vectors(items)
     else:
-        network = plain.one_dimensional(start.layers)
+        network = plain.one_dimensional(start.get_submodule("layers").children())
         ready = torch.cat(
             [start.prepare(part.to(plain.DEVICE))[0][:, :, 0].contiguous().cpu() for part in items.split(64)]
         )
@@ -97,13 +99,14 @@ def gan_fits(samples: Samples) -> tuple[Fit, Fit]:
     def baseline(steps: int) -> dict[int, float]:
         torch.manual_seed(0)
         batches = plain.loader([scaled], adversarial.BATCH, steps)
-        losses = plain.fit_gan(*copy.deepcopy(networks), batches, start.generator.noise_shape)
+        generator, discriminator = copy.deepcopy(networks)
+        losses = plain.fit_gan(generator, discriminator, batches, start.generator.noise_shape)
         return {step: loss for step, loss in enumerate(losses, 1) if training.is_report_step(step, steps)}
 
     def tuned(steps: int) -> dict[int, float]:
         gan, losses = fresh(), {}
 
-        def monitor(name: str, step: int, steps: int, figures: dict[str, float]) -> None:
+        def monitor(name: str, step: int, steps: int, figures: Mapping[str, float]) -> None:
             losses[step] = figures["discriminator_loss"]
 
         with training.seeded(0):
@@ -121,7 +124,7 @@ def compare(work: str, fits: tuple[Fit, Fit], steps: int, unit: str = "steps", e
 
     slow, fast = interleaved(*(partial(run, fit) for fit in fits), rounds=ROUNDS)
     later = [float(np.mean(list(curves[fit].values()))) for fit in fits]
-    if not (math.isclose(*first, rel_tol=FIRST_TOLERANCE) and math.isclose(*later, abs_tol=LATER_TOLERANCE * first[0])):
+    if not (math.isclose(*first, rel_tol=FIRST_TOLERANCE) and math.isclose(*later, rel_tol=LATER_TOLERANCE)):
         raise SystemExit(f"{work}: the losses differ: first {first}, mean {later}")
     rates = [f"{steps * each_step / seconds:,.0f} {unit}/s" for seconds in (slow, fast)]
     losses = [f"{theirs:.3f} / {ours:.3f}" for theirs, ours in (first, later)]
@@ -135,7 +138,7 @@ def rows() -> Iterator[list[str]]:
     windows = simulated(4096 if ON_GPU else 256, 7, PAPER.window_samples)
     yield compare("GAN, batch 32", gan_fits(windows), 1000 if ON_GPU else 40)
     for view in VIEWS:
-        steps = (300 if view == "cwt" else 2000) if ON_GPU else 60
+        steps = (500 if view == "cwt" else 2000) if ON_GPU else 60
         yield compare(f"{view} CNN, batch 64", classifier_fits(view, windows, VIEW_BATCH), steps)
 
 

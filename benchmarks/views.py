@@ -11,7 +11,7 @@ from torch import Tensor
 from benchmarks.timing import interleaved, print_table, torch_hardware
 from toolwear_ml import training, views
 
-ROUNDS = 9
+ROUNDS = 21
 TOLERANCE = 1e-3
 
 
@@ -46,11 +46,11 @@ def gasf_row() -> list[str]:
     )
 
 
-def cwt_row() -> list[str]:
-    windows, scales = simulated(14, 7, 250), views.scales_below_nyquist(64, 250)
+def cwt_row(scales: NDArray, which: str) -> list[str]:
+    windows = simulated(14, 7, 250)
     tensor = torch.from_numpy(windows).to(training.best_device())
     return compare(
-        "`views.cwt`, 14 × 7 windows of 250, 64 scales, against PyWavelets' FFT method in float32",
+        f"`views.cwt`, 14 × 7 windows of 250, {which}, against PyWavelets' FFT method in float32",
         lambda: np.moveaxis(pywt.cwt(windows, scales, "morl", method="fft")[0], 0, -2),
         lambda: views.cwt(tensor, scales),
     )
@@ -60,5 +60,9 @@ if __name__ == "__main__":
     print_table(
         f"Views of simulated windows, median of {ROUNDS}. The baselines run on the CPU. {torch_hardware()}.",
         ["work", "baseline", "toolwear", "speed-up", "largest error"],
-        (row() for row in (gasf_row, cwt_row)),
+        [
+            gasf_row(),
+            cwt_row(views.scales_below_nyquist(64, 250), "the `paper` preset's 64 scales"),
+            cwt_row(np.arange(1, 65), "scales 1 to 64"),
+        ],
     )

@@ -21,6 +21,8 @@ from toolwear_ml.settings import Settings
 
 _LEARNING_RATE = 1e-3
 _INFERENCE_BATCH = 64
+_LARGE_VIEWS_BYTES = 2**29
+"""Keeping more than this must save over half of the expanding."""
 
 
 def build_network(kind: str, channels: int, length: int, stages: int, settings: Settings) -> Network:
@@ -79,7 +81,9 @@ def _preparation(
     dtype = training.fast_dtype(device)
     # Kept with channels last, as the convolutions want them, so that a batch is a copy of whole rows.
     shapes = [(len(inputs), *part.movedim(1, -1).shape[1:]) for part in network.prepare(inputs[:1].to(device))]
-    if uses <= len(inputs) or dtype.itemsize * sum(map(math.prod, shapes)) > training.memory_budget(device):
+    size = dtype.itemsize * sum(map(math.prod, shapes))
+    repaid = uses > len(inputs) * (2 if size > _LARGE_VIEWS_BYTES else 1)
+    if not repaid or size > training.memory_budget(device):
         return lambda chosen: [part.to(dtype) for part in network.prepare(training.take(inputs, chosen))]
     views = [torch.empty(shape, dtype=dtype, device=device) for shape in shapes]
     for chunk, *places in zip(*(whole.split(_INFERENCE_BATCH) for whole in (inputs, *views)), strict=True):

@@ -9,8 +9,9 @@ def gasf(windows: Tensor, size: int) -> Tensor:
     """pyts's Gramian angular summation field `(n, channels, size, size)`."""
     bounds = torch.from_numpy(segment_bounds(windows.shape[-1], size)).to(windows.device)
     # Double precision: rescaling magnifies rounding when a small ripple rides on a large offset.
-    running = torch.nn.functional.pad((windows - windows[..., :1]).cumsum(-1, dtype=torch.float64), (1, 0))
-    vectors = running[..., bounds].diff() / bounds.diff()
+    running = (windows - windows[..., :1]).double().cumsum_(-1)
+    # The first sum is zero, so it also stands for the sum of no samples.
+    vectors = running.gather(-1, (bounds - 1).clamp(min=0).expand(*windows.shape[:-1], -1)).diff() / bounds.diff()
     return gasf_of_vectors(vectors, windows.dtype if windows.is_floating_point() else torch.float32)
 
 
