@@ -27,7 +27,8 @@ from toolwear_ml.settings import Settings
 PAPER = Settings.resolve({"preset": "paper"})
 ON_GPU = plain.DEVICE.type == "cuda"
 STAGES, VIEW_BATCH, ROUNDS = 3, 64, 3
-FIRST_TOLERANCE, LATER_TOLERANCE = 0.02, 0.2
+FIRST_TOLERANCE, LATER_TOLERANCE = 0.02, 0.1
+"""The second is absolute: on a GPU the baseline GAN's own mean loss moves by 0.05 between runs."""
 
 Fit = Callable[[int], dict[int, float]]
 """Trains from the same start for so many steps, and gives the loss that is reported at each report step."""
@@ -124,7 +125,7 @@ def compare(work: str, fits: tuple[Fit, Fit], steps: int, unit: str = "steps", e
 
     slow, fast = interleaved(*(partial(run, fit) for fit in fits), rounds=ROUNDS)
     later = [float(np.mean(list(curves[fit].values()))) for fit in fits]
-    if not (math.isclose(*first, rel_tol=FIRST_TOLERANCE) and math.isclose(*later, rel_tol=LATER_TOLERANCE)):
+    if not (math.isclose(*first, rel_tol=FIRST_TOLERANCE) and math.isclose(*later, abs_tol=LATER_TOLERANCE)):
         raise SystemExit(f"{work}: the losses differ: first {first}, mean {later}")
     rates = [f"{steps * each_step / seconds:,.0f} {unit}/s" for seconds in (slow, fast)]
     losses = [f"{theirs:.3f} / {ours:.3f}" for theirs, ours in (first, later)]

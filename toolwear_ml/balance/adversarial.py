@@ -55,7 +55,9 @@ def train(
         losses = improve(*(training.take(each, chosen) for each in lessons))
         if training.is_report_step(step, steps):
             figures = training.finite(name, step, **losses)
-            figures |= training.finite(name, step, frechet=torch.tensor(distance(gan)))
+            # An autograd graph that outlived this call would spoil the capture of the next step.
+            with torch.no_grad():
+                figures |= training.finite(name, step, frechet=torch.tensor(distance(gan)))
             monitor(name, step, steps, figures)
             if figures["frechet"] < least:
                 least, best_step = figures["frechet"], step
