@@ -105,3 +105,33 @@ def test_a_single_labelled_cutter_can_be_fitted_but_not_evaluated(running):
     assert Tracker.fit(running).sensor_share == 0
     with pytest.raises(InputError, match="only one cutter"):
         evaluate_tracker(running)
+
+
+def with_gains(table, seed, logs=None):
+    """Each channel times a gain for each cutter; with `logs`, these stand in for the signals."""
+    rng, summaries = np.random.default_rng(seed), table.summaries.copy()
+    cutter, _ = summaries.index.get_level_values("cutter").factorize()
+    for channel in table.rig.channels:
+        own = summaries.filter(like=channel)
+        if logs is not None:
+            own = (0 * own).add(np.exp(logs + rng.normal(0, 0.03, len(own))), axis=0)
+        summaries[own.columns] = own.mul(rng.lognormal(0, 0.3, cutter.max() + 1)[cutter], axis=0)
+    return replace(table, summaries=summaries)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_signals_that_follow_only_age_with_a_gain_for_each_cutter_cost_at_most_five_percent(make_table, seed):
+    table = make_table(cutters=4, seed=seed)
+    ages = table.summaries.index.get_level_values("cut").to_numpy() / 40
+    assert ratio(evaluate_tracker(with_gains(table, seed + 10, ages))) <= 1.05
+
+
+def test_where_gains_rule_signals_count_from_the_cutters_own_first_cuts(make_table, measured_at):
+    table = with_gains(make_table(cutters=24), seed=1)
+    tracker = Tracker.from_json(Tracker.fit(table.of(table.labelled_cutters[1:])).to_json())
+    running = measured_at(table.of(["t00"]), [])
+    rows = tracker.predict(running)
+    assert tracker.sensor_share > 0.5
+    assert_frame_equal(tracker.predict(replace(running, summaries=1.2 * running.summaries)), rows)
+    first = replace(running, labels=running.labels.head(1), summaries=running.summaries.head(1))
+    assert_frame_equal(tracker.predict(first), rows.head(1))

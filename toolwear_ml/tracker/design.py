@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from toolwear_ml.data.records import CutTable
 from toolwear_ml.tracker.clock import AGE_TERMS, BENDS, Clock
-from toolwear_ml.tracker.evidence import correlations, emphasis, trust_from_agreement
+from toolwear_ml.tracker.evidence import correlations, emphasis, trust_from_agreement, trust_from_first_cuts
 from toolwear_ml.tracker.signals import LEVELS, OFFSET_FREE, Signals
 from toolwear_ml.tracker.stored import Array, Stored
 
@@ -17,6 +17,7 @@ _WAVES = 64
 _POWER = 0.2
 _OFFSET = 0.2
 _OVERTIME_POWER = 0.75
+_ZEROED_BELOW = 0.25
 
 
 @dataclass(frozen=True)
@@ -35,11 +36,15 @@ class Columns:
 
 
 class Design(Stored):
-    """Wear is modelled as a `score`, a root of it on which errors are about even over a cutter's life."""
+    """Wear is modelled as a `score`, a root of it on which errors are about even over a cutter's life.
+
+    `trust` is in how the signals change; `level_trust` in their level, which a cutter's gain moves too.
+    """
 
     clock: Clock
     signals: Signals
     trust: float
+    level_trust: float
     emphasis: Array
     term_centre: Array
     term_spread: Array
@@ -53,12 +58,16 @@ class Design(Stored):
         position = np.arange(terms.shape[1])
         centre = np.where(position < AGE_TERMS + BENDS, terms.mean(axis=0), 0)
         spread = np.where(position < AGE_TERMS, np.maximum(terms.std(axis=0), 0.01), 1)
-        signals, fisher, trust = _trusted_signals(table, _with_intercept((terms - centre) / spread))
+        terms = _with_intercept((terms - centre) / spread)
+        signals, fisher, trust = _trusted_signals(table, terms)
+        level = signals.filled(signals.scaled(table), terms) * emphasis(fisher)
+        gain_free = trust_from_first_cuts(level, terms[:, : 1 + AGE_TERMS], signals.first_cuts)
         inputs = len(signals.columns)
         return cls(
             clock=clock,
-            signals=signals,
+            signals=signals.model_copy(update={"zeroed": gain_free < _ZEROED_BELOW}),
             trust=trust,
+            level_trust=trust * gain_free,
             emphasis=emphasis(fisher),
             term_centre=centre,
             term_spread=spread,
@@ -96,6 +105,10 @@ class Design(Stored):
             blocks=np.repeat(list(parts), [part.shape[1] for part in parts.values()]),
             measured=self.to_score(labels["wear_um"].to_numpy(float)),
         )
+
+    def unzeroed(self) -> Self:
+        """For use after an inspection, which cancels a gain better than the noisy first cuts do."""
+        return self.model_copy(update={"signals": self.signals.model_copy(update={"zeroed": False})})
 
     def to_score(self, wear_um: Array | float) -> Array:
         return (np.maximum(wear_um, 0) / self.typical_um + _OFFSET) ** _POWER / (2 * _POWER)

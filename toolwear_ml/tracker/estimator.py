@@ -41,7 +41,7 @@ class Estimator(Stored):
         if tracks and not inspected:
             usual = np.mean([process.spread(track).mean() for track in tracks])
             least = _LEAST_SPREAD / (cutters + 1) / usual
-        unseen = _UNSEEN_CUTTER_SPREAD * (1 - design.trust)
+        unseen = _UNSEEN_CUTTER_SPREAD * (1 - design.level_trust)
         unseen += _UNSEEN_CONDITIONS_SPREAD * design.clock.has_conditions
         process = process.widened(max(factor, least), unseen / cutters)
         return cls(blend=blend[-1], clock=regression.clock[-1], process=process)

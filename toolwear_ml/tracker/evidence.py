@@ -9,6 +9,7 @@ _RANDOM_WALK_SPREAD = 0.75
 _AGREEMENT_BY_CHANCE = 2.0
 _GAIN_BY_CHANCE = 2.5
 _FEWEST_FOLDS = 5
+_HARMLESS_HEAD_START, _RULING_HEAD_START = 0.3, 0.6
 
 
 def correlations(signals: pd.DataFrame, wear: Array) -> Array:
@@ -46,6 +47,25 @@ def trust_from_agreement(fisher: Array, channels: int) -> float:
     # The statistics of one channel move together, so they count as one witness.
     standard_errors = products / by_chance / np.sqrt(pairs * fisher.shape[1] / channels)
     return float(np.clip(standard_errors - _AGREEMENT_BY_CHANCE, 0, 1))
+
+
+def trust_from_first_cuts(level: pd.DataFrame, age_terms: Array, first: int) -> float:
+    """From 0 to 1: whether the cutters' signals grow apart as they wear, or were apart from the start.
+
+    New cutters are about equally sharp, so a difference in their `first` cuts is a gain: of the mounting,
+    the workpiece or the conditions. A regression on few cutters would read it as wear.
+    """
+    later = level.groupby("cutter").cumcount().to_numpy() >= first
+    if level.empty or not later.any():
+        return 1.0
+
+    def beyond_age(signals: pd.DataFrame) -> pd.DataFrame:
+        return signals - age_terms @ np.linalg.lstsq(age_terms, signals.to_numpy(float), rcond=None)[0]
+
+    apart = beyond_age(level)
+    grown = beyond_age(apart - apart[~later].groupby("cutter").median().reindex(apart.index, level="cutter"))
+    head_start = 1 - (grown[later] ** 2).sum().sum() / ((apart[later] ** 2).sum().sum() + 1e-12)
+    return float(np.interp(head_start, [_HARMLESS_HEAD_START, _RULING_HEAD_START], [1, 0]))
 
 
 def trust_from_gains(gains: Array) -> float:

@@ -36,15 +36,15 @@ class Tracker(Stored):
         if table.labels.empty:
             raise InputError("No cutter has measured wear on a usable cut. Add a wear table to a cutter's folder.")
         design = Design.fit(table)
-        columns = design.columns(table)
-        levels, changes = (Regression.fit(design, columns, changes) for changes in (False, True))
+        columns, plain = _columns(design, table)
+        levels, changes = Regression.fit(design, columns, False), Regression.fit(design, plain, True)
         clock = Estimator.fit(design, columns, Regression(changes.clock, changes.clock), inspected=True)
         tracker = cls(
             rig=table.rig,
             design=design,
             sensor_share=levels.share,
             fresh=Estimator.fit(design, columns, levels, inspected=False),
-            inspected=Estimator.fit(design, columns, changes, inspected=True) if changes.share else clock,
+            inspected=Estimator.fit(design, plain, changes, inspected=True) if changes.share else clock,
             clock=clock,
         )
         if offered is None:
@@ -68,8 +68,8 @@ class Tracker(Stored):
             raise InputError("None of these cuts has a usable signal. `toolwear check` says what is wrong with them.")
         table = table.of(table.summaries.index.unique("cutter"))
         self.design.clock.require_inputs(table.labels)
-        columns, stages = self.design.columns(table), _aligned(offered, table)
-        cutters = [self._follow(columns, rows, stages[rows], risk) for rows in columns.cutters]
+        (columns, plain), stages = _columns(self.design, table), _aligned(offered, table)
+        cutters = [self._follow(columns, plain, rows, stages[rows], risk) for rows in columns.cutters]
         rows = pd.concat(cutters).sort_index().set_axis(table.labels.index)
         return rows[rows.index.isin(table.summaries.index)].reset_index()
 
@@ -97,7 +97,9 @@ class Tracker(Stored):
     def _stage_limits(self) -> Array:
         return self.design.to_score(np.array(self.rig.stage_limits_um))
 
-    def _follow(self, columns: Columns, rows: NDArray[np.intp], stages: Array, risk: float) -> pd.DataFrame:
+    def _follow(
+        self, columns: Columns, plain: Columns, rows: NDArray[np.intp], stages: Array, risk: float
+    ) -> pd.DataFrame:
         design = self.design
         unseen = replace(columns, measured=np.full_like(columns.measured, np.nan))
         score, spread = self.fresh.estimate(design, unseen, rows)
@@ -106,7 +108,7 @@ class Tracker(Stored):
         last_measured = pd.Series(columns.measured[rows]).ffill().shift().to_numpy()
         after = ~np.isnan(last_measured)
         if after.any():
-            corrected, narrowed = self.inspected.estimate(design, columns, rows)
+            corrected, narrowed = self.inspected.estimate(design, plain, rows)
             score = np.where(after, np.maximum(corrected, last_measured), score)
             spread = np.where(after, np.minimum(narrowed, spread), spread)
         score = np.maximum(score, design.to_score(0))
@@ -135,6 +137,12 @@ class Tracker(Stored):
             raise InputError(
                 f"These cuts have a sample rate of {theirs:g} Hz, but the model was trained at {ours:g} Hz. {remedy}"
             )
+
+
+def _columns(design: Design, table: CutTable) -> tuple[Columns, Columns]:
+    """For before the first inspection, and after it."""
+    columns = design.columns(table)
+    return columns, design.unzeroed().columns(table) if design.signals.zeroed else columns
 
 
 def _aligned(offered: pd.Series | None, table: CutTable) -> Array:

@@ -38,7 +38,7 @@ class Regression:
             [member | dict.fromkeys((*view, "departure"), penalty) for member, view, penalty in members]
         )
         clock_errors, sensor_errors = examples.errors(clock), examples.errors(sensors)
-        trust = max(design.trust, trust_from_gains(clock_errors - sensor_errors))
+        trust = max(design.trust if changes else design.level_trust, trust_from_gains(clock_errors - sensor_errors))
         if changes:
             # Over a short stretch the smooth clock and the noisier signals err differently, so they share.
             earned = examples.weights(np.array([clock, sensors]))[1, -1]

@@ -32,11 +32,15 @@ class Signal(Stored):
 
 
 class Signals(Stored):
-    """`expected` maps clock terms to scaled signals, and stands in for a channel that has failed."""
+    """`expected` maps clock terms to scaled signals, and stands in for a channel that has failed.
+
+    `zeroed` signals are measured from the cutter's own `first_cuts`, which cancels its gain.
+    """
 
     columns: tuple[Signal, ...]
     window: int
     expected: Array
+    zeroed: bool = False
 
     @classmethod
     def fit(cls, table: CutTable, clock_terms: Array, statistics: tuple[str, ...]) -> Self:
@@ -59,6 +63,10 @@ class Signals(Stored):
     def channels(self) -> list[str]:
         return list(dict.fromkeys(signal.channel for signal in self.columns))
 
+    @property
+    def first_cuts(self) -> int:
+        return max(2, self.window)
+
     def scaled(self, table: CutTable) -> pd.DataFrame:
         """A row for each of `table.labels`, NaN where the cut lacks the signal or its sensor fell silent."""
         values = _read(table, self.columns, self.window)
@@ -67,7 +75,11 @@ class Signals(Stored):
     def filled(self, scaled: pd.DataFrame, clock_terms: Array) -> pd.DataFrame:
         """A missing signal keeps its last distance from what the clock expects."""
         expected = clock_terms @ self.expected
-        return expected + (scaled - expected).groupby("cutter").ffill().fillna(0)
+        apart = scaled - expected
+        if self.zeroed:
+            first = apart.where(apart.notna().groupby("cutter").cumsum() <= self.first_cuts)
+            apart -= first.groupby("cutter").expanding().median().droplevel(0)
+        return expected + apart.groupby("cutter").ffill().fillna(0)
 
 
 def _statistics(table: CutTable, channel: str) -> dict[str, pd.Series]:
