@@ -21,7 +21,7 @@ ui: install
 	$(BIN)/toolwear ui $${DATA:+"$$DATA"}
 
 test: install
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: install
 	$(BIN)/ruff check .

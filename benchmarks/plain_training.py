@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, softplus
 from torch.utils.data import DataLoader, TensorDataset
 
-from toolwear_ml import training
+from toolwear_ml import checkpoints, training
 
 DEVICE = training.best_device()
 
@@ -53,7 +53,10 @@ def with_weights_of(source: nn.Module, network: nn.Module) -> nn.Module:
 def loader(tensors: Iterable[Tensor], batch: int, steps: int) -> DataLoader:
     """It deals the batches that toolwear does, so that the losses can be compared."""
     dataset = TensorDataset(*tensors)
-    order = (chosen.tolist() for _, chosen in training.batches(len(dataset), batch, steps, torch.device("cpu")))
+    order = (
+        chosen.tolist()
+        for _, chosen in checkpoints.batches("plain", [], len(dataset), batch, steps, torch.device("cpu"))
+    )
     return DataLoader(dataset, batch_sampler=order, generator=torch.Generator())
 
 

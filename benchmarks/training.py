@@ -16,7 +16,7 @@ import torch
 
 from benchmarks import plain_training as plain
 from benchmarks.timing import interleaved, print_table, torch_hardware
-from toolwear_ml import training, views
+from toolwear_ml import checkpoints, training, views
 from toolwear_ml.balance import adversarial
 from toolwear_ml.balance.paper_gan import PaperGan
 from toolwear_ml.classifiers.networks import build_network, fit_network
@@ -61,7 +61,7 @@ def classifier_fits(kind: str, samples: Samples, batch: int, ready_on_device: bo
 
     def baseline(steps: int) -> dict[int, float]:
         torch.manual_seed(0)
-        order = training.batches(len(samples), batch, steps, plain.DEVICE)
+        order = checkpoints.batches("plain", [], len(samples), batch, steps, plain.DEVICE)
         batches = (
             ([each[chosen] for each in tensors] for _, chosen in order)
             if ready_on_device

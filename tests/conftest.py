@@ -12,7 +12,5 @@ settings.load_profile("quick")
 def real_data():
     folder = os.environ.get("TOOLWEAR_REAL_DATA")
     if not folder:
-        pytest.skip(
-            "needs real cutters: point TOOLWEAR_REAL_DATA at a folder with nuaa, nasa and phm2010-summary"
-        )
+        pytest.skip("needs real cutters: point TOOLWEAR_REAL_DATA at a folder with nuaa, nasa and phm2010-summary")
     return Path(folder)

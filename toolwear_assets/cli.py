@@ -94,6 +94,7 @@ def check(
 
 @app.command()
 def evaluate(
+    context: typer.Context,
     data: Data,
     inspect_every: Annotated[int | None, typer.Option(min=1, help="Reveal the wear of every Nth cut after it.")] = None,
     predictions: Annotated[Path | None, typer.Option(help="Write a row for each usable cut to this CSV file.")] = None,
@@ -103,7 +104,7 @@ def evaluate(
     """Hold out each labelled cutter in turn, and score the wear tracker beside the baselines."""
     from toolwear_assets.commands import scoring
 
-    scoring.evaluate(data, inspect_every, predictions, _overrides(None, assignments))
+    scoring.evaluate(_home(context, home), data, inspect_every, predictions, _overrides(None, assignments))
 
 
 @app.command()
@@ -198,8 +199,12 @@ def main() -> None:
 
 def _explained(error: BaseException | None) -> str | None:
     """Bad input, or trouble with the disk, however deeply Dagster or MLflow has wrapped it."""
-    if error is None or isinstance(error, InputError):
-        return None if error is None else str(error)
-    if isinstance(error, OSError | sqlite3.DatabaseError):
-        return f"{error}. Nothing half-written was kept: check the disk and the home, then run it again."
-    return _explained(error.__cause__ or error.__context__)
+    seen = []
+    while error is not None and error not in seen:
+        if isinstance(error, InputError):
+            return str(error)
+        if isinstance(error, OSError | sqlite3.DatabaseError):
+            return f"{error}. Nothing half-written was kept: check the disk and the home, then run it again."
+        seen.append(error)
+        error = error.__cause__ or error.__context__
+    return None

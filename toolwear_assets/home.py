@@ -27,7 +27,10 @@ class Home:
 
     @classmethod
     def at(cls, path: str | Path | None = None) -> Self:
-        return cls(Path(path or os.environ.get(HOME_VARIABLE, DEFAULT_HOME)).expanduser().resolve())
+        root = Path(path or os.environ.get(HOME_VARIABLE, DEFAULT_HOME)).expanduser().resolve()
+        if set(str(root)) & set("?%"):
+            raise InputError(f"{root} cannot be a home: database addresses cannot hold ? or %. Give another --home.")
+        return cls(root)
 
     @property
     def store(self) -> Path:
@@ -65,18 +68,30 @@ class Home:
 
     def remember(self, data: Path, settings: dict[str, Any]) -> None:
         """What the UI, the sensors and the schedule work on from now on."""
-        current = {"format": _FORMAT_VERSION, "data": str(data), "settings": settings}
-        write_atomically(self.root / "current.json", json.dumps(current, indent=2))
+        self._write("current.json", data=str(data), settings=settings)
 
     def remembered(self) -> tuple[str | None, dict[str, Any]]:
-        file = self.root / "current.json"
-        if not file.exists():
-            return None, {}
+        current = self._read("current.json")
+        return current.get("data"), current.get("settings", {})
+
+    def release(self, cutter: str, label_version: str) -> None:
+        with self.lock("released"):
+            self._write("released.json", cutters=self.released() | {cutter: label_version})
+
+    def released(self) -> dict[str, str]:
+        """The version of each cutter's labels that a person has vouched for."""
+        return self._read("released.json").get("cutters", {})
+
+    def _write(self, name: str, **content: Any) -> None:
+        write_atomically(self.root / name, json.dumps({"format": _FORMAT_VERSION, **content}, indent=2))
+
+    def _read(self, name: str) -> dict[str, Any]:
         try:
-            current = json.loads(file.read_bytes())
-            return current["data"], current["settings"]
-        except (ValueError, KeyError):
-            raise InputError(f"{file} is damaged. Delete it, then use `toolwear run DATA` again.") from None
+            return json.loads((self.root / name).read_bytes())
+        except FileNotFoundError:
+            return {}
+        except ValueError:
+            raise InputError(f"{self.root / name} is damaged. Delete it, then use `toolwear run DATA`.") from None
 
     def instance(self) -> "DagsterInstance":
         """Dagster's own, except for a quicker event log where dagster.yaml leaves storage at its default."""
@@ -94,6 +109,13 @@ class Home:
                 write_atomically(config, files("toolwear_assets").joinpath("dagster.yaml").read_text("utf-8"))
         if {"storage", "event_log_storage"} & (yaml.safe_load(config.read_bytes()) or {}).keys():
             return DagsterInstance.from_config(str(self.dagster))
-        log = {"module": "toolwear_assets.event_log", "class": "KeptOpenEventLog"}
-        log_config = {"config": {"base_dir": str(self.dagster / "history" / "runs")}}
-        return DagsterInstance.local_temp(str(self.dagster), {"event_log_storage": log | log_config})
+        event_log = {"module": "toolwear_assets.event_log", "class": "KeptOpenEventLog"}
+        overrides = {
+            "event_log_storage": event_log | {"config": {"base_dir": str(self.dagster / "history" / "runs")}},
+            # A command's output belongs on its terminal, and capturing it starts four processes a run.
+            "compute_logs": {
+                "module": "dagster._core.storage.noop_compute_log_manager",
+                "class": "NoOpComputeLogManager",
+            },
+        }
+        return DagsterInstance.local_temp(str(self.dagster), overrides)

@@ -39,7 +39,7 @@ def backfill_recipes(context: dg.OpExecutionContext, workspace: Workspace, confi
 
 @dg.op
 def vouch_for_labels(context: dg.OpExecutionContext, workspace: Workspace, config: ReleaseConfig) -> None:
-    context.log.info(release(workspace, context.instance, config.cutter))
+    context.log.info(release(workspace, config.cutter))
 
 
 @dg.op

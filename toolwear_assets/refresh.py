@@ -44,11 +44,14 @@ class Refresh:
 
     def features(self) -> None:
         with self._alone():
+            self._remember()
             self._ingest()
 
     def everything(self) -> TrainingSet:
         with self._alone():
-            signature = training_signature(self.workspace, self.instance, self.workspace.folder())
+            self.workspace.require_trainable()
+            self._remember()
+            signature = training_signature(self.workspace, self.workspace.folder())
             data = self._up_to_labels()
             self._synthesise(data)
             self._train(grid(data, recipes_of(data.settings), data.folds))
@@ -59,6 +62,8 @@ class Refresh:
 
     def experiment(self, recipes: Sequence[str], seeds: int) -> ComparisonReport:
         with self._alone():
+            self.workspace.require_trainable()
+            self._remember()
             data = self._up_to_labels()
             cells = experiment_cells(data, recipes, seeds)
             partitions.register(self.instance, partitions.recipes, (cell.recipe.name for cell in cells))
@@ -73,7 +78,7 @@ class Refresh:
         return report
 
     def fleet(self) -> None:
-        version = fleet_version(self.workspace, self.instance, self.workspace.folder())
+        version = fleet_version(self.workspace, self.workspace.folder())
         current = (
             version == latest_version(self.instance, "fleet_status") and self.workspace.home.report("fleet").exists()
         )
@@ -94,16 +99,17 @@ class Refresh:
         finally:
             lock.release()
 
-    def _ingest(self) -> None:
+    def _remember(self) -> None:
         if self.remember is not None:
             self.workspace.home.remember(self.workspace.data, self.remember)
+
+    def _ingest(self) -> None:
         for keys, assets in stale_cuts(self.workspace, self.instance, self.workspace.folder()):
             self._run("ingest", f"Reading {len(keys):,} of the cuts, {keys[0]} to {keys[-1]}", keys, assets)
 
     def _up_to_labels(self) -> TrainingSet:
-        self.workspace.require_trainable(self.instance)
         self._ingest()
-        data = TrainingSet.of(self.workspace.store, self.workspace.settings, self.workspace.screened(self.instance))
+        data = TrainingSet.of(self.workspace.store, self.workspace.settings, self.workspace.screened())
         if self._is_stale("wear_labels", data.entry):
             self._run("record_labels", "Recording the labelled cutters")
         data = self.workspace.training_set(self.instance)
@@ -138,12 +144,11 @@ class Refresh:
 
     def _publish(self, data: TrainingSet) -> None:
         tracking, registry = Tracking(data), Registry(self.workspace.home)
-        candidate = Candidate(tracking).entry
+        decided = Candidate(tracking).decision_version == latest_version(self.instance, "champion_model")
         stale = {
             "wear_tracker": self._is_stale("wear_tracker", tracking.entry),
             "evaluation_report": self._is_stale("evaluation_report", Report(data).entry, page="index"),
-            "champion_model": candidate.version != latest_version(self.instance, "champion_model")
-            or not registry.has_whole_champion(),
+            "champion_model": not decided or not registry.has_whole_champion(),
         }
         if assets := [asset for asset, is_stale in stale.items() if is_stale]:
             self._run("publish", f"Making {', '.join(assets)}", assets=assets)

@@ -15,7 +15,6 @@ from toolwear_assets.pipeline.sources import has_settled
 from toolwear_assets.pipeline.store import Store
 from toolwear_assets.pipeline.training_set import TrainingSet
 from toolwear_assets.registry import Registry
-from toolwear_assets.state import Notebook
 from toolwear_ml.data.folder import DataFolder, open_folder
 from toolwear_ml.errors import InputError
 from toolwear_ml.settings import Settings
@@ -42,7 +41,7 @@ class Workspace(dg.ConfigurableResource):
     )
     data_folder: str | None = Field(default=None, description="The folder of cutters. It is only ever read.")
     unattended: bool = Field(
-        True,
+        default=True,
         description="Leave files that are still being written, and set a faulty cutter aside instead of stopping.",
     )
     overrides: SettingsConfig = Field(default=SettingsConfig(), description="Settings for this run alone.")
@@ -78,17 +77,15 @@ class Workspace(dg.ConfigurableResource):
             return open_folder(self.data)
         return open_folder(self.data, ready=partial(has_settled, seconds=self.settings.settle_seconds))
 
-    def screened(
-        self, instance: dg.DagsterInstance, folder: DataFolder | None = None, ask_champion: bool = True
-    ) -> Screened:
+    def screened(self, folder: DataFolder | None = None, ask_champion: bool = True) -> Screened:
         folder, champion = folder or self.folder(), Registry(self.home).last_known_champion()
-        cuts, released = CutStore(self.store, folder.rig, self.settings), Notebook(instance, "released")
+        cuts = CutStore(self.store, folder.rig, self.settings)
         package = champion.package if champion and ask_champion else None
-        return screen(cuts, folder, package, released.__getitem__, lenient=self.unattended or champion is not None)
+        return screen(cuts, folder, package, self.home.released(), lenient=self.unattended or champion is not None)
 
-    def require_trainable(self, instance: dg.DagsterInstance) -> None:
+    def require_trainable(self) -> None:
         """A refusal that reads no cut, to come before the long work."""
-        self.screened(instance, ask_champion=False).trainable_cutters()
+        self.screened(ask_champion=False).trainable_cutters()
 
     def training_set(self, instance: dg.DagsterInstance) -> TrainingSet:
         """As `wear_labels` last recorded it."""

@@ -15,7 +15,7 @@ from toolwear_assets.changes import fleet_version, folder_state, settings_state,
 from toolwear_assets.events import latest_version, partition_versions
 from toolwear_assets.keys import cut_of
 from toolwear_assets.pipeline.cuts import FEATURES
-from toolwear_assets.pipeline.sources import cut_keys, cuts_state, file_state, has_settled, tables_of
+from toolwear_assets.pipeline.sources import cut_keys, cuts_state, file_age, file_state, tables_of
 from toolwear_assets.pipeline.versions import fingerprint
 from toolwear_assets.recovery import REFRESH_TAG, UNFINISHED, close_refreshes_if_abandoned
 from toolwear_assets.registry import Registry
@@ -115,12 +115,14 @@ def fleet_changed(context: dg.SensorEvaluationContext, workspace: Workspace) -> 
     if _is_running(instance, workspace, "score_fleet"):
         return dg.SkipReason("The fleet is being scored.")
     folder = workspace.folder()
-    version = fleet_version(workspace, instance, folder)
+    version = fleet_version(workspace, folder)
     if version == latest_version(instance, "fleet_status") and workspace.home.report("fleet").exists():
         return dg.SkipReason("The fleet page is up to date.")
-    logs = {cutter.summary_file for cutter in folder.cutters.values()}
-    if not all(path in logs or has_settled(path, workspace.settings.settle_seconds) for path in tables_of(folder)):
-        return dg.SkipReason("A wear or conditions table is still being written.")
+    # Only once in a row, so that a table that is rewritten without pause cannot hold up the verdicts.
+    settling = not all(file_age(path) >= workspace.settings.settle_seconds for path in tables_of(folder))
+    context.update_cursor("waited" if settling and context.cursor != "waited" else "")
+    if context.cursor:
+        return dg.SkipReason("A table is still being written.")
     # A few new cuts are scored at once, without waiting for `ingest`; a backlog is left to it.
     read = set(map(cut_of, partition_versions(instance, FEATURES)))
     if (backlog := len(set(cut_keys(folder)) - read)) > _CUTS_THE_FLEET_READS_ITSELF:
@@ -146,16 +148,16 @@ def _reason_not_to_retrain(instance: dg.DagsterInstance, workspace: Workspace, s
 def labels_changed(context: dg.SensorEvaluationContext, workspace: Workspace) -> Decision:
     instance, folder = context.instance, workspace.folder()
     last_state, signature, since = json.loads(context.cursor or '["", "", 0]')
-    state = folder_state(instance, folder) + settings_state(workspace)
+    state = folder_state(workspace, folder) + settings_state(workspace)
     if state != last_state:
-        last_signature, signature = signature, training_signature(workspace, instance, folder)
+        last_signature, signature = signature, training_signature(workspace, folder)
         since = since if signature == last_signature else time.time()
         context.update_cursor(json.dumps([state, signature, since]))
     if reason := _reason_not_to_retrain(instance, workspace, signature):
         return reason
     if (wait := since + workspace.settings.retrain_after_seconds - time.time()) > 0:
         return dg.SkipReason(f"The labelled data has changed. Retraining in {wait:.0f} s if it changes no more.")
-    workspace.require_trainable(instance)
+    workspace.require_trainable()
     return _attempt(instance, signature) or _gave_up("retrain")
 
 
@@ -167,15 +169,14 @@ def labels_changed(context: dg.SensorEvaluationContext, workspace: Workspace) ->
 )
 @_explained
 def scheduled_retraining(context: dg.ScheduleEvaluationContext, workspace: Workspace) -> Decision:
-    signature = training_signature(workspace, context.instance, workspace.folder())
+    signature = training_signature(workspace, workspace.folder())
     if reason := _reason_not_to_retrain(context.instance, workspace, signature):
         return reason
-    workspace.require_trainable(context.instance)
+    workspace.require_trainable()
     return dg.RunRequest(tags={_WORK_TAG: signature})
 
 
-@dg.run_failure_sensor(minimum_interval_seconds=10, default_status=_ON)
+@dg.run_failure_sensor(minimum_interval_seconds=10, default_status=_ON, description="Tells the webhook, if one is set.")
 def run_failed(context: dg.RunFailureSensorContext) -> None:
-    """Tells the webhook, if TOOLWEAR_WEBHOOK_URL is set."""
     run = context.dagster_run
     notify("run_failed", f"The `{run.job_name}` run {run.run_id} failed.", job=run.job_name, run_id=run.run_id)

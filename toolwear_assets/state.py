@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import dagster as dg
 
-LATEST_RELEASE, LATEST_TRAINING = "release", "training"
+LATEST_TRAINING = "training"
 
 
 @dataclass(frozen=True)

@@ -1,2 +1,6 @@
 class InputError(Exception):
     """Bad input. The message names the file, the cause and the remedy."""
+
+
+class DivergedError(InputError):
+    """A training loss stopped being a finite number."""

@@ -1,4 +1,4 @@
-"""What every training loop shares: the device, seeding, batches, graph replay and progress."""
+"""What every training loop shares: the device, seeding, step budgets, graph replay and progress."""
 
 import math
 from collections.abc import Callable, Iterator, Mapping
@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from toolwear_ml import spill
+from toolwear_ml.errors import DivergedError
 
 Monitor = Callable[[str, int, int, Mapping[str, float]], None]
 """Told the name of what is training, the step, the number of steps, and the figures at that step."""
@@ -18,10 +19,6 @@ Step = Callable[..., dict[str, Tensor]]
 
 _REPORTS = 10
 _STEPS_BEFORE_CAPTURE = 2
-
-
-class DivergedError(Exception):
-    """A loss stopped being a finite number."""
 
 
 def unmonitored(name: str, step: int, steps: int, figures: Mapping[str, float]) -> None:
@@ -83,16 +80,6 @@ def set_rate(optimiser: torch.optim.Optimizer, rate: float) -> None:
 def step_count(items: int, batch: int, epochs: int, most: int) -> int:
     steps = epochs * math.ceil(items / batch)
     return min(steps, most) if most else steps
-
-
-def batches(items: int, batch: int, steps: int, device: torch.device) -> Iterator[tuple[int, Tensor]]:
-    """Step numbers from 1, each with a full batch of indices; every item comes once before any repeats."""
-    waiting = torch.empty(0, dtype=torch.long, device=device)
-    for step in range(1, steps + 1):
-        while len(waiting) < batch:
-            waiting = torch.cat([waiting, torch.randperm(items).to(device, non_blocking=True)])
-        yield step, waiting[:batch]
-        waiting = waiting[batch:]
 
 
 def replayed(step: Step, device: torch.device) -> Step:

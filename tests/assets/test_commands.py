@@ -140,3 +140,35 @@ def test_a_summary_only_folder_goes_end_to_end(real_data, new_shop, tmp_path):
     assert rows[0]["wear_um"] < 100 < rows[-1]["wear_um"]
     drifting = shop.check("fleet_status", "sensors_are_steady")
     assert {"c1", "c2", "c5"} <= {row.data["cutter"] for row in drifting.metadata["faults"].records}
+
+
+def test_evaluate_predicts_a_suspect_cutter_but_neither_learns_from_it_nor_scores_it(new_shop, tmp_path):
+    def evaluated(shop):
+        printed = shop.command("evaluate", shop.data, "--predictions", tmp_path / "out.csv").stdout
+        return printed, pd.read_csv(tmp_path / "out.csv").set_index("cutter")["wear_um"]
+
+    shop = new_shop()
+    _, honest = evaluated(shop)
+    _, without = evaluated(new_shop(cutters=["c1", "c2"]))
+    shop.edit_wear("c3", lambda wear: wear[::-1])
+
+    printed, spoilt = evaluated(shop)
+
+    assert "c3 is neither learnt from nor scored" in printed
+    assert "24 cuts from 2 cutters" in printed
+    assert spoilt["c3"].tolist() == honest["c3"].tolist()
+    assert spoilt["c1"].tolist() == without["c1"].tolist()
+
+
+def test_no_command_writes_over_the_data_or_repoints_a_home_unasked(trained, simulated):
+    with pytest.raises(InputError, match="is part of the data"):
+        trained.command("evaluate", trained.data, "--predictions", trained.data / "c1" / "c1_wear.csv")
+    with pytest.raises(InputError, match="Give another --home"):
+        trained.command("experiment", simulated)
+
+
+def test_cuts_shorter_than_a_window_leave_the_tracker_to_ship_alone(new_shop):
+    made = new_shop(cutters=["c1", "c2"]).run(window_samples=2048)
+
+    assert "champion_model" in made
+    assert "stage_classifier" not in made

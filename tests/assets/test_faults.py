@@ -7,6 +7,8 @@ import random
 import shutil
 import subprocess
 import sys
+from contextlib import nullcontext, suppress
+from dataclasses import replace
 from pathlib import Path
 
 import dagster as dg
@@ -14,9 +16,14 @@ import pandas as pd
 import pytest
 
 from tests.assets.servers import run_command
+from toolwear_assets.pipeline.classifiers import Cell
+from toolwear_assets.pipeline.items import Items
+from toolwear_assets.pipeline.store import Store
 from toolwear_assets.recovery import UNFINISHED
+from toolwear_ml import checkpoints
 from toolwear_ml.classifiers import networks
 from toolwear_ml.errors import InputError
+from toolwear_ml.recipes import Recipe
 
 
 def verdicts(shop, cutter):
@@ -78,6 +85,52 @@ def test_twenty_kills_change_no_result_and_leave_nothing_open(trained, new_shop)
     assert not client.search_runs([client.get_experiment_by_name("toolwear").experiment_id], "status = 'RUNNING'")
     with shop.home.instance() as instance:
         assert not instance.get_runs(dg.RunsFilter(statuses=UNFINISHED))
+
+
+@pytest.mark.parametrize("recipe", ["gan-fft", "cgan-time", "undersample-gasf"])
+def test_a_long_training_resumes_from_its_checkpoint_with_the_same_result(trained, tmp_path, monkeypatch, recipe):
+    monkeypatch.setattr(checkpoints, "SECONDS_BETWEEN", 0)
+    with trained.home.instance() as instance:
+        data = trained.workspace.training_set(instance)
+
+    def train(store, journal):
+        own = replace(data, store=Store(tmp_path / store))
+        cell = Cell(
+            Items(own, Recipe.parse(f"{recipe}:gan_steps=5:view_steps=5:image_steps=5", data.settings)),
+            data.fold("all"),
+        )
+        cell.ensure(journal)
+        assert not list(own.store.root.glob("checkpoints/*"))
+        return [file.read_bytes() for file in sorted(cell.entry.folder.glob("*.safetensors"))]
+
+    unbroken, broken = Interrupting(at=None), Interrupting(at=4)
+    expected, weights = train("unbroken", unbroken), None
+    while weights is None:
+        with suppress(KeyboardInterrupt):
+            weights = train("broken", broken)
+
+    assert weights == expected
+    assert len(broken.stopped) >= 1
+    assert [step for step in broken.steps if step[1] < 4] == [step for step in unbroken.steps if step[1] < 4]
+
+
+class Interrupting:
+    """A journal that stops each training once, at one step."""
+
+    def __init__(self, at):
+        self.at, self.steps, self.stopped, self.run = at, [], set(), {}
+
+    def training(self, name, parameters):
+        return nullcontext(self)
+
+    def picture(self, name, png):
+        pass
+
+    def monitor(self, name, step, steps, figures):
+        self.steps.append((name, step))
+        if step == self.at and name not in self.stopped:
+            self.stopped.add(name)
+            raise KeyboardInterrupt
 
 
 def test_two_runs_at_once_do_the_work_once(new_shop):
@@ -180,6 +233,17 @@ def test_one_home_pointed_at_other_data_mixes_nothing(shop, new_shop):
 
     shop.run()
     assert verdicts(shop, shop.data / "c1") == shop.before
+
+
+def test_a_moved_home_keeps_its_champion_and_leaves_its_old_place_alone(shop):
+    old, champion = shop.home.root, shop.registry.champion().version
+    shop.home = type(shop.home)(old.rename(old.with_name("moved home")))
+
+    assert set(shop.run()) <= {"fleet_status"}
+
+    assert shop.registry.has_whole_champion()
+    assert shop.registry.champion().version == champion
+    assert not old.exists()
 
 
 @pytest.fixture

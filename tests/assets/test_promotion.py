@@ -64,14 +64,30 @@ def test_a_released_cutter_trains_but_a_worse_model_does_not_ship(shop, simulate
     with pytest.raises(InputError, match=r"`c1` is not quarantined\. In quarantine: c4"):
         shop.command("release", "c1")
 
+    ignoring = shop.command("predict", shop.data / "c4", "--json")
+    (shop.data / "c4" / "c4_wear.csv").rename(shop.home.root / "aside")
+    assert "wear is ignored" in ignoring.stderr
+    assert ignoring.stdout == shop.command("predict", shop.data / "c4", "--json").stdout
+    (shop.home.root / "aside").rename(shop.data / "c4" / "c4_wear.csv")
+
     shop.command("release", "c4")
+    assert "wear is ignored" not in shop.command("predict", shop.data / "c4").stderr
     shop.run()
 
     decision = shop.metadata("champion_model")
     assert (decision["candidate version"], decision["champion version"]) == (2, 1)
     assert not shop.check("champion_model", "candidate_is_champion").passed
     assert shop.check("wear_labels", "no_cutter_is_quarantined").passed
+    assert "Version 1 stays champion" in shop.output
     assert shop.run() == {}
+
+    (shop.data / "toolwear.toml").write_text('simulated = true\nwear_unit = "um"\nwear_limit = 900')
+    newest = json.loads(shop.command("predict", shop.data / "c1", "--json").stdout)[-1]
+    assert (newest["verdict"], newest["wear_um"] > 165) == ("keep", True)
+    (shop.data / "toolwear.toml").write_text("simulated = true")
+
+    shop.run(promotion_margin=100)
+    assert champion(shop).version == "2"
 
 
 def test_a_fast_wearing_cutter_is_scored_by_the_champion_first_and_let_in(shop, simulated):

@@ -90,6 +90,14 @@ def test_a_malformed_request_gets_a_400_that_says_why(simulated, post, spoil, ca
     assert cause in response.json()["message"]
 
 
+def test_an_unfamiliar_cut_is_answered_with_a_warning(simulated, post):
+    loud = {name: [1000 * sample for sample in samples] for name, samples in signals(simulated, 3).items()}
+
+    (verdict,) = post({"inputs": [{"cut": 3, "signals": loud}]}).json()["predictions"]
+
+    assert any("Fx" in fault for fault in verdict["faults"])
+
+
 def test_pyfunc_loads_it_with_its_own_code(exported, simulated, post, tmp_path):
     request = {"cut": 1, "signals": signals(simulated, 1)}
     script = (

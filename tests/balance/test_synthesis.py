@@ -8,8 +8,9 @@ import torch
 from toolwear_ml.balance import adversarial
 from toolwear_ml.balance.paper_gan import PaperGan
 from toolwear_ml.balance.synthesis import Synthesiser, synthesise
+from toolwear_ml.errors import DivergedError
 from toolwear_ml.settings import Settings
-from toolwear_ml.training import DivergedError, best_device, unmonitored
+from toolwear_ml.training import best_device, unmonitored
 
 BRIEF = Settings(gan_steps=2)
 both_kinds = pytest.mark.parametrize("kind", ["gan", "cgan"])

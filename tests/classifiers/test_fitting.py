@@ -6,10 +6,10 @@ import torch
 from toolwear_ml.classifiers.classifier import StageClassifier
 from toolwear_ml.classifiers.fitting import train_classifier
 from toolwear_ml.classifiers.predictions import predict_items
+from toolwear_ml.errors import DivergedError
 from toolwear_ml.recipes import Recipe
 from toolwear_ml.samples import Samples
 from toolwear_ml.settings import Settings
-from toolwear_ml.training import DivergedError
 
 SMALL = Settings(view_steps=80, image_steps=60, cwt_scales=6, image_size=32)
 

@@ -7,6 +7,7 @@ from toolwear_ml import training
 from toolwear_ml.balance.synthesis import synthesise
 from toolwear_ml.classifiers.fitting import train_classifier
 from toolwear_ml.data.rig import Rig
+from toolwear_ml.errors import DivergedError
 from toolwear_ml.recipes import Recipe
 from toolwear_ml.samples import Samples
 from toolwear_ml.settings import Settings
@@ -69,5 +70,5 @@ def test_a_loss_that_stops_being_a_number_inside_the_graph_raises(monkeypatch):
     set_rate, rates = training.set_rate, iter([1e-3] * 10)
     monkeypatch.setattr(training, "set_rate", lambda optimiser, _: set_rate(optimiser, next(rates, torch.nan)))
 
-    with pytest.raises(training.DivergedError, match="step 12"):
+    with pytest.raises(DivergedError, match="step 12"):
         outcome("none-fft")

@@ -98,7 +98,5 @@ def test_any_number_of_cuts_draws_a_small_finite_chart(page, scored):
 def test_unattended_operation_imports_no_heavy_library():
     modules = "monitoring.drift monitoring.envelope promotion.screening promotion.decision report.fleet_page"
     code = "".join(f"import toolwear_ml.{name};" for name in modules.split())
-    loaded = subprocess.check_output(
-        [sys.executable, "-c", f"{code}import sys;print(*sys.modules)"], text=True
-    )
+    loaded = subprocess.check_output([sys.executable, "-c", f"{code}import sys;print(*sys.modules)"], text=True)
     assert not {"torch", "sklearn", "scipy", "matplotlib", "dagster", "mlflow"} & set(loaded.split())

@@ -27,9 +27,7 @@ def test_phm_drift_and_jumps_are_found_and_sound_cutters_are_quiet(real_tables):
     counts = cuts_by_cutter(faults)
     print("\ndrift, phm2010-summary:", dict(counts))
     for cutter, channel, kind, cuts in SENSOR_FAULTS:
-        kinds = {
-            fault.cut: fault.kind for fault in faults if (fault.cutter, fault.channel) == (cutter, channel)
-        }
+        kinds = {fault.cut: fault.kind for fault in faults if (fault.cutter, fault.channel) == (cutter, channel)}
         assert set(cuts) <= kinds.keys()
         assert cuts.stop not in kinds
         assert {kinds[cut] for cut in cuts[2:]} == {kind}

@@ -14,9 +14,7 @@ from toolwear_ml.signals.summary import summarise
 def recordings_in(folder):
     channels = tomllib.loads((folder / "toolwear.toml").read_text()).get("channels")
     paths = sorted(folder.glob("*/*[0-9].csv"))
-    return {
-        (path.parent.name, int(re.findall(r"\d+", path.stem)[-1])): read_cut(path, channels) for path in paths
-    }
+    return {(path.parent.name, int(re.findall(r"\d+", path.stem)[-1])): read_cut(path, channels) for path in paths}
 
 
 @pytest.fixture(scope="module")

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 import dagster as dg
 
 from toolwear_assets import checks, display
-from toolwear_assets.pipeline.champion import Candidate
+from toolwear_assets.pipeline.champion import Candidate, Packaged
 from toolwear_assets.pipeline.tracker import Tracking
 from toolwear_assets.pipeline.versions import code_version
 from toolwear_assets.progress import logger
@@ -30,13 +30,16 @@ def champion_model(context: dg.AssetExecutionContext, workspace: Workspace) -> d
     candidate = Candidate(Tracking(workspace.training_set(context.instance)))
     registry = Registry(workspace.home)
     with workspace.home.lock("promotion"):
-        version = registry.find(candidate.entry.version) or _register(context, registry, candidate)
+        if not registry.has_whole_champion() and (known := registry.last_known_champion()):
+            logger().warning("MLflow has lost the champion's files. Registering it again from the home's copy.")
+            registry.promote(_registered(context, registry, known.package), replacing=None)
+        version = _registered(context, registry, candidate.package())
         reason = _consider(registry, version, workspace.settings.promotion_margin)
         champion = registry.champion()
     logger().info("Version %s: %s", version.version, reason)
     is_champion = champion is not None and champion.version == str(version.version)
     return dg.MaterializeResult(
-        data_version=dg.DataVersion(candidate.entry.version),
+        data_version=dg.DataVersion(candidate.decision_version),
         metadata={
             "candidate version": int(version.version),
             "champion version": int(champion.version) if champion else None,
@@ -50,11 +53,13 @@ def champion_model(context: dg.AssetExecutionContext, workspace: Workspace) -> d
     )
 
 
-def _register(context: dg.AssetExecutionContext, registry: Registry, candidate: Candidate) -> "ModelVersion":
-    package, metrics = candidate.package(), candidate.tracking.entry.facts["metrics"]
+def _registered(context: dg.AssetExecutionContext, registry: Registry, package: Packaged) -> "ModelVersion":
     provenance = package.provenance
+    if found := registry.find(provenance["fingerprint"]):
+        return found
+    metrics = provenance["metrics"]
     tags = {
-        "fingerprint": candidate.entry.version,
+        "fingerprint": provenance["fingerprint"],
         "data_version": provenance["data_version"],
         "code_version": provenance["code_version"],
         "settings": json.dumps(provenance["settings"]),

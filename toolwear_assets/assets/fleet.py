@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
@@ -44,17 +45,16 @@ def fleet_status(context: dg.AssetExecutionContext, workspace: Workspace) -> dg.
         if not (champion := Registry(home).answering_champion()):
             raise no_champion(home)
         folder = workspace.folder()
-        version = fleet_version(workspace, context.instance, folder)
-        screened = workspace.screened(context.instance, folder)
-        statuses = Fleet(
-            CutStore(workspace.store, folder.rig, workspace.settings), screened, champion.package
-        ).statuses()
-        notes = [fault.message for fault in folder.faults if fault.kind == "cutter_set_aside"]
+        version = fleet_version(workspace, folder)
+        screened = workspace.screened(folder)
+        fleet = Fleet(CutStore(workspace.store, folder.rig, workspace.settings), screened, champion.package)
+        statuses = fleet.statuses()
+        notes = [fault.message for fault in screened.folder.faults if fault.kind == "cutter_set_aside"]
         rig = folder.rig.model_copy(update={"simulated": folder.rig.simulated or champion.package.rig.simulated})
         page = fleet_html(statuses, rig, f"version {champion.version}", datetime.now(UTC), notes)
         write_atomically(home.report("fleet"), page)
         running = [_newest(status) for status in statuses if status.running and len(status.predictions)]
-        _announce(Notebook(context.instance, f"announced/{folder.root}"), running, rig.simulated)
+        _announce(Notebook(context.instance, f"announced/{folder.root}"), running, fleet.marks, rig.simulated)
     faults = [
         Fault(each.kind, f"Cuts {each.first} to {each.last}: {each.message}", status.name, each.first)
         for status in statuses
@@ -79,14 +79,13 @@ def _newest(status: "CutterStatus") -> dict[str, Any]:
     return status.predictions[_SHOWN].tail(1).to_dict("records")[0]
 
 
-def _announce(announced: Notebook, running: list[dict[str, Any]], simulated: bool) -> None:
-    """Once a cutter, however its verdict wavers; a lower cut number than last time means a new tool of that name."""
-    for row in running:
-        cutter, told_at = row["cutter"], announced[row["cutter"]]
-        if told_at and row["cut"] < int(told_at):
-            announced[cutter] = told_at = ""
-        if row["verdict"] == "replace" and not told_at:
+def _announce(
+    announced: Notebook, running: list[dict[str, Any]], marks_of: Callable[[str], list[str]], simulated: bool
+) -> None:
+    """Once a tool, however its verdict wavers. It is the same tool while it has any cut that it had then."""
+    for row in (row for row in running if row["verdict"] == "replace"):
+        cutter, marks = row["cutter"], marks_of(row["cutter"])
+        if set(marks).isdisjoint((announced[cutter] or "").split()):
             kind = "simulated cutter" if simulated else "cutter"
-            text = f"Replace {kind} {cutter}: {row['wear_um']:.0f} µm at cut {row['cut']}."
-            if notify("replace", text, **row):
-                announced[cutter] = str(row["cut"])
+            if notify("replace", f"Replace {kind} {cutter}: {row['wear_um']:.0f} µm at cut {row['cut']}.", **row):
+                announced[cutter] = " ".join(marks)

@@ -23,7 +23,7 @@ from toolwear_assets.resources import Workspace
     ),
 )
 def wear_labels(context: dg.AssetExecutionContext, workspace: Workspace) -> dg.MaterializeResult:
-    screened = workspace.screened(context.instance)
+    screened = workspace.screened()
     data = TrainingSet.of(workspace.store, workspace.settings, screened)
     data.entry.ensure(data.save)
     partitions.register_grid(context.instance, data)

@@ -10,6 +10,7 @@ from toolwear_assets.commands.setup import refuse_home_among_cutters, show_progr
 from toolwear_assets.events import failing_checks
 from toolwear_assets.graph import graph
 from toolwear_assets.home import Home
+from toolwear_assets.pipeline.champion import Candidate
 from toolwear_assets.pipeline.report import TABLES
 from toolwear_assets.pipeline.tracker import Tracking
 from toolwear_assets.refresh import Refresh
@@ -17,6 +18,7 @@ from toolwear_assets.registry import ALIAS, MODEL, Registry
 from toolwear_assets.resources import SettingsConfig, Workspace
 from toolwear_assets.tracking import tracking_uri
 from toolwear_ml.data.folder import open_folder
+from toolwear_ml.errors import InputError
 from toolwear_ml.recipes import Recipe, recipes_of
 from toolwear_ml.settings import Settings
 
@@ -50,9 +52,14 @@ def run(home: Home, data: Path | None, overrides: dict[str, str], features_only:
         return
     for cutter, reason in training_set.quarantined.items():
         print(f"{cutter} is quarantined and was left out: {reason} If it is right: toolwear release {cutter}")
-    print(Tracking(training_set).entry.facts["answer"])
+    tracking, champion = Tracking(training_set), Registry(home).last_known_champion()
+    if champion and champion.package.provenance["fingerprint"] != Candidate(tracking).entry.version:
+        print(
+            f"Version {champion.version} stays champion. The report, and this, are of the candidate that did not ship:"
+        )
+    print(tracking.entry.facts["answer"])
     print(f"Report: {home.report('index')}")
-    if champion := Registry(home).last_known_champion():
+    if champion:
         print(f"Fleet:  {home.report('fleet')}")
         print(f"Model:  models:/{MODEL}@{ALIAS}, version {champion.version}, in {tracking_uri(home)}")
 
@@ -61,6 +68,8 @@ def experiment(home: Home, data: Path, overrides: dict[str, str], recipes: list[
     for name in recipes:
         Recipe.parse(name, Settings.resolve(overrides))
     known_data, known_settings = home.remembered()
+    if known_data and Path(known_data).resolve() not in (home.simulated, data.expanduser().resolve()):
+        raise InputError(f"{home.root} is the home of {known_data}. Give another --home to experiment on {data}.")
     with _refreshing(home, data, overrides, remember=known_settings if known_data else overrides) as refresh:
         report = refresh.experiment(recipes, seeds)
     print((report.entry.folder / TABLES).read_text(encoding="utf-8"))
@@ -71,6 +80,4 @@ def experiment(home: Home, data: Path, overrides: dict[str, str], recipes: list[
 
 def release(home: Home, cutter: str) -> None:
     workspace = Workspace(home_folder=str(home.root), overrides=SettingsConfig(settle_seconds=0))
-    workspace.folder()
-    with home.instance() as instance:
-        print(quarantine.release(workspace, instance, cutter))
+    print(quarantine.release(workspace, cutter))

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from toolwear_assets.pipeline.store import Entry, Facts
-from toolwear_assets.pipeline.versions import code_version
+from toolwear_assets.pipeline.versions import code_version, fingerprint
 from toolwear_ml.data.rig import Rig
 from toolwear_ml.promotion.decision import Record, label_versions
 
@@ -51,6 +51,11 @@ class Candidate:
     def entry(self) -> Entry:
         return self.tracking.data.store.entry("champion_model", self.tracking.entry.version)
 
+    @property
+    def decision_version(self) -> str:
+        """The same candidate is considered again under another margin."""
+        return fingerprint(self.entry.version, self.tracking.data.settings.promotion_margin)
+
     def package(self) -> Packaged:
         self.entry.ensure(self._build)
         return Packaged(self.entry.folder / "model")
@@ -68,6 +73,8 @@ class Candidate:
         self.tracking.evaluation().predictions.to_parquet(folder / "model" / _HELD_OUT)
         provenance = {
             "format": 1,
+            "fingerprint": self.entry.version,
+            "metrics": self.tracking.entry.facts["metrics"],
             "rig": data.rig.model_dump(),
             "data_version": data.version,
             "cutter_versions": {cutter: data.table_version((cutter,)) for cutter in data.cutters},

@@ -114,6 +114,7 @@ class Cell:
         return {"tracker": time.perf_counter() - start}
 
     def _train_networks(self, folder: Path, monitor: Callable[..., None]) -> dict[str, float]:
+        from toolwear_assets.pipeline.resuming import resumable
         from toolwear_ml.classifiers.classifier import load_weights, save_weights
         from toolwear_ml.classifiers.fitting import train_classifier
 
@@ -128,7 +129,8 @@ class Cell:
         def reuse(name: str, balancer: str, network: "Network", train: Callable[[], None]) -> None:
             def build(draft: Path) -> Facts:
                 start = time.perf_counter()
-                train()
+                with resumable(self.data.store, entry):
+                    train()
                 save_weights(network, draft / "weights.safetensors")
                 return {"seconds": time.perf_counter() - start}
 

@@ -47,6 +47,7 @@ class Evaluation:
             samples = cell.items.everything()
             classifier = StageClassifier.load(cell.entry.folder)
             items = predict_items(classifier, samples, cell.items.is_trained_on(samples, cell.fold))
+            items = items[items["cutter"].isin([*cell.fold.training, *cell.fold.held_out])]
         else:
             tracker = Tracker.from_json((cell.entry.folder / TRACKER_FILE).read_text(encoding="utf-8"))
             items = tracker_items(tracker, data.table.of(data.recorded_cutters), cell.fold.training, cell.items.rig)

@@ -20,7 +20,7 @@ def experiment_cells(data: TrainingSet, recipes: Sequence[str], seeds: int) -> l
     """
     if not data.folds:
         raise InputError(
-            f"{data.root}: the papers' networks need waveforms, and fewer than two labelled cutters have them. "
+            f"{data.root}: the papers' networks need two labelled cutters with cuts of window_samples or more. "
             "`toolwear evaluate` scores the tracker on summaries."
         )
     *held_out, everything = data.folds

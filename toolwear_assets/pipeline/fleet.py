@@ -11,14 +11,13 @@ from toolwear_assets.pipeline.champion import Packaged
 from toolwear_assets.pipeline.cuts import CLEANED, CutStore
 from toolwear_assets.pipeline.quarantine import Screened
 from toolwear_assets.pipeline.sources import Source, cut_keys, cuts_state, file_state, sources_of
-from toolwear_assets.pipeline.store import Facts
+from toolwear_assets.pipeline.store import Entry, Facts
 from toolwear_ml.data.folder import file_behind
 from toolwear_ml.data.records import Fault
 from toolwear_ml.data.table import assemble_table
 from toolwear_ml.errors import InputError
-from toolwear_ml.monitoring.drift import drift_faults
 from toolwear_ml.report.fleet_page import CutterStatus, by_urgency
-from toolwear_ml.serving.model import WearModel
+from toolwear_ml.serving.model import CLASSIFIER_STAGE, WearModel
 
 _IDLE = timedelta(days=14)
 _PREDICTIONS = "predictions.parquet"
@@ -38,14 +37,28 @@ class Fleet:
 
     @cached_property
     def _model(self) -> WearModel:
-        return self.champion.model()
+        return replace(self.champion.model(), risk=self.cuts.settings.replace_risk)
+
+    def marks(self, name: str) -> list[str]:
+        """A hash of each cut's summary, by which a tool is told from a later one of the same name."""
+        return self._entries[name].facts["marks"]
+
+    @cached_property
+    def _entries(self) -> dict[str, Entry]:
+        shared = (str(self.champion.folder), self.cuts.rig, self.cuts.settings.replace_risk)
+        entries = {}
+        for name, cutter in self.screened.folder.cutters.items():
+            labels, logged = self.screened.labels.loc[[name]], cutter.summary_file and file_state(cutter.summary_file)
+            entries[name] = self.cuts.store.entry("fleet_status", shared, cuts_state(cutter), logged, labels)
+            entries[name].ensure(partial(self._score, name, labels))
+        return entries
 
     def _status(self, name: str) -> CutterStatus:
-        cutter, labels = self.screened.folder.cutters[name], self.screened.labels.loc[[name]]
-        logged = cutter.summary_file and file_state(cutter.summary_file)
-        inputs = (str(self.champion.folder), self.cuts.rig, cuts_state(cutter), logged, labels)
-        entry = self.cuts.store.entry("fleet_status", *inputs)
-        entry.ensure(partial(self._score, name, labels))
+        cutter, labels, entry = (
+            self.screened.folder.cutters[name],
+            self.screened.labels.loc[[name]],
+            self._entries[name],
+        )
         facts, measured = entry.facts, labels["wear_um"].droplevel("cutter")
         files = [*cutter.cuts.values(), *filter(None, [cutter.summary_file])]
         faults = [Fault(**fault) for fault in facts["faults"]]
@@ -72,7 +85,7 @@ class Fleet:
         predictions, problem = pd.DataFrame(), None
         try:
             self._model.tracker.require_same_rig(folder.rig)
-            faults += drift_faults(table) + self._model.envelope.faults(table)
+            faults += self._model.warnings(table)
             if self._model.classifier:
                 heard = {each.key: summaries[each.key] | self._opinion(each) for each in sources if summaries[each.key]}
                 table = assemble_table(folder, labels, heard)
@@ -80,7 +93,9 @@ class Fleet:
         except InputError as error:
             problem = str(error)
         predictions.to_parquet(draft / _PREDICTIONS)
-        return {"faults": list(map(asdict, faults)), "problem": problem}
+        signals = table.summaries.drop(columns=CLASSIFIER_STAGE, errors="ignore")
+        marks = pd.util.hash_pandas_object(signals).astype(str).tolist() if len(signals) else []
+        return {"faults": list(map(asdict, faults)), "problem": problem, "marks": marks}
 
     def _opinion(self, source: Source) -> dict[str, float]:
         cut = self.cuts.entry(CLEANED, source).version

@@ -1,6 +1,6 @@
 """Keeping suspect wear tables out of training and out of verdicts."""
 
-from collections.abc import Callable
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 import pandas as pd
@@ -10,11 +10,12 @@ from toolwear_assets.pipeline.cuts import CutStore
 from toolwear_assets.pipeline.sources import cut_keys, sources_of
 from toolwear_ml.data.folder import DataFolder
 from toolwear_ml.data.labels import read_labels
+from toolwear_ml.data.records import Fault
 from toolwear_ml.data.table import assemble_table
 from toolwear_ml.errors import InputError
 from toolwear_ml.evaluation.folds import require_two_cutters
 from toolwear_ml.promotion.decision import label_versions
-from toolwear_ml.promotion.screening import suspect_labels
+from toolwear_ml.promotion.screening import unreleased_suspects
 
 
 @dataclass(frozen=True)
@@ -46,14 +47,15 @@ def screen(
     cuts: CutStore,
     folder: DataFolder,
     champion: Packaged | None,
-    released: Callable[[str], str | None],
+    released: Mapping[str, str],
     lenient: bool,
 ) -> Screened:
-    """`released(cutter)` is the version of its labels that a person has vouched for, if any.
-
-    When `lenient`, a wear table that cannot be read is quarantined too, so that it holds up no other cutter.
-    """
-    unreadable = _unreadable(folder) if lenient else {}
+    """When `lenient`, a table that cannot be read holds up no other cutter: a summary sets its cutter aside,
+    and a wear table puts it in quarantine."""
+    unreadable = {}
+    if lenient:
+        folder = _without_unreadable_summaries(folder)
+        unreadable = _unreadable(folder)
     labels = read_labels(folder.without_wear(unreadable))
     versions = label_versions(labels)
     estimates = None
@@ -62,18 +64,26 @@ def screen(
         estimates = _estimates(
             cuts, folder.only(name for name in versions if versions[name] != known.get(name)), champion
         )
-    suspects = suspect_labels(labels, folder.rig, estimates)
-    quarantined = unreadable | {name: why for name, why in suspects.items() if released(name) != versions[name]}
+    suspects = unreleased_suspects(labels, folder.rig, released, estimates)
+    quarantined = unreadable | suspects
     errors = pd.Series() if estimates is None else (estimates - labels["wear_um"]).abs().groupby("cutter").mean()
     trusted = folder.without_wear(quarantined)
     return Screened(trusted, read_labels(trusted) if suspects else labels, quarantined, errors.dropna().to_dict())
+
+
+def _without_unreadable_summaries(folder: DataFolder) -> DataFolder:
+    logging = folder.only(name for name, cutter in folder.cutters.items() if cutter.summary_file)
+    problems = _unreadable(logging.without_wear())
+    faults = [Fault("cutter_set_aside", f"{name} is set aside. {problem}", name) for name, problem in problems.items()]
+    return replace(folder.only(folder.cutters.keys() - problems.keys()), faults=(*folder.faults, *faults))
 
 
 def _unreadable(folder: DataFolder) -> dict[str, str]:
     problems = {}
     for name in folder.cutters:
         try:
-            read_labels(replace(folder.only([name]), conditions_file=None))
+            if read_labels(replace(folder.only([name]), conditions_file=None)).empty:
+                problems[name] = f"{folder.cutters[name].summary_file} has no rows yet."
         except InputError as error:
             problems[name] = str(error)
     return problems

@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+import os
 import time
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -78,17 +79,21 @@ def tables_of(folder: DataFolder) -> list[Path]:
     return [path for path in (folder.conditions_file, *own) if path]
 
 
+def file_age(path: Path) -> float:
+    """Seconds since it was last touched; a file from well in the future is on a clock that says nothing."""
+    state = file_state(path)
+    age = time.time() - state[2] / 1e9 if state else 0
+    return math.inf if age < -_CLOCK_SKEW_SECONDS else age
+
+
 def has_settled(path: Path, seconds: float) -> bool:
     """A text file that stops in mid-line is given longer, as its copy has more likely stalled than ended."""
+    age = file_age(path)
+    if not seconds <= age < seconds * _PATIENCE_WITH_A_STALL or path.suffix.lower() not in _PLAIN_TEXT:
+        return age >= seconds
     try:
-        status = path.stat()
-        age = time.time() - status.st_ctime
-        if not seconds <= age < seconds * _PATIENCE_WITH_A_STALL:
-            return age >= seconds or age < -_CLOCK_SKEW_SECONDS
         with path.open("rb") as file:
-            file.seek(max(status.st_size - 1, 0))
-            return status.st_size > 0 and (path.suffix.lower() not in _PLAIN_TEXT or file.read(1) == b"\n")
-    except FileNotFoundError:
+            file.seek(-1, os.SEEK_END)
+            return file.read(1) == b"\n"
+    except OSError:
         return False
-    except PermissionError:
-        return True

@@ -46,7 +46,10 @@ class Synthetic:
         return self.entry.ensure(lambda folder: self._train(folder, journal))
 
     def load(self) -> Samples:
-        return Samples(np.load(self.entry.folder / "windows.npy"), pd.read_parquet(self.entry.folder / "rows.parquet"))
+        return Samples(
+            np.load(self.entry.folder / "windows.npy", mmap_mode="c"),
+            pd.read_parquet(self.entry.folder / "rows.parquet"),
+        )
 
     @property
     def _labels(self) -> pd.DataFrame:
@@ -58,13 +61,15 @@ class Synthetic:
         return self.items.recipe.settings.pick("seed", "gan_")
 
     def _train(self, folder: Path, journal: Journal) -> Facts:
+        from toolwear_assets.pipeline.resuming import resumable
         from toolwear_ml.balance.pictures import comparison_png
         from toolwear_ml.balance.synthesis import synthesise
 
         real, rig = self.items.training(self.fold), self.items.rig
         parameters = {"gan": self.kind, "fold": self.fold.key, "real_windows": len(real), **self._parameters}
         with journal.training(f"{self.kind} windows, fold {self.fold.key}", parameters) as log:
-            made = synthesise(self.kind, real, self._labels, rig, self.items.recipe.settings, log.monitor)
+            with resumable(self.items.data.store, self.entry):
+                made = synthesise(self.kind, real, self._labels, rig, self.items.recipe.settings, log.monitor)
             np.save(folder / "windows.npy", made.samples.values)
             made.samples.rows.to_parquet(folder / "rows.parquet")
             if len(made.samples):

@@ -70,15 +70,24 @@ class TrainingSet:
 
     @cached_property
     def recorded_cutters(self) -> list[str]:
-        """Those with waveforms, which the classifiers' folds divide."""
-        return sorted({source.cutter for source in self.sources})
+        """Those with a measured cut that is long and sound enough for a window: what the folds divide."""
+        measured = set(self.labels["wear_um"].dropna().index)
+        found: set[str] = set()
+        for source in self.sources:
+            if (
+                source.cutter not in found
+                and source.key in measured
+                and self._cuts.ready(FEATURES, source).facts["count"]
+            ):
+                found.add(source.cutter)
+        return sorted(found)
 
     def fold(self, key: str) -> Fold:
         return Fold.parse(key, self.recorded_cutters)
 
     @cached_property
     def folds(self) -> list[Fold]:
-        """The held-out folds, then `all`. None without two cutters with waveforms: the tracker runs alone."""
+        """The held-out folds, then `all`. None without two recorded cutters: the tracker runs alone."""
         if len(self.recorded_cutters) < 2:
             return []
         return [self.fold(key) for key in (*held_out_keys(self.recorded_cutters, self.settings.max_folds), ALL)]

@@ -12,7 +12,7 @@ import toolwear_ml
 
 _LIBRARY = Path(toolwear_ml.__file__).parent
 _PIPELINE = Path(__file__).parent
-_NETWORK_BASICS = ("training.py", "layers.py", "samples.py")
+_NETWORK_BASICS = ("training.py", "layers.py", "spill.py", "checkpoints.py", "samples.py")
 
 # For each kind of result: its module here, and the library files that shape it beyond its inputs.
 _CODE = {

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor, nn
 
-from toolwear_ml import training
+from toolwear_ml import checkpoints, training
 
 BATCH = 32
 
@@ -47,10 +47,11 @@ def train(
     gan: Gan, items: int, steps: int, distance: Callable[[Gan], float], name: str, monitor: training.Monitor
 ) -> int:
     """Leaves the generator at the checkpoint with the least `distance`, and returns that step."""
-    least, best_step, best_weights = math.inf, 0, {}
+    best, least, best_step = copy.deepcopy(gan.generator), torch.tensor(math.inf, dtype=torch.float64), torch.tensor(0)
+    learning = [part for part in vars(gan).values() if isinstance(part, nn.Module | torch.optim.Optimizer)]
     device = training.best_device()
     lessons, improve = [training.placed(each, device) for each in gan.lessons], training.replayed(gan.improve, device)
-    for step, chosen in training.batches(items, BATCH, steps, device):
+    for step, chosen in checkpoints.batches(name, [*learning, best, least, best_step], items, BATCH, steps, device):
         gan.pace(step / steps)
         losses = improve(*(training.take(each, chosen) for each in lessons))
         if training.is_report_step(step, steps):
@@ -60,7 +61,8 @@ def train(
                 figures |= training.finite(name, step, frechet=torch.tensor(distance(gan)))
             monitor(name, step, steps, figures)
             if figures["frechet"] < least:
-                least, best_step = figures["frechet"], step
-                best_weights = copy.deepcopy(gan.generator.state_dict())
-    gan.generator.load_state_dict(best_weights)
-    return best_step
+                least.fill_(figures["frechet"])
+                best_step.fill_(step)
+                best.load_state_dict(gan.generator.state_dict())
+    gan.generator.load_state_dict(best.state_dict())
+    return int(best_step)

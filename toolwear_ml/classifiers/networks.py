@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from toolwear_ml import training
+from toolwear_ml import checkpoints, training
 from toolwear_ml.balance.resampling import class_weights
 from toolwear_ml.classifiers.base import Network
 from toolwear_ml.classifiers.image_cnn import ImageCNN
@@ -66,7 +66,7 @@ def fit_network(
     run, warm_up = training.replayed(learn, device), max(steps // 10, 1)
     prepare, recent = _preparation(network, inputs, device, uses=steps * batch), []
     with training.seeded(seed):
-        for step, chosen in training.batches(len(inputs), batch, steps, device):
+        for step, chosen in checkpoints.batches("network", [network, optimiser], len(inputs), batch, steps, device):
             training.set_rate(optimiser, _LEARNING_RATE * min(step / warm_up, 1.02 - (step - 1) / steps))
             recent.append(torch.stack([*run(training.take(targets, chosen), *prepare(chosen)).values()]))
             if training.is_report_step(step, steps):

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
+from pathlib import Path
 
 from toolwear_ml.data.cuts import as_recording
 from toolwear_ml.data.listing import PHM_CUT, Cutter
@@ -41,7 +42,7 @@ def survey(cutters: Collection[Cutter]) -> Survey:
     bare = sum(not file.names and len(file.columns) == _PHM_COLUMNS for file in files)
     is_phm = 2 * bare > len(files) and 2 * sum(bool(PHM_CUT.fullmatch(path.name)) for path in paths) > len(paths)
     if 2 * len(headers) < len(files) or not files:
-        headers = [summary_channels(cutter.summary_file) for cutter in cutters if cutter.summary_file]
+        headers = _summary_headers([cutter.summary_file for cutter in cutters if cutter.summary_file])
     votes = Counter(frozenset(map(name_key, names)) for names in headers)
     rates = Counter(file.sample_rate_hz for file in files if file.sample_rate_hz).most_common(1)
     return Survey(
@@ -69,6 +70,15 @@ def require_agreement(cutter: Cutter, seen: Survey, rig: Rig) -> None:
         raise InputError(
             f"The cuts of {cutter.name} disagree with the other cutters or the settings. {disagreements[0]}"
         )
+
+
+def _summary_headers(files: list[Path]) -> list[tuple[str, ...]]:
+    headers = []
+    for file in files:
+        with suppress(InputError):
+            headers.append(summary_channels(file))
+    # If none is readable, let the first say why.
+    return headers or [summary_channels(file) for file in files[:1]]
 
 
 def _readable_heads(cutter: Cutter) -> Iterator[SignalFile]:

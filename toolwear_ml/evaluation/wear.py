@@ -1,6 +1,6 @@
 """The tracker on cutters that it has not seen, beside its baselines."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import replace
 
 import pandas as pd
@@ -24,18 +24,21 @@ def evaluate_tracker(
     risk: float = 0.1,
     offered: Callable[[tuple[str, ...]], pd.Series | None] | None = None,
     progress: Callable[[str], None] | None = None,
+    suspects: Collection[str] = (),
 ) -> TrackerEvaluation:
     """Hold out each labelled cutter in turn, its wear hidden except at multiples of `inspect_every`.
 
     `offered(held_out)` gives the output of classifiers that never saw those cutters.
+    `suspects` get predictions like the others, but nothing learns from their wear or is scored against it.
     """
     cutters = table.labelled_cutters
-    require_two_cutters(cutters, "The data")
+    trusted = [cutter for cutter in cutters if cutter not in suspects]
+    require_two_cutters(trusted, "The data")
     if inspect_every is not None and inspect_every < 1:
         raise InputError(f"Inspections come every 1 or more cuts, not every {inspect_every}.")
     table = table.of(cutters)
     table = replace(table, labels=with_shared_conditions(table.labels))
-    history = cut_history(table)
+    history = cut_history(table.of(trusted))
     lives = true_lives(history, table.rig.wear_limit_um)
     groups = tracker_groups(cutters)
     folds, drivers, trackers = [], [], []
@@ -44,7 +47,7 @@ def evaluate_tracker(
         if progress:
             progress(f"Holding out {', '.join(held_out)} ({number} of {len(groups)})")
         training, running = (
-            table.of(set(cutters) - set(held_out)),
+            table.of(set(trusted) - set(held_out)),
             _inspected(table.of(held_out), inspect_every),
         )
         stages = offered(held_out) if offered else None
@@ -52,15 +55,18 @@ def evaluate_tracker(
         folds.append(_with_baselines(tracker.predict(running, risk, stages), training, running))
         drivers.append(tracker.drivers(running))
         trackers.append(tracker)
-        intervals |= dict.fromkeys(held_out, fixed_interval(lives.drop(list(held_out)), risk))
-    predictions = _with_truth(pd.concat(folds).sort_values(["cutter", "cut"], ignore_index=True), table, lives)
+        scored = [cutter for cutter in held_out if cutter in trusted]
+        intervals |= dict.fromkeys(scored, fixed_interval(lives.drop(scored), risk))
+    rows = pd.concat(folds).sort_values(["cutter", "cut"], ignore_index=True)
+    is_trusted = rows["cutter"].isin(trusted)
+    predictions = _with_truth(rows[is_trusted].reset_index(drop=True), table, lives)
     metrics = {
         **scores.wear_scores(predictions),
         **scores.stage_scores(predictions, table.rig),
         **scores.life_scores(predictions),
         **scores.phm_scores(predictions, history, table.rig),
         **scores.rule_scores(predictions, history, lives, pd.Series(intervals)),
-        "cutters": len(cutters),
+        "cutters": len(trusted),
         "censored_cutters": (~lives["passed"]).sum(),
         "folds": len(groups),
         "folds_using_classifier": sum(tracker.uses_classifier for tracker in trackers),
@@ -70,7 +76,7 @@ def evaluate_tracker(
         rig=table.rig,
         inspect_every=inspect_every,
         risk=risk,
-        predictions=predictions,
+        predictions=predictions if is_trusted.all() else pd.concat([predictions, rows[~is_trusted]], ignore_index=True),
         metrics={name: float(value) for name, value in metrics.items() if pd.notna(value)},
         drivers=pd.concat(drivers).fillna(0).abs().mean().sort_values(ascending=False).to_dict(),
     )

@@ -45,7 +45,8 @@ class TrackerEvaluation:
         return cls(**fields | {"rig": Rig(**fields["rig"]), "predictions": predictions})
 
     def by_cutter(self) -> pd.DataFrame:
-        scores = {cutter: wear_scores(cuts) for cutter, cuts in self.predictions.groupby("cutter")}
+        cutters = self.predictions.groupby("cutter")
+        scores = {cutter: wear_scores(cuts) for cutter, cuts in cutters if cuts["measured_um"].notna().any()}
         return pd.DataFrame.from_dict(scores, orient="index")
 
     def answer(self) -> str:

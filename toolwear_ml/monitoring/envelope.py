@@ -52,9 +52,7 @@ class Envelope(BaseModel):
     def _new_values(self, name: str, values: pd.Series) -> Iterator[tuple[tuple[str, int], str]]:
         if name in self.ranges:
             low, high = self.ranges[name]
-            below, above = (
-                max(_MARGIN_OF_VALUE * abs(end), _MARGIN_OF_RANGE * (high - low)) for end in (low, high)
-            )
+            below, above = (max(_MARGIN_OF_VALUE * abs(end), _MARGIN_OF_RANGE * (high - low)) for end in (low, high))
             familiar = pd.to_numeric(values, errors="coerce").between(low - below, high + above)
             trained = f"{low:g}" if low == high else f"{low:g} to {high:g}"
         elif name in self.choices:

@@ -62,9 +62,7 @@ class Likeness(BaseModel):
         for (cutter, cut), row, column in zip(table.summaries.index[rows], rows, columns, strict=True):
             channel = channels[column]
             if missing[row, column]:
-                message = (
-                    f"{channel} is missing, and the model was trained with it. Check its sensor and cable."
-                )
+                message = f"{channel} is missing, and the model was trained with it. Check its sensor and cable."
             else:
                 trait = int(np.argmax(excess[row, column] > 1))
                 message = _message(channel, _TRAITS[trait], self.sizes[channel], gaps[row, column, trait])

@@ -50,22 +50,16 @@ def decide(candidate: Record, champion: Record | None, margin: float) -> Decisio
     if champion is None:
         return Decision(True, "Promoted: there is no champion to compare it with.")
     if candidate.rig.simulated and not champion.rig.simulated:
-        return Decision(
-            False, "Not promoted: a model of simulated cutters never displaces one of real cutters."
-        )
+        return Decision(False, "Not promoted: a model of simulated cutters never displaces one of real cutters.")
     if champion.rig.simulated and not candidate.rig.simulated:
         return Decision(True, "Promoted: it is of real cutters, and the champion is of simulated ones.")
     if difference := _rig_difference(champion.rig, candidate.rig):
-        return Decision(
-            True, f"Promoted without a comparison: the champion is for another rig ({difference})."
-        )
+        return Decision(True, f"Promoted without a comparison: the champion is for another rig ({difference}).")
     unchanged = dict(candidate.label_versions.items() & champion.label_versions.items())
     errors = _errors(candidate).merge(_errors(champion), on=["cutter", "cut"], suffixes=("", "_champion"))
     errors = errors[errors["cutter"].isin(unchanged.keys())]
     if errors.empty:
-        return Decision(
-            True, "Promoted without a comparison: no cutter with unchanged labels was scored by both."
-        )
+        return Decision(True, "Promoted without a comparison: no cutter with unchanged labels was scored by both.")
     return _compare(errors, margin)
 
 
@@ -73,11 +67,7 @@ def _rig_difference(old: Rig, new: Rig) -> str | None:
     if set(old.channels) != set(new.channels):
         return f"channels {', '.join(old.channels)}, not {', '.join(new.channels)}"
     # A summary need not state its sample rate, and an unknown rate is not another one.
-    if (
-        old.sample_rate_hz
-        and new.sample_rate_hz
-        and not np.isclose(new.sample_rate_hz, old.sample_rate_hz, 1e-3)
-    ):
+    if old.sample_rate_hz and new.sample_rate_hz and not np.isclose(new.sample_rate_hz, old.sample_rate_hz, 1e-3):
         return f"{old.sample_rate_hz:g} Hz, not {new.sample_rate_hz:g} Hz"
     return None
 

@@ -1,9 +1,12 @@
 """Finds wear tables that cannot be right, before they train a model."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import pandas as pd
 
 from toolwear_ml.data.rig import Rig
+from toolwear_ml.promotion.decision import label_versions
 
 _LEAST_SHARE_OF_LIMIT = 0.01
 _MOST_LIMITS = 20
@@ -33,6 +36,15 @@ def suspect_labels(labels: pd.DataFrame, rig: Rig, estimates_um: pd.Series | Non
         if reason:
             suspects[str(cutter)] = reason
     return suspects
+
+
+def unreleased_suspects(
+    labels: pd.DataFrame, rig: Rig, released: Mapping[str, str], estimates_um: pd.Series | None = None
+) -> dict[str, str]:
+    """Less those whose labels are in the very version that `released` vouches for."""
+    suspects = suspect_labels(labels, rig, estimates_um)
+    versions = label_versions(labels) if suspects else {}
+    return {cutter: reason for cutter, reason in suspects.items() if released.get(cutter) != versions[cutter]}
 
 
 def _wrong_unit(wear: pd.Series, limit_um: float) -> str | None:

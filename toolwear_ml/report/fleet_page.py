@@ -93,8 +93,6 @@ def _utc(moment: datetime) -> datetime:
 @cache
 def _template() -> Template:
     loader = PackageLoader("toolwear_ml.report")
-    pages = Environment(
-        loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
+    pages = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
     pages.filters["utc"] = _utc
     return pages.get_template("fleet.html")

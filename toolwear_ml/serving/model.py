@@ -1,5 +1,6 @@
 """Everything between a cleaned cut and a verdict, kept as JSON and safetensors."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Self
@@ -10,11 +11,13 @@ from pydantic import BaseModel, ValidationError
 
 from toolwear_ml.data.folder import DataFolder
 from toolwear_ml.data.labels import read_labels_and_faults
-from toolwear_ml.data.records import CleanedCut, CutTable, Fault
+from toolwear_ml.data.records import CleanedCut, CutTable, Fault, stage_of
 from toolwear_ml.data.rig import Rig
 from toolwear_ml.data.table import assemble_table, map_cuts
 from toolwear_ml.errors import InputError
+from toolwear_ml.monitoring.drift import drift_faults
 from toolwear_ml.monitoring.envelope import Envelope
+from toolwear_ml.promotion.screening import unreleased_suspects
 from toolwear_ml.signals.summary import summarise
 from toolwear_ml.signals.windows import Imaging, Windowing, spindle_speeds
 from toolwear_ml.tracker import Tracker
@@ -75,8 +78,22 @@ class WearModel:
         return assemble_table(folder, labels, summaries), [*folder.faults, *faults]
 
     def predict(self, table: CutTable) -> pd.DataFrame:
-        signals = replace(table, summaries=table.summaries.drop(columns=CLASSIFIER_STAGE, errors="ignore"))
-        return self.tracker.predict(signals, self.risk, table.summaries.get(CLASSIFIER_STAGE))
+        """By the table's own wear limits, which a shop may change without retraining."""
+        rig = self.rig.model_copy(update={"wear_limit_um": table.rig.wear_limit_um})
+        tracker = self.tracker.model_copy(update={"rig": rig})
+        rows = tracker.predict(_signals(table), self.risk, table.summaries.get(CLASSIFIER_STAGE))
+        return rows.assign(stage=np.array(table.rig.stage_names)[stage_of(rows["wear_um"], table.rig)])
+
+    def warnings(self, table: CutTable) -> list[Fault]:
+        return drift_faults(_signals(table)) + self.envelope.faults(_signals(table))
+
+    def assess(self, table: CutTable, released: Mapping[str, str]) -> tuple[pd.DataFrame, list[Fault]]:
+        """Verdicts and warnings, with suspect inspections ignored unless `released` vouches for them."""
+        suspects = unreleased_suspects(table.labels, table.rig, released)
+        trusted = ~table.labels.index.get_level_values("cutter").isin(suspects)
+        rows = self.predict(replace(table, labels=table.labels.assign(wear_um=table.labels["wear_um"].where(trusted))))
+        ignored = [Fault("quarantined", f"The measured wear is ignored. {why}", name) for name, why in suspects.items()]
+        return rows, ignored + self.warnings(table)
 
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
@@ -97,3 +114,7 @@ class WearModel:
 
             classifier = StageClassifier.load(folder)
         return cls(manifest.tracker, manifest.envelope, manifest.risk, classifier)
+
+
+def _signals(table: CutTable) -> CutTable:
+    return replace(table, summaries=table.summaries.drop(columns=CLASSIFIER_STAGE, errors="ignore"))

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from toolwear_ml.data.labels import cut_index
 from toolwear_ml.data.records import CleanedCut, CutTable, Fault, Recording
@@ -39,6 +39,7 @@ class Request(_Message):
     signals: dict[str, list[float | None]] | None = None
     summary: dict[str, float | None] | None = None
     sample_rate_hz: float | None = None
+    wear_limit_um: float | None = Field(default=None, ge=5, le=10_000)
     conditions: dict[str, Any] | None = None
     earlier: list[EarlierCut] | None = None
 
@@ -59,15 +60,17 @@ def answer(model: WearModel, request: Request) -> dict[str, Any]:
             model.summarise(cut, spindle_speeds(labels, model.rig)[cutter, request.cut]),
             cut.faults,
         )
-    if not summary:
+    if not np.isfinite(list(summary.values())).any():
         raise InputError(
             f"Cut {request.cut} is unusable: {'; '.join(fault.message for fault in faults) or 'it is empty'}."
         )
     rows = {each.cut: _checked(model, each.cut, each.summary) for each in earlier if each.summary}
     rows[request.cut] = summary
     summaries = pd.DataFrame(list(rows.values()), index=cut_index([(cutter, cut) for cut in rows]), dtype=float)
-    verdict = model.predict(CutTable(model.rig, labels, summaries)).to_dict("records")[-1]
-    return verdict | {
+    rig = model.rig.model_copy(update={"wear_limit_um": request.wear_limit_um or model.rig.wear_limit_um})
+    verdicts, warnings = model.assess(CutTable(rig, labels, summaries), released={})
+    faults += tuple(fault for fault in warnings if fault.cut in (None, request.cut))
+    return verdicts.to_dict("records")[-1] | {
         "simulated": model.rig.simulated,
         "faults": [fault.message for fault in faults],
         "summary": {name: value if np.isfinite(value) else None for name, value in summary.items()},

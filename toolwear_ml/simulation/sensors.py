@@ -41,9 +41,7 @@ def record_cut(cutter: Cutter, life: float, samples: int, rng: np.random.Generat
 def _vibration(rng: np.random.Generator, forces: Array) -> Array:
     """The table shakes with the force, and the machine's modes ring harder while a tooth strikes."""
     samples = forces.shape[1]
-    modes = [
-        0.6 * _ringing(rng, samples, 17_000, 0.1) + 0.8 * _ringing(rng, samples, 4_000, 0.6) for _ in forces
-    ]
+    modes = [0.6 * _ringing(rng, samples, 17_000, 0.1) + 0.8 * _ringing(rng, samples, 4_000, 0.6) for _ in forces]
     load = np.linalg.norm(forces, axis=0)
     ringing = np.hypot(_IDLE_VIBRATION_G, _RINGING_G_PER_N * (load + load.mean()) / 2)
     return ringing * np.array(modes) + _SHAKING_G_PER_N * (forces - forces.mean(axis=1, keepdims=True))
