@@ -52,10 +52,11 @@ class Comparison:
             if self.paper_score(name).cases
         ]
         if papers and not np.isnan(challenger := self.macro_f1(CHALLENGER)):
-            best = max(papers, key=papers.__getitem__)
+            best, blind = max(papers, key=papers.__getitem__), _pooled(self._seeds(CHALLENGER)[0], "no_sensor")
             sentences.append(
                 f"{CHALLENGER}, named beforehand, has a held-out macro-F1 of {challenger:.2f}: "
-                f"{challenger - papers[best]:+.2f} against {best}."
+                f"{challenger - papers[best]:+.2f} against {best}. "
+                f"Age and conditions alone, with no sensor, have {blind.macro_f1:.2f}."
             )
         if GAN_PAPER in papers and not np.isnan(weights := self.macro_f1("weights-ensemble")):
             sentences.append(f"With class weights in place of the GAN, the ensemble has {weights:.2f}.")
@@ -167,5 +168,5 @@ class Comparison:
         return pd.DataFrame.from_dict({name: row for name, row in rows.items() if row}, orient="index").fillna(_BLANK)
 
 
-def _pooled(cells: list[CellResult]) -> StageScore:
-    return pooled(cell.score("held_out") for cell in cells)
+def _pooled(cells: list[CellResult], by: str = "predicted") -> StageScore:
+    return pooled(cell.score("held_out", by) for cell in cells)
