@@ -19,7 +19,10 @@ def stale_cuts(
     folder: DataFolder,
     cutters: Collection[str] | None = None,
 ) -> list[tuple[list[str], list[str]]]:
-    """Registers new cuts and drops removed ones. Then gives each range of `cutters`' cuts to run, with its assets."""
+    """Registers new cuts and drops removed ones. Then gives each range of cuts to run, with its assets.
+
+    New cuts are always found. Changed ones take hashing, and are looked for only in `cutters`.
+    """
     keys = cut_keys(folder)
     order = partitions.register(
         instance, partitions.cuts, map(cut_partition, keys), keep=map(cut_partition, folder.arriving)
@@ -28,11 +31,11 @@ def stale_cuts(
     versions = {asset: partition_versions(instance, asset) for asset in CUT_ASSETS}
     stale: dict[str, set[str]] = {}
     seen = []
-    for key in cut_keys(folder if cutters is None else folder.only(cutters)):
-        if cut_partition(key) in versions[CLEANED]:
-            seen.append(key)
-        else:
+    for key in keys:
+        if cut_partition(key) not in versions[CLEANED]:
             stale[cut_partition(key)] = set(CUT_ASSETS)
+        elif cutters is None or key[0] in cutters:
+            seen.append(key)
     for source in sources_of(workspace.store, folder, seen):
         partition = cut_partition(source.key)
         for asset in CUT_ASSETS:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import random
 import time
 from collections.abc import Callable
 from functools import wraps
@@ -86,7 +87,8 @@ def new_cuts(context: dg.SensorEvaluationContext, workspace: Workspace) -> Decis
         waiting = f" {len(folder.arriving)} still being written." if folder.arriving else ""
         return dg.SkipReason(f"No new or changed cut.{waiting}")
     changed = [name for name in states if states[name] != settled.get(name)]
-    looked_at = changed[:_CUTTERS_A_TICK]
+    # Drawn by chance, so that cutters that change all the time cannot keep the others waiting.
+    looked_at = random.sample(changed, min(len(changed), _CUTTERS_A_TICK))
     requests, unfinished = [], set(changed) - set(looked_at)
     for keys, _ in stale_cuts(workspace, context.instance, folder, looked_at):
         cutters = sorted({cut_of(key)[0] for key in keys})
@@ -98,7 +100,7 @@ def new_cuts(context: dg.SensorEvaluationContext, workspace: Workspace) -> Decis
             context.log.warning(_gave_up("ingest").skip_message)
     # A cutter counts as settled only once a tick has found all its cuts materialised.
     context.update_cursor(json.dumps({name: state for name, state in states.items() if name not in unfinished}))
-    return requests or dg.SkipReason(f"Nothing to read for {', '.join(looked_at) or 'a removed cutter'}.")
+    return requests or dg.SkipReason(f"Nothing to read for {', '.join(sorted(looked_at)) or 'a removed cutter'}.")
 
 
 @dg.sensor(
