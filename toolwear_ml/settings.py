@@ -32,7 +32,7 @@ class Settings(BaseModel):
         "quick", description="`quick`: small images and step budgets. `paper`: the papers' sizes and epochs."
     )
     recipes: list[str] = Field(
-        ["none-tracker", "gan-ensemble", "undersample-gasf"],
+        ["none-tracker", "weights-time", "gan-ensemble", "undersample-gasf"],
         min_length=1,
         description="What to train, each `balancer-classifier`. The first network is offered to the tracker.",
     )

@@ -18,7 +18,7 @@ from toolwear_assets.resources import Workspace
 
 ROOT = Path(__file__).parents[2]
 FOLDS = {"c1", "c2", "c3", "all"}
-RECIPES = ("none-tracker", "gan-ensemble", "undersample-gasf")
+RECIPES = ("none-tracker", "weights-time", "gan-ensemble", "undersample-gasf")
 
 
 def cells(folds, recipes=RECIPES):
