@@ -1,10 +1,10 @@
 """Files and folders that appear whole or not at all."""
 
+import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 DRAFT = ".writing-"
 
@@ -22,7 +22,9 @@ def write_atomically(file: Path, text: str) -> None:
 @contextmanager
 def draft_in(folder: Path) -> Iterator[Path]:
     """An empty folder to fill and rename. It is removed if it is left where it is."""
-    folder.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix=DRAFT, dir=folder) as scratch:
-        (draft := Path(scratch) / "draft").mkdir()
+    draft = folder / (DRAFT + uuid.uuid4().hex)
+    draft.mkdir(parents=True)
+    try:
         yield draft
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)

@@ -34,6 +34,7 @@ _SERVING_NEEDS = (
     "pywavelets",
     "safetensors",
     "scipy",
+    "threadpoolctl",
     "torch",
 )
 

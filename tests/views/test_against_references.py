@@ -11,7 +11,7 @@ import torch
 from PIL import Image
 
 from toolwear_ml import views
-from toolwear_ml.report.thumbnails import image_thumbnail
+from toolwear_ml.report.thumbnails import image_thumbnail, spectrum_thumbnail
 from toolwear_ml.signals.windows import paa
 
 SHAPES = [(2000, 256), (2019, 256), (70, 64), (64, 64), (2000, 512), (250, 17)]
@@ -106,3 +106,11 @@ def test_the_seven_statistics_equal_pandas():
     found = views.window_statistics(torch.tensor(window.to_numpy())[None, None])
 
     np.testing.assert_allclose(found[0, 0], np.array(expected)[:, 15::4], atol=1e-9)
+
+
+def test_the_spectrum_thumbnail_is_brightest_at_a_tone():
+    tone = np.sin(2 * np.pi * 0.25 * np.arange(256, dtype=np.float32))[None, None]
+
+    pixels = np.asarray(Image.open(io.BytesIO(spectrum_thumbnail(tone))))
+
+    assert pixels.mean(axis=0).argmax() / pixels.shape[1] == pytest.approx(0.5, abs=0.02)

@@ -10,12 +10,13 @@ from toolwear_assets import checks, display, partitions
 from toolwear_assets.events import materialised
 from toolwear_assets.keys import cut_of, cut_partition
 from toolwear_assets.pipeline.cuts import CLEANED, CUT_ASSETS, FEATURES, IMAGES, CutStore
-from toolwear_assets.pipeline.sources import Source, sources_of
+from toolwear_assets.pipeline.sources import Source, source_finder
 from toolwear_assets.pipeline.versions import code_version
 from toolwear_assets.progress import Progress, logger
 from toolwear_assets.resources import Workspace
+from toolwear_ml.data.table import CutKey
 from toolwear_ml.parallel import in_parallel
-from toolwear_ml.report.thumbnails import image_thumbnail
+from toolwear_ml.report.thumbnails import image_thumbnail, spectrum_thumbnail
 
 
 def _spec(name: str, description: str, kind: str, **columns: tuple[str, str]) -> dg.AssetSpec:
@@ -40,7 +41,8 @@ def _spec(name: str, description: str, kind: str, **columns: tuple[str, str]) ->
         ),
         _spec(
             FEATURES,
-            "A cut's summary statistics, and the windows from which its time, FFT and CWT views are expanded.",
+            "A cut's summary statistics, and the windows from which its time, FFT and CWT views are expanded. "
+            "The preview has a band for each channel: its FFT view, with frequency rising to the right.",
             "numpy",
             windows=("float32 (n, channels, samples)", "Evenly spread over the in-cut stretch."),
             summary=("float", "For each channel: max, min, mean, std, rms, skew, wavelet bands and more."),
@@ -69,22 +71,25 @@ def cut_assets(context: dg.AssetExecutionContext, workspace: Workspace) -> Itera
     present = [(name, cut) for name, cut in keys if name in folder.cutters and cut in folder.cutters[name].cuts]
     if len(present) < len(keys):
         logger().warning("%d of these cuts are no longer in %s.", len(keys) - len(present), folder.root)
-    sources = sources_of(workspace.store, folder, present)
+    source_of = source_finder(workspace.store, folder.only(name for name, _ in present))
+
+    def compute(key: CutKey) -> list[dg.AssetMaterialization]:
+        source = source_of(key)
+        computed = cuts.ensure(source, *assets)
+        described = {asset: _describe(cuts, asset, source) | {"recomputed": asset in computed} for asset in assets}
+        return [
+            materialised(asset, cut_partition(key), cuts.entry(asset, source), described[asset]) for asset in assets
+        ]
 
     progress = Progress()
-    with closing(in_parallel(lambda source: cuts.ensure(source, *assets), sources)) as work:
-        for done, (source, computed) in enumerate(zip(sources, work, strict=True), 1):
-            for asset in assets:
-                metadata = {
-                    "recomputed": asset in computed,
-                    **_describe(cuts, asset, source, done == len(sources)),
-                }
-                yield materialised(asset, cut_partition(source.key), cuts.entry(asset, source), metadata)
-            progress(f"cut {done:,} of {len(sources):,}")
+    with closing(in_parallel(compute, present)) as work:
+        for done, events in enumerate(work, 1):
+            yield from events
+            progress(f"cut {done:,} of {len(present):,}")
     yield from checks.of_recordings(context, workspace.store)
 
 
-def _describe(cuts: CutStore, asset: str, source: Source, is_last: bool) -> dict[str, Any]:
+def _describe(cuts: CutStore, asset: str, source: Source) -> dict[str, Any]:
     facts = cuts.entry(asset, source).facts
     if asset == CLEANED:
         return {
@@ -94,10 +99,7 @@ def _describe(cuts: CutStore, asset: str, source: Source, is_last: bool) -> dict
             "faults": "; ".join(fault["message"] for fault in facts["faults"]) or "none",
         }
     described: dict[str, Any] = {"count": facts["count"], "samples in each": facts["samples"]}
-    if facts["count"] and asset == IMAGES:
-        described["preview"] = display.picture(image_thumbnail(cuts.items(asset, source)), "jpeg")
-    elif facts["count"] and is_last:
-        from toolwear_ml.report.view_plots import views_png
-
-        described["preview"] = display.picture(views_png(cuts.items(asset, source), cuts.rig, cuts.settings))
+    if facts["count"]:
+        thumbnail = image_thumbnail if asset == IMAGES else spectrum_thumbnail
+        described["preview"] = display.picture(thumbnail(cuts.items(asset, source)), "jpeg")
     return described

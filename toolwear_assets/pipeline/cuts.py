@@ -110,7 +110,8 @@ def faults_in(cleaned_facts: Facts, key: CutKey) -> list[Fault]:
 
 def _write_cleaned(folder: Path, cut: CleanedCut) -> Facts:
     table = pa.table(dict(zip(cut.channels, cut.values, strict=True)))
-    pq.write_table(table, folder / _SIGNALS, write_statistics=False)
+    # A dictionary would nearly halve the file, but costs more than parsing the cut does.
+    pq.write_table(table, folder / _SIGNALS, use_dictionary=False, use_byte_stream_split=True, write_statistics=False)
     return {
         "start": cut.start,
         "samples": cut.values.shape[1],

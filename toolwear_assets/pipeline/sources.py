@@ -4,9 +4,11 @@ import hashlib
 import math
 import os
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
+
+from xxhash import xxh3_128
 
 from toolwear_assets.files import write_atomically
 from toolwear_assets.pipeline.store import Store
@@ -35,10 +37,19 @@ class Source:
 
 
 def sources_of(store: Store, folder: DataFolder, keys: Iterable[CutKey]) -> list[Source]:
-    paths = {(cutter, cut): folder.cutters[cutter].cuts[cut] for cutter, cut in keys}
+    keys = list(keys)
+    return list(map(source_finder(store, folder.only(name for name, _ in keys)), keys))
+
+
+def source_finder(store: Store, folder: DataFolder) -> Callable[[CutKey], Source]:
     # Without wear tables: a faulty one must not hold up the signals.
-    speeds = spindle_speeds(read_labels(folder.only(name for name, _ in paths).without_wear()), folder.rig)
-    return [Source(*key, str(path), digest_of(store, path), speeds[key]) for key, path in paths.items()]
+    speeds = spindle_speeds(read_labels(folder.without_wear()), folder.rig)
+
+    def source_of(key: CutKey) -> Source:
+        path = folder.cutters[key[0]].cuts[key[1]]
+        return Source(*key, str(path), digest_of(store, path), speeds[key])
+
+    return source_of
 
 
 def cut_keys(folder: DataFolder) -> list[CutKey]:
@@ -58,10 +69,10 @@ def digest_of(store: Store, path: Path) -> str:
     path = file_behind(path)
     try:
         memo = store.root / "digests" / fingerprint(str(path), file_state(path))
-        if memo.exists() and len(digest := memo.read_text(encoding="ascii")) == 64:
+        if memo.exists() and len(digest := memo.read_text(encoding="ascii")) == 32:
             return digest
         with path.open("rb") as file:
-            digest = hashlib.file_digest(file, "sha256").hexdigest()
+            digest = hashlib.file_digest(file, xxh3_128).hexdigest()  # type: ignore[arg-type]
     except (FileNotFoundError, PermissionError):
         # Reading it will say why, and set the cut aside.
         return "unreadable"
