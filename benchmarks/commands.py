@@ -1,9 +1,7 @@
 """Running the product as its users do, with the time and memory that it takes."""
 
-import os
 import subprocess
 import sys
-import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,17 +12,21 @@ class Cost:
     peak_gb: float
 
 
+# A child's peak memory starts at its parent's, so a small process stands between.
+_WATCHER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run([sys.executable, *sys.argv[1:]], stdout=subprocess.DEVNULL, check=True)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 2**20)
+"""
+
+
 def measured(*arguments: object) -> Cost:
     """Runs Python with these arguments."""
-    start = time.perf_counter()
-    process = subprocess.Popen(
-        [sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
-    )
-    errors = process.stderr.read() if process.stderr else b""
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(errors.decode())
-    return Cost(time.perf_counter() - start, usage.ru_maxrss / 2**20)
+    ended = subprocess.run([sys.executable, "-c", _WATCHER, *map(str, arguments)], capture_output=True, text=True)
+    if ended.returncode:
+        sys.exit(ended.stderr)
+    return Cost(*map(float, ended.stdout.split()))
 
 
 def toolwear(*arguments: object) -> Cost:

@@ -59,11 +59,18 @@ def seconds_to_a_verdict(folder: DataFolder, cuts: CutStore, sources: list[Sourc
     return statistics.median(timings)
 
 
+def settle(data: Path) -> None:
+    """Both sides start with nothing left to write, and with the cuts in the page cache."""
+    os.sync()
+    for file in data.rglob("*.csv"):
+        file.read_bytes()
+
+
 def main(count: int) -> None:
     with TemporaryDirectory() as scratch:
         data, home, out, plan = (Path(scratch) / name for name in ("data", "home", "plain", "plan.json"))
         simulate(data, cutters=1, cuts=count, samples=SAMPLES)
-        os.sync()
+        settle(data)
         ours = toolwear("run", data, "--preset", "paper", "--until", "features", "--home", home)
 
         folder = open_folder(data)
@@ -72,7 +79,7 @@ def main(count: int) -> None:
         stretches = [(source.path, cuts.entry(CLEANED, source).facts) for source in sources]
         plan.write_text(json.dumps([(path, facts["start"], facts["samples"]) for path, facts in stretches]))
         out.mkdir()
-        os.sync()
+        settle(data)
         measured("-m", "benchmarks.plain_features", plan, out)
         plain = float(plan.with_suffix(".seconds").read_text())
         for source in sources[:: max(count // 4, 1)]:
