@@ -17,9 +17,9 @@ from benchmarks.commands import measured, toolwear
 from toolwear_assets import sensors
 from toolwear_assets.definitions import defs
 from toolwear_assets.home import Home
+from toolwear_assets.mlflow_store import connect
 from toolwear_assets.pipeline.report import Report
 from toolwear_assets.resources import Workspace
-from toolwear_assets.tracking import connect
 from toolwear_ml.data.folder import open_cutter, open_folder
 from toolwear_ml.data.table import load_table
 from toolwear_ml.simulation import simulate

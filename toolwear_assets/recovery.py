@@ -9,7 +9,7 @@ from filelock import Timeout
 
 from toolwear_assets.files import DRAFT
 from toolwear_assets.home import Home
-from toolwear_assets.tracking import connect, open_runs
+from toolwear_assets.mlflow_store import connect, open_runs
 
 REFRESH_TAG = "toolwear/refresh"
 _UNDER_WAY = [dg.DagsterRunStatus.STARTING, dg.DagsterRunStatus.STARTED, dg.DagsterRunStatus.CANCELING]

@@ -13,11 +13,12 @@ from toolwear_assets import partitions
 from toolwear_assets.arrivals import stale_cuts
 from toolwear_assets.assets.classifiers import CLASSIFIER, EVALUATION, CellsFailedError
 from toolwear_assets.changes import fleet_version, training_signature
-from toolwear_assets.checks import SYNTHETIC
+from toolwear_assets.checks import MORE_CUTS_TO_COME, SYNTHETIC
 from toolwear_assets.events import is_current, latest_version, partition_versions
 from toolwear_assets.graph import LOCATION, graph
 from toolwear_assets.pipeline.champion import Candidate
 from toolwear_assets.pipeline.classifiers import Cell, grid
+from toolwear_assets.pipeline.cuts import CLEANED
 from toolwear_assets.pipeline.evaluations import Evaluation
 from toolwear_assets.pipeline.experiment import experiment_cells
 from toolwear_assets.pipeline.report import ComparisonReport, Report
@@ -104,8 +105,11 @@ class Refresh:
             self.workspace.home.remember(self.workspace.data, self.remember)
 
     def _ingest(self) -> None:
-        for keys, assets in stale_cuts(self.workspace, self.instance, self.workspace.folder()):
-            self._run("ingest", f"Reading {len(keys):,} of the cuts, {keys[0]} to {keys[-1]}", keys, assets)
+        stale = stale_cuts(self.workspace, self.instance, self.workspace.folder())
+        checked = [keys for keys, assets in stale if CLEANED in assets][-1:]
+        for keys, assets in stale:
+            marks = [] if keys in checked else [MORE_CUTS_TO_COME]
+            self._run("ingest", f"Reading {len(keys):,} of the cuts, {keys[0]} to {keys[-1]}", keys, assets, marks)
 
     def _up_to_labels(self) -> TrainingSet:
         self._ingest()
@@ -160,10 +164,12 @@ class Refresh:
     def _fold_order(self) -> list[str]:
         return partitions.register(self.instance, partitions.folds, [])
 
-    def _run(self, job: str, saying: str, keys: Sequence[str] = (), assets: Sequence[str] = ()) -> None:
+    def _run(
+        self, job: str, saying: str, keys: Sequence[str] = (), assets: Sequence[str] = (), marks: Sequence[str] = ()
+    ) -> None:
         logger().info(saying)
         self.runs += 1
-        tags = {REFRESH_TAG: "true", ".dagster/repository": f"__repository__@{LOCATION}"}
+        tags = dict.fromkeys([REFRESH_TAG, *marks], "true") | {".dagster/repository": f"__repository__@{LOCATION}"}
         graph.resolve_job_def(job).execute_in_process(
             run_config=self.workspace.run_config() | {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}},
             instance=self.instance,

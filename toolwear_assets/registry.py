@@ -15,9 +15,9 @@ from urllib.request import url2pathname
 import toolwear_ml
 from toolwear_assets.files import write_atomically
 from toolwear_assets.home import Home
+from toolwear_assets.mlflow_store import connect, query
 from toolwear_assets.pipeline.champion import Packaged
 from toolwear_assets.pipeline.store import Facts, Store
-from toolwear_assets.tracking import connect
 from toolwear_ml.errors import InputError
 
 if TYPE_CHECKING:
@@ -25,6 +25,9 @@ if TYPE_CHECKING:
     from mlflow.entities.model_registry import ModelVersion
 
 MODEL, ALIAS = "toolwear", "champion"
+_ALIASED_RUN = """
+    SELECT run_id FROM model_versions JOIN registered_model_aliases USING (name, version) WHERE name = ? AND alias = ?
+"""
 _SERVING_NEEDS = (
     "mlflow",
     "numpy",
@@ -76,12 +79,15 @@ class Registry:
 
     def answering_champion(self) -> Champion | None:
         """The champion, even while MLflow is out of reach."""
+        known = self.last_known_champion()
         if not self.home.mlflow_database.exists():
-            return self.last_known_champion()
+            return known
         try:
-            return self.champion()
+            # Importing MLflow takes longer than a verdict does, so it is left out while the alias has not moved.
+            unmoved = known and query(self.home, _ALIASED_RUN, MODEL, ALIAS) == [(known.package.folder.parent.name,)]
+            return known if unmoved else self.champion()
         except Exception as error:
-            if not (known := self.last_known_champion()):
+            if not known:
                 raise
             logging.getLogger(__name__).warning("MLflow did not answer (%s); using version %s.", error, known.version)
             return known

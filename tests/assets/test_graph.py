@@ -66,6 +66,7 @@ def test_plain_dagster_dev_is_configured_as_a_home_is():
     ("module", "heavy"),
     [
         ("toolwear_assets.cli", {"dagster", "mlflow", "torch", "pandas", "numpy"}),
+        ("toolwear_assets.commands.scoring, toolwear_assets.registry", {"dagster", "mlflow", "torch"}),
         ("toolwear_assets.definitions", {"mlflow", "torch", "pyts", "sklearn", "matplotlib"}),
         ("toolwear_ml.serving.requests, toolwear_ml.report.page", {"dagster", "mlflow", "torch"}),
     ],
@@ -185,7 +186,10 @@ def test_bad_recordings_are_reported_and_stop_nothing(new_shop):
     signals[0] = 0.0
     pd.concat([signals] * 4).to_csv(shop.cut_file("c2", 5), header=False, index=False)
 
+    shop.cut_file("c3", 9).unlink()
+
     assert "champion_model" in shop.run()
+    assert "folder_is_understood of wear_labels: 1 missing_cuts" in shop.output
 
     def faults(check):
         result = shop.check("cleaned_signals", check)
@@ -197,6 +201,7 @@ def test_bad_recordings_are_reported_and_stop_nothing(new_shop):
     assert faults("lengths_are_usual") == [("c2", "5", "odd_length")]
     assert shop.metadata("domain_features", "c2/005")["count"] == 3
 
-    shop.cut_file("c3", 1).write_bytes(shop.cut_file("c3", 2).read_bytes())
+    for cut in (1, 5):
+        shop.cut_file("c3", cut).write_bytes(shop.cut_file("c3", 2).read_bytes())
     shop.run("--until", "features")
     assert faults("cuts_are_usable") == [("c1", "2", "unreadable")]

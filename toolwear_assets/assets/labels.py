@@ -19,7 +19,9 @@ from toolwear_assets.resources import Workspace
         each_condition=("float or string", "From conditions.csv."),
     ),
     check_specs=checks.specs(
-        "wear_labels", no_cutter_is_quarantined="No wear table is reversed, shuffled or in the wrong unit."
+        "wear_labels",
+        no_cutter_is_quarantined="No wear table is reversed, shuffled or in the wrong unit.",
+        folder_is_understood="No file was passed over, and no row of a table was left out or is in doubt.",
     ),
 )
 def wear_labels(context: dg.AssetExecutionContext, workspace: Workspace) -> dg.MaterializeResult:
@@ -44,10 +46,13 @@ def wear_labels(context: dg.AssetExecutionContext, workspace: Workspace) -> dg.M
             "quarantined": quarantined,
         },
         check_results=[
+            display.fault_check("wear_labels", "folder_is_understood", list(screened.folder.faults)),
             dg.AssetCheckResult(
+                check_name="no_cutter_is_quarantined",
+                description=", ".join(screened.quarantined) or None,
                 passed=not screened.quarantined,
                 severity=dg.AssetCheckSeverity.WARN,
                 metadata={"quarantined": quarantined},
-            )
+            ),
         ],
     )

@@ -10,13 +10,13 @@ from toolwear_assets.commands.setup import refuse_home_among_cutters, show_progr
 from toolwear_assets.events import failing_checks
 from toolwear_assets.graph import graph
 from toolwear_assets.home import Home
+from toolwear_assets.mlflow_store import tracking_uri
 from toolwear_assets.pipeline.champion import Candidate
 from toolwear_assets.pipeline.report import TABLES
 from toolwear_assets.pipeline.tracker import Tracking
 from toolwear_assets.refresh import Refresh
 from toolwear_assets.registry import ALIAS, MODEL, Registry
 from toolwear_assets.resources import SettingsConfig, Workspace
-from toolwear_assets.tracking import tracking_uri
 from toolwear_ml.data.folder import open_folder
 from toolwear_ml.errors import InputError
 from toolwear_ml.recipes import Recipe, recipes_of

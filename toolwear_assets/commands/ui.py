@@ -15,8 +15,8 @@ from filelock import Timeout
 from toolwear_assets.commands.setup import refuse_home_among_cutters, show_progress, simulated_data
 from toolwear_assets.graph import LOCATION
 from toolwear_assets.home import HOME_VARIABLE, MLFLOW_UI_VARIABLE, REPORTS_VARIABLE, Home
+from toolwear_assets.mlflow_store import connect, tracking_uri
 from toolwear_assets.recovery import close_runs_of_a_stopped_daemon
-from toolwear_assets.tracking import connect, tracking_uri
 from toolwear_ml.errors import InputError
 from toolwear_ml.recipes import recipes_of
 from toolwear_ml.settings import Settings

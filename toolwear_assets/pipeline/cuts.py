@@ -62,8 +62,9 @@ class CutStore:
         return computed
 
     def ready(self, asset: str, source: Source) -> Entry:
-        self.ensure(source, asset)
-        return self.entry(asset, source)
+        if not (entry := self.entry(asset, source)).exists():
+            self.ensure(source, asset)
+        return entry
 
     def items(self, asset: str, source: Source) -> NDArray[np.float32]:
         """The windows of `domain_features`, or the PAA vectors of `gasf_images`."""

@@ -9,7 +9,7 @@ from toolwear_assets.pipeline.champion import Packaged
 from toolwear_assets.pipeline.cuts import CutStore
 from toolwear_assets.pipeline.sources import cut_keys, sources_of
 from toolwear_ml.data.folder import DataFolder
-from toolwear_ml.data.labels import read_labels
+from toolwear_ml.data.labels import read_labels, read_labels_and_faults
 from toolwear_ml.data.records import Fault
 from toolwear_ml.data.table import assemble_table
 from toolwear_ml.errors import InputError
@@ -56,7 +56,8 @@ def screen(
     if lenient:
         folder = _without_unreadable_summaries(folder)
         unreadable = _unreadable(folder)
-    labels = read_labels(folder.without_wear(unreadable))
+    labels, faults = read_labels_and_faults(folder.without_wear(unreadable))
+    folder = replace(folder, faults=(*folder.faults, *faults))
     versions = label_versions(labels)
     estimates = None
     if champion:

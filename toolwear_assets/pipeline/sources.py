@@ -72,7 +72,7 @@ def digest_of(store: Store, path: Path) -> str:
         if memo.exists() and len(digest := memo.read_text(encoding="ascii")) == 32:
             return digest
         with path.open("rb") as file:
-            digest = hashlib.file_digest(file, xxh3_128).hexdigest()  # type: ignore[arg-type]
+            digest = hashlib.file_digest(file, xxh3_128).hexdigest()
     except (FileNotFoundError, PermissionError):
         # Reading it will say why, and set the cut aside.
         return "unreadable"

@@ -12,7 +12,7 @@ from toolwear_ml.evaluation.stages import CellResult, StageScore, pooled
 from toolwear_ml.report.pictures import data_uri, png
 
 _BASELINES = {"no sensor": "no_sensor", "majority stage": "majority"}
-_MATRICES_A_ROW = 5
+_MATRICES_A_ROW = 3
 
 Scored = dict[str, tuple[StageScore, tuple[str, ...]]]
 
