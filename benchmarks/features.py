@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import statistics
 import sys
 import time
@@ -27,6 +28,7 @@ from toolwear_ml.settings import Settings
 from toolwear_ml.simulation import simulate
 
 SAMPLES, RATE_HZ = 220_000, 50_000
+ROUNDS = 3
 
 
 def require_equal(cuts: CutStore, source: Source, out: Path) -> None:
@@ -59,8 +61,10 @@ def seconds_to_a_verdict(folder: DataFolder, cuts: CutStore, sources: list[Sourc
     return statistics.median(timings)
 
 
-def settle(data: Path) -> None:
-    """Both sides start with nothing left to write, and with the cuts in the page cache."""
+def start_afresh(output: Path, data: Path) -> None:
+    """Each side starts with an empty folder, nothing left to write, and the cuts in the page cache."""
+    shutil.rmtree(output, ignore_errors=True)
+    output.mkdir()
     os.sync()
     for file in data.rglob("*.csv"):
         file.read_bytes()
@@ -70,24 +74,31 @@ def main(count: int) -> None:
     with TemporaryDirectory() as scratch:
         data, home, out, plan = (Path(scratch) / name for name in ("data", "home", "plain", "plan.json"))
         simulate(data, cutters=1, cuts=count, samples=SAMPLES)
-        settle(data)
-        ours = toolwear("run", data, "--preset", "paper", "--until", "features", "--home", home)
+        run = ("run", data, "--preset", "paper", "--until", "features", "--home", home)
+        toolwear(*run)
 
         folder = open_folder(data)
         cuts = CutStore(Store(Home.at(home).store), folder.rig, Settings.resolve({"preset": "paper"}))
         sources = sources_of(cuts.store, folder, cut_keys(folder))
         stretches = [(source.path, cuts.entry(CLEANED, source).facts) for source in sources]
         plan.write_text(json.dumps([(path, facts["start"], facts["samples"]) for path, facts in stretches]))
-        out.mkdir()
-        settle(data)
-        measured("-m", "benchmarks.plain_features", plan, out)
-        plain = float(plan.with_suffix(".seconds").read_text())
+        costs, plain_seconds = [], []
+        for _ in range(ROUNDS):
+            start_afresh(home, data)
+            costs.append(toolwear(*run))
+            start_afresh(out, data)
+            measured("-m", "benchmarks.plain_features", plan, out)
+            plain_seconds.append(float(plan.with_suffix(".seconds").read_text()))
+        ours, plain = sorted(costs, key=lambda cost: cost.seconds)[ROUNDS // 2], statistics.median(plain_seconds)
         for source in sources[:: max(count // 4, 1)]:
             require_equal(cuts, source, out)
         os.sync()
         verdict = seconds_to_a_verdict(folder, cuts, sources)
 
-        print(f"SIMULATED: {count} cuts of {SAMPLES:,} × 7, on {os.cpu_count()} cores; outputs checked equal")
+        print(
+            f"SIMULATED: {count} cuts of {SAMPLES:,} × 7, on {os.cpu_count()} cores, median of {ROUNDS}; outputs checked equal"
+        )
+        print(f"Rounds: toolwear {[round(cost.seconds, 1) for cost in costs]}, baseline {np.round(plain_seconds, 1)}")
         print("| work | toolwear | baseline | ratio |\n|---|---|---|---|")
         print(f"| to features, seconds | {ours.seconds:.1f} | {plain:.1f} | {plain / ours.seconds:.1f}× |")
         print(

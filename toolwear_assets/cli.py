@@ -1,5 +1,7 @@
 """The `toolwear` command. Each command imports what it needs only when it runs, so that help is instant."""
 
+import atexit
+import gc
 import os
 import sqlite3
 import sys
@@ -187,6 +189,9 @@ def settings() -> None:
 
 
 def main() -> None:
+    # The libraries' imports make a million lasting objects, which the collector would walk again and again.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "WARNING")
     try:
         app()

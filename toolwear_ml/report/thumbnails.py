@@ -14,6 +14,7 @@ def image_thumbnail(vectors: NDArray[np.float32]) -> bytes:
     colours = np.nan_to_num(np.resize(vectors[len(vectors) // 2], (3, vectors.shape[-1])))
     span = np.ptp(colours, axis=1, keepdims=True)
     angles = np.arccos(2 * (colours - colours.min(axis=1, keepdims=True)) / np.where(span, span, 1) - 1).T
+    angles = angles[:: max(len(angles) // _SIDE, 1)]
     return _jpeg((1 + np.cos(angles[:, None] + angles[None])) / 2, _SIDE)
 
 
