@@ -95,9 +95,7 @@ def main(count: int) -> None:
         os.sync()
         verdict = seconds_to_a_verdict(folder, cuts, sources)
 
-        print(
-            f"SIMULATED: {count} cuts of {SAMPLES:,} × 7, on {os.cpu_count()} cores, median of {ROUNDS}; outputs checked equal"
-        )
+        print(f"SIMULATED: {count} cuts of {SAMPLES:,} × 7, on {os.cpu_count()} cores; outputs checked equal")
         print(f"Rounds: toolwear {[round(cost.seconds, 1) for cost in costs]}, baseline {np.round(plain_seconds, 1)}")
         print("| work | toolwear | baseline | ratio |\n|---|---|---|---|")
         print(f"| to features, seconds | {ours.seconds:.1f} | {plain:.1f} | {plain / ours.seconds:.1f}× |")

@@ -3,9 +3,11 @@ import shutil
 import subprocess
 import sys
 
+import numpy as np
 import pandas as pd
 import pytest
 
+from tests.data.test_mill import save_mill
 from toolwear_assets.home import Home
 from toolwear_ml.errors import InputError
 
@@ -172,3 +174,18 @@ def test_cuts_shorter_than_a_window_leave_the_tracker_to_ship_alone(new_shop):
 
     assert "champion_model" in made
     assert "stage_classifier" not in made
+
+
+def test_a_mill_mat_goes_end_to_end(new_shop, tmp_path):
+    """Simulated signals in the published structure."""
+    shop, random = new_shop(cutters=[]), np.random.default_rng(0)
+    runs = [(case, run, run / 10, 3 * run, 1.5, 0.5, 1) for case in (1, 2, 3) for run in range(1, 9)]
+    shop.data = save_mill(tmp_path / "mill.mat", [(*run, *random.normal(5, 1 + run[2], (6, 400))) for run in runs])
+
+    made = shop.run()
+    rows = json.loads(shop.command("predict", shop.data / "case02", "--json").stdout)
+
+    assert len(made["cleaned_signals"]) == 24
+    assert "fleet_status" in made
+    assert [row["cut"] for row in rows] == list(range(1, 9))
+    assert shop.run() == {}

@@ -250,19 +250,26 @@ def test_a_moved_home_keeps_its_champion_and_leaves_its_old_place_alone(shop):
 def mount(tmp_path):
     def run(*arguments):
         if subprocess.run(["mount", *map(str, arguments), tmp_path], capture_output=True).returncode:
-            pytest.skip("needs the right to mount a small file system")
+            pytest.skip("needs the right to mount a file system")
         return tmp_path
 
     yield run
     subprocess.run(["umount", "--lazy", tmp_path], capture_output=True)
 
 
-def test_a_full_disk_is_a_clear_error_and_the_data_is_only_read(new_shop, simulated, mount):
+def test_a_read_only_data_folder_is_no_obstacle(new_shop, mount):
+    shop = new_shop(tracker_alone=True, cutters=["c1", "c2"])
+    shop.data = mount("--bind", "--read-only", shop.data)
+    with pytest.raises(OSError, match="Read-only"):
+        (shop.data / "probe").touch()
+
+    assert "champion_model" in shop.run()
+
+
+def test_a_full_disk_is_a_clear_error(new_shop, simulated, mount):
     shop = new_shop(tracker_alone=True)
     shop.home = type(shop.home)(mount("-t", "tmpfs", "-o", "size=256m", "tmpfs") / "home")
-    listing = {file: file.stat().st_ctime_ns for file in shop.data.rglob("*")}
     shop.run()
-    assert listing == {file: file.stat().st_ctime_ns for file in shop.data.rglob("*")}
     before = verdicts(shop, simulated / "c5")
     shutil.copytree(simulated / "c4", shop.data / "c4")
     filler = shop.home.root.parent / "filler"
