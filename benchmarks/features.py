@@ -18,7 +18,6 @@ from benchmarks.commands import gigabytes, measured, toolwear
 from toolwear_assets.home import Home
 from toolwear_assets.pipeline.cuts import CLEANED, FEATURES, IMAGES, CutStore
 from toolwear_assets.pipeline.sources import Source, cut_keys, sources_of
-from toolwear_assets.pipeline.store import Store
 from toolwear_ml import views
 from toolwear_ml.data.folder import DataFolder, open_folder
 from toolwear_ml.data.labels import read_labels
@@ -78,7 +77,7 @@ def main(count: int) -> None:
         toolwear(*run)
 
         folder = open_folder(data)
-        cuts = CutStore(Store(Home.at(home).store), folder.rig, Settings.resolve({"preset": "paper"}))
+        cuts = CutStore(Home.at(home).store, folder.rig, Settings.resolve({"preset": "paper"}))
         sources = sources_of(cuts.store, folder, cut_keys(folder))
         stretches = [(source.path, cuts.entry(CLEANED, source).facts) for source in sources]
         plan.write_text(json.dumps([(path, facts["start"], facts["samples"]) for path, facts in stretches]))

@@ -17,7 +17,6 @@ from benchmarks.commands import measured, toolwear
 from toolwear_assets import sensors
 from toolwear_assets.definitions import defs
 from toolwear_assets.home import Home
-from toolwear_assets.mlflow_store import connect
 from toolwear_assets.pipeline.report import Report
 from toolwear_assets.resources import Workspace
 from toolwear_ml.data.folder import open_cutter, open_folder
@@ -68,7 +67,7 @@ def idle_ticks(workspace: Workspace, instance: dg.DagsterInstance) -> None:
 
 
 def served(home: Home, cutter: Path) -> None:
-    connect(home)
+    home.mlflow.connect()
     model, table = mlflow.pyfunc.load_model("models:/toolwear@champion"), load_table(open_cutter(cutter))
     conditions = table.labels.drop(columns="wear_um").to_dict("index")
     *earlier, newest = (

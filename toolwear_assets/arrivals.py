@@ -5,12 +5,15 @@ from collections.abc import Collection
 import dagster as dg
 
 from toolwear_assets import partitions
+from toolwear_assets.engine import Engine
 from toolwear_assets.events import is_current, partition_versions
 from toolwear_assets.keys import cut_partition
 from toolwear_assets.pipeline.cuts import CLEANED, CUT_ASSETS, CutStore
 from toolwear_assets.pipeline.sources import cut_keys, sources_of
 from toolwear_assets.resources import Workspace
 from toolwear_ml.data.folder import DataFolder
+
+_CUTS_WORTH_A_RUN = 40
 
 
 def stale_cuts(
@@ -41,4 +44,5 @@ def stale_cuts(
         for asset in CUT_ASSETS:
             if not is_current(cuts.entry(asset, source), versions[asset].get(partition)):
                 stale.setdefault(partition, set()).add(asset)
-    return [(keys, sorted(set().union(*map(stale.__getitem__, keys)))) for keys in partitions.ranges(order, stale)]
+    ranges = partitions.ranges(order, stale, Engine.configured().runs_at_once(instance), _CUTS_WORTH_A_RUN)
+    return [(keys, sorted(set().union(*map(stale.__getitem__, keys)))) for keys in ranges]

@@ -1,11 +1,19 @@
 """Fingerprints that say, without reading a cut, whether there is anything to do."""
 
+import dagster as dg
+
+from toolwear_assets.events import latest_version
+from toolwear_assets.home import Home
+from toolwear_assets.pipeline.quarantine import Screened
 from toolwear_assets.pipeline.sources import cuts_state, file_state, tables_of
 from toolwear_assets.pipeline.versions import code_version, fingerprint
 from toolwear_assets.registry import Registry
 from toolwear_assets.resources import Workspace
 from toolwear_ml.data.folder import DataFolder
 from toolwear_ml.data.table import assemble_table
+
+FLEET_VERSION_TAG = "toolwear/fleet_version"
+"""A run's tag: `fleet_version` as its launcher saw it. Another machine's mount may give files other times."""
 
 
 def folder_state(workspace: Workspace, folder: DataFolder) -> str:
@@ -22,22 +30,25 @@ def settings_state(workspace: Workspace) -> str:
 def fleet_version(workspace: Workspace, folder: DataFolder) -> str:
     """Changes with anything that could change a verdict."""
     champion = Registry(workspace.home).last_known_champion()
-    model = champion and (champion.version, champion.package.folder)
+    model = champion and (champion.version, champion.run)
     return fingerprint(
         folder_state(workspace, folder), model, workspace.settings.replace_risk, code_version("fleet_status")
     )
 
 
-def training_signature(workspace: Workspace, folder: DataFolder) -> str:
+def fleet_is_current(instance: dg.DagsterInstance, home: Home, version: str) -> bool:
+    return version == latest_version(instance, "fleet_status") and home.report("fleet").exists()
+
+
+def training_signature(workspace: Workspace, screened: Screened) -> str:
     """Changes with the labelled data, settings or code, but not with cuts made since a cutter's last inspection.
 
     The settings are the home's, so that the sensor does not undo a training launched by hand with others.
     """
-    screened = workspace.screened(folder, ask_champion=False)
-    labels = screened.labels.reset_index()
+    folder, labels = screened.folder, screened.labels.reset_index()
     last_measured = labels.dropna(subset="wear_um").groupby("cutter")["cut"].max()
     labelled = labels[labels["cut"] <= labels["cutter"].map(last_measured)].set_index(["cutter", "cut"])
-    logged = assemble_table(screened.folder.only(last_measured.index), labelled, {}).summaries
+    logged = assemble_table(folder.only(last_measured.index), labelled, {}).summaries
     recordings = [cuts_state(folder.cutters[name], up_to) for name, up_to in last_measured.items()]
     data = (folder.rig, labelled, recordings, logged[logged.index.isin(labelled.index)])
     doubts = (sorted(screened.quarantined), workspace.home.released())

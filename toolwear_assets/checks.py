@@ -10,13 +10,12 @@ from toolwear_assets.events import partition_versions
 from toolwear_assets.keys import cut_of
 from toolwear_assets.pipeline.cuts import CLEANED, FEATURES, faults_in
 from toolwear_assets.pipeline.store import Facts, Store
+from toolwear_assets.series import finishes_its_series
 from toolwear_ml.data.labels import cut_index
 from toolwear_ml.data.records import Fault
 from toolwear_ml.signals.comparison import compare_recordings
 
 SYNTHETIC = "synthetic_windows"
-MORE_CUTS_TO_COME = "toolwear/more_cuts_to_come"
-"""A run tag. The checks read every cut's record, so of a series of runs only the last makes them."""
 
 
 def specs(asset: str, **descriptions: str) -> list[dg.AssetCheckSpec]:
@@ -38,7 +37,7 @@ GAN_CHECKS = specs(
 
 def of_recordings(context: dg.AssetExecutionContext, store: Store) -> Iterator[dg.AssetCheckResult]:
     selected = {key.name for key in context.selected_asset_check_keys}
-    if not selected or MORE_CUTS_TO_COME in context.run.tags:
+    if not selected or not finishes_its_series(context.instance, context.run):
         return
     features = _current_facts(context, store, FEATURES, partitions.cuts)
     found: dict[str, list[Fault]] = {spec.name: [] for spec in RECORDING_CHECKS}

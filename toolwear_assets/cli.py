@@ -14,6 +14,8 @@ from toolwear_assets.home import DEFAULT_HOME, HOME_VARIABLE, Home
 from toolwear_ml.errors import InputError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+cluster = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Run one service of a cluster.")
+app.add_typer(cluster, name="cluster")
 
 Data = Annotated[Path, typer.Argument(help="A folder with a folder of cuts for each cutter. It is only read.")]
 HomeOption = Annotated[
@@ -178,6 +180,45 @@ def rollback(
     from toolwear_assets.registry import Registry
 
     print(Registry(_home(context, home)).roll_back(to))
+
+
+@cluster.command()
+def daemon(
+    context: typer.Context,
+    data: Annotated[Path, typer.Argument(help="The folder to watch. Every machine needs it at this path.")],
+    preset: Preset = None,
+    assignments: Assignments = None,
+    home: HomeOption = None,
+) -> None:
+    """Run the sensors and the schedule, and launch runs. A cluster has one."""
+    from toolwear_assets.commands import cluster
+
+    cluster.daemon(_home(context, home), data, _overrides(preset, assignments))
+
+
+@cluster.command()
+def webserver(
+    context: typer.Context,
+    host: Annotated[str, typer.Option(help="The address to listen on. The UI has no login.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=1, max=65535)] = 3000,
+    home: HomeOption = None,
+) -> None:
+    """Serve Dagster's UI."""
+    from toolwear_assets.commands import cluster
+
+    cluster.webserver(_home(context, home), host, port)
+
+
+@cluster.command()
+def worker(
+    context: typer.Context,
+    queue: Annotated[list[str] | None, typer.Option(help="gpu for training, cpu for the rest. [default: both]")] = None,
+    home: HomeOption = None,
+) -> None:
+    """Take steps from a queue, one at a time."""
+    from toolwear_assets.commands import cluster
+
+    cluster.worker(_home(context, home), queue or [])
 
 
 @app.command()

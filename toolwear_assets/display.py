@@ -1,13 +1,11 @@
 """Tables and pictures for the Dagster UI."""
 
-import os
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 import dagster as dg
 
-from toolwear_assets.home import REPORTS_VARIABLE, Home
 from toolwear_ml.data.records import Fault
 
 HEADLINE_METRICS = ("mae_um", "no_sensor_mae_um", "coverage", "width_um")
@@ -30,11 +28,6 @@ VERDICT_SCHEMA = schema(
     cuts_left=("float", "Cuts to the wear limit, with cuts_left_low and cuts_left_high around it."),
     verdict=("string", "keep, inspect or replace."),
 )
-
-
-def report_link(home: Home, name: str) -> dg.MetadataValue:
-    """`toolwear ui` serves the reports, since a browser will not follow a link from a page to a file."""
-    return dg.MetadataValue.url(f"{os.environ.get(REPORTS_VARIABLE, 'http://127.0.0.1:3001')}/{home.report(name).name}")
 
 
 def table(rows: Iterable[Mapping[str, Any]]) -> dg.MetadataValue:

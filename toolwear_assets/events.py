@@ -18,7 +18,7 @@ def materialised(asset: str, partition: str, entry: Entry, metadata: Mapping[str
     tags = {_DATA_VERSION: entry.version, _CODE_VERSION: code_version(asset)}
     if isinstance(partition, dg.MultiPartitionKey):
         tags |= {f"dagster/partition/{name}": key for name, key in partition.keys_by_dimension.items()}
-    metadata = {**metadata, "path": dg.MetadataValue.path(entry.folder)}
+    metadata = {**metadata, "path": dg.MetadataValue.path(entry.address)}
     return dg.AssetMaterialization(asset, partition=partition, metadata=metadata, tags=tags)
 
 

@@ -3,6 +3,7 @@
 import dagster as dg
 
 from toolwear_assets.assets import champion, classifiers, cuts, fleet, labels, reports, synthetic, tracker
+from toolwear_assets.engine import Engine
 from toolwear_assets.pipeline.cuts import CUT_ASSETS
 from toolwear_assets.resources import Workspace
 
@@ -28,6 +29,9 @@ graph = dg.Definitions(
     assets=dg.load_assets_from_modules([cuts, labels, synthetic, classifiers, tracker, reports, champion, fleet]),
     jobs=[dg.define_asset_job(name, list(assets), description=text) for name, (assets, text) in _LAYERS.items()],
     resources={"workspace": Workspace()},
-    # A process for each step would spend longer importing than most steps spend working.
-    executor=dg.in_process_executor,
+    executor=Engine.configured().executor,
 )
+
+
+def job_named(name: str) -> dg.JobDefinition:
+    return graph.resolve_job_def(name)

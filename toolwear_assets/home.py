@@ -1,19 +1,26 @@
-"""The folder that holds all state. This class owns every path in it."""
+"""Where all state lives. This class owns every path; `cluster.home` puts the same things on shared services."""
 
 import json
 import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
 
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
+from toolwear_assets.cluster.services import Services
 from toolwear_assets.files import draft_in, write_atomically
+from toolwear_assets.notes import FileNotes, Notes
 from toolwear_ml.errors import InputError
 
 if TYPE_CHECKING:
     from dagster import DagsterInstance
+
+    from toolwear_assets.mlflow_store import MlflowStore
+    from toolwear_assets.pipeline.store import Store
 
 HOME_VARIABLE = "TOOLWEAR_HOME"
 MLFLOW_UI_VARIABLE, REPORTS_VARIABLE = "TOOLWEAR_MLFLOW_UI", "TOOLWEAR_REPORTS_URL"
@@ -21,32 +28,47 @@ DEFAULT_HOME = ".toolwear"
 _FORMAT_VERSION = 1
 
 
+class BusyError(Exception):
+    """Another process holds the lock."""
+
+
 @dataclass(frozen=True)
 class Home:
     root: Path
 
-    @classmethod
-    def at(cls, path: str | Path | None = None) -> Self:
+    @staticmethod
+    def at(path: str | Path | None = None) -> "Home":
         root = Path(path or os.environ.get(HOME_VARIABLE, DEFAULT_HOME)).expanduser().resolve()
         if set(str(root)) & set("?%"):
             raise InputError(f"{root} cannot be a home: database addresses cannot hold ? or %. Give another --home.")
-        return cls(root)
+        if services := Services.from_environment():
+            from toolwear_assets.cluster.home import ClusterHome
+
+            return ClusterHome(root, services)
+        return Home(root)
+
+    def __str__(self) -> str:
+        return str(self.root)
 
     @property
-    def store(self) -> Path:
-        return self.root / "store"
+    def store(self) -> "Store":
+        from toolwear_assets.pipeline.store import Store
+
+        return Store(self.root / "store")
+
+    @property
+    def mlflow(self) -> "MlflowStore":
+        from toolwear_assets.mlflow_store import MlflowFolder
+
+        return MlflowFolder(self)
+
+    @property
+    def notes(self) -> Notes:
+        return FileNotes(self.root)
 
     @property
     def dagster(self) -> Path:
         return self.root / "dagster"
-
-    @property
-    def mlflow(self) -> Path:
-        return self.root / "mlflow"
-
-    @property
-    def mlflow_database(self) -> Path:
-        return self.mlflow / "mlflow.db"
 
     @property
     def logs(self) -> Path:
@@ -56,15 +78,23 @@ class Home:
     def simulated(self) -> Path:
         return self.root / "simulated"
 
-    @property
-    def champion_pointer(self) -> Path:
-        return self.root / "champion.json"
-
     def report(self, name: str) -> Path:
         return self.root / "reports" / f"{name}.html"
 
-    def lock(self, name: str) -> FileLock:
-        return FileLock(self.root / "locks" / name)
+    def publish(self, name: str, page: str) -> str:
+        """Writes a report, and gives the address at which `toolwear ui` serves it."""
+        write_atomically(self.report(name), page)
+        return f"{os.environ.get(REPORTS_VARIABLE, 'http://127.0.0.1:3001')}/{self.report(name).name}"
+
+    @contextmanager
+    def lock(self, name: str, wait: bool = True) -> Iterator[None]:
+        """It ends with the process that holds it, however that ends."""
+        with ExitStack() as held:
+            try:
+                held.enter_context(FileLock(self.root / "locks" / name).acquire(blocking=wait))
+            except Timeout:
+                raise BusyError(name) from None
+            yield
 
     def remember(self, data: Path, settings: dict[str, Any]) -> None:
         """What the UI, the sensors and the schedule work on from now on."""
@@ -83,13 +113,12 @@ class Home:
         return self._read("released.json").get("cutters", {})
 
     def _write(self, name: str, **content: Any) -> None:
-        write_atomically(self.root / name, json.dumps({"format": _FORMAT_VERSION, **content}, indent=2))
+        self.notes.write(name, json.dumps({"format": _FORMAT_VERSION, **content}, indent=2))
 
     def _read(self, name: str) -> dict[str, Any]:
+        text = self.notes.read(name)
         try:
-            return json.loads((self.root / name).read_bytes())
-        except FileNotFoundError:
-            return {}
+            return {} if text is None else json.loads(text)
         except ValueError:
             raise InputError(f"{self.root / name} is damaged. Delete it, then use `toolwear run DATA`.") from None
 
@@ -98,15 +127,13 @@ class Home:
         import yaml
         from dagster import DagsterInstance
 
-        config = self.dagster / "dagster.yaml"
         with self.lock("dagster"):
             if not self.dagster.exists():
                 # Its databases are made aside, since one whose creation was cut short never opens.
                 with draft_in(self.root) as draft:
                     DagsterInstance.local_temp(str(draft), {"telemetry": {"enabled": False}}).dispose()
                     draft.rename(self.dagster)
-            if not config.exists():
-                write_atomically(config, files("toolwear_assets").joinpath("dagster.yaml").read_text("utf-8"))
+            config = self._dagster_yaml(first_from="toolwear_assets")
         if {"storage", "event_log_storage"} & (yaml.safe_load(config.read_bytes()) or {}).keys():
             return DagsterInstance.from_config(str(self.dagster))
         event_log = {"module": "toolwear_assets.event_log", "class": "KeptOpenEventLog"}
@@ -119,3 +146,9 @@ class Home:
             },
         }
         return DagsterInstance.local_temp(str(self.dagster), overrides)
+
+    def _dagster_yaml(self, first_from: str) -> Path:
+        config = self.dagster / "dagster.yaml"
+        if not config.exists():
+            write_atomically(config, files(first_from).joinpath(config.name).read_text("utf-8"))
+        return config

@@ -1,5 +1,7 @@
 """Jobs that act on the graph as a whole."""
 
+from functools import partial
+
 import dagster as dg
 from pydantic import Field
 
@@ -7,6 +9,9 @@ from toolwear_assets.refresh import Refresh
 from toolwear_assets.registry import Registry
 from toolwear_assets.release import release
 from toolwear_assets.resources import Workspace
+
+# These only plan and wait. On a worker they would hold the place that their own runs need.
+_job = partial(dg.job, executor_def=dg.in_process_executor)
 
 
 class ExperimentConfig(dg.Config):
@@ -47,23 +52,23 @@ def move_alias(context: dg.OpExecutionContext, workspace: Workspace, config: Rol
     context.log.info(Registry(workspace.home).roll_back(config.version))
 
 
-@dg.job(
+@_job(
     description="The main job, as `toolwear run`: from new cuts to a promotion decision, skipping what is up to date."
 )
 def retrain() -> None:
     refresh_stale_assets()
 
 
-@dg.job(description="As `toolwear experiment`: backfills recipes × folds and writes the comparison.")
+@_job(description="As `toolwear experiment`: backfills recipes × folds and writes the comparison.")
 def experiment() -> None:
     backfill_recipes()
 
 
-@dg.job(description="As `toolwear release`: lets a quarantined cutter into training.")
+@_job(description="As `toolwear release`: lets a quarantined cutter into training.")
 def release_cutter() -> None:
     vouch_for_labels()
 
 
-@dg.job(description="As `toolwear rollback`: makes an earlier version champion.")
+@_job(description="As `toolwear rollback`: makes an earlier version champion.")
 def roll_back() -> None:
     move_alias()

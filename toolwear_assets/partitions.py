@@ -1,5 +1,6 @@
 """How the assets are partitioned, and keeping the dynamic keys in step with the data."""
 
+import math
 from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from itertools import groupby
@@ -70,10 +71,14 @@ def registered_cells(instance: dg.DagsterInstance, data: TrainingSet) -> list[Ce
     return grid(data, parsed(recipes, lambda key: Recipe.parse(key, data.settings)), parsed(folds, data.fold))
 
 
-def ranges(order: list[str], chosen: Collection[str]) -> list[list[str]]:
-    """The unbroken stretches of `order` that hold just the chosen keys: a run takes one such range."""
+def ranges(order: list[str], chosen: Collection[str], among: int = 1, shortest: int = 1) -> list[list[str]]:
+    """The unbroken stretches of `order` that hold just the chosen keys: a run takes one such range.
+
+    They are divided `among` that many runs, but no further than `shortest`.
+    """
+    length = min(max(math.ceil(len(chosen) / among), shortest), CUTS_A_RUN)
     stretches = [list(keys) for wanted, keys in groupby(order, chosen.__contains__) if wanted]
-    return [keys[first : first + CUTS_A_RUN] for keys in stretches for first in range(0, len(keys), CUTS_A_RUN)]
+    return [keys[first : first + length] for keys in stretches for first in range(0, len(keys), length)]
 
 
 def range_tags(first: str, last: str) -> dict[str, str]:

@@ -5,11 +5,9 @@ import time
 from contextlib import suppress
 
 import dagster as dg
-from filelock import Timeout
 
 from toolwear_assets.files import DRAFT
-from toolwear_assets.home import Home
-from toolwear_assets.mlflow_store import connect, open_runs
+from toolwear_assets.home import BusyError, Home
 
 REFRESH_TAG = "toolwear/refresh"
 _UNDER_WAY = [dg.DagsterRunStatus.STARTING, dg.DagsterRunStatus.STARTED, dg.DagsterRunStatus.CANCELING]
@@ -20,17 +18,17 @@ _DRAFTS_LAST_SECONDS = 7 * 24 * 3600
 def close_abandoned_refreshes(instance: dg.DagsterInstance, home: Home) -> None:
     """Call it holding the refresh lock: a refresh run that is still open then has no process behind it."""
     _fail(instance, list(instance.get_runs(dg.RunsFilter(statuses=UNFINISHED, tags={REFRESH_TAG: "true"}))))
-    for run_id, owner_id in open_runs(home).items():
+    for run_id, owner_id in home.mlflow.open_runs().items():
         if (owner := instance.get_run_by_id(owner_id)) is None or owner.is_finished:
-            connect(home).set_terminated(run_id, "KILLED")
-    for draft in home.store.glob(f"{DRAFT}*"):
+            home.mlflow.connect().set_terminated(run_id, "KILLED")
+    for draft in home.store.root.glob(f"{DRAFT}*"):
         with suppress(FileNotFoundError):
             if time.time() - draft.stat().st_mtime > _DRAFTS_LAST_SECONDS:
                 shutil.rmtree(draft)
 
 
 def close_refreshes_if_abandoned(instance: dg.DagsterInstance, home: Home) -> None:
-    with suppress(Timeout), home.lock("refresh").acquire(blocking=False):
+    with suppress(BusyError), home.lock("refresh", wait=False):
         close_abandoned_refreshes(instance, home)
 
 

@@ -1,23 +1,26 @@
 """Bringing the graph up to date: one Dagster run for each stretch of stale partitions, and none for the rest."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Any
 
 import dagster as dg
-from filelock import Timeout
 
 from toolwear_assets import partitions
 from toolwear_assets.arrivals import stale_cuts
-from toolwear_assets.assets.classifiers import CLASSIFIER, EVALUATION, CellsFailedError
-from toolwear_assets.changes import fleet_version, training_signature
-from toolwear_assets.checks import MORE_CUTS_TO_COME, SYNTHETIC
+from toolwear_assets.assets.classifiers import CLASSIFIER, EVALUATION
+from toolwear_assets.changes import FLEET_VERSION_TAG, fleet_is_current, fleet_version, training_signature
+from toolwear_assets.checks import SYNTHETIC
+from toolwear_assets.cluster.services import GPU_POOL
+from toolwear_assets.engine import Engine
 from toolwear_assets.events import is_current, latest_version, partition_versions
-from toolwear_assets.graph import LOCATION, graph
+from toolwear_assets.graph import LOCATION, job_named
+from toolwear_assets.home import BusyError
 from toolwear_assets.pipeline.champion import Candidate
-from toolwear_assets.pipeline.classifiers import Cell, grid
+from toolwear_assets.pipeline.classifiers import Cell, CellsFailedError, grid
 from toolwear_assets.pipeline.cuts import CLEANED
 from toolwear_assets.pipeline.evaluations import Evaluation
 from toolwear_assets.pipeline.experiment import experiment_cells
@@ -30,8 +33,19 @@ from toolwear_assets.progress import logger
 from toolwear_assets.recovery import REFRESH_TAG, close_abandoned_refreshes
 from toolwear_assets.registry import Registry
 from toolwear_assets.resources import Workspace
+from toolwear_assets.series import series_tags
 from toolwear_assets.state import LATEST_TRAINING, Notebook
 from toolwear_ml.recipes import recipes_of
+
+
+@dataclass(frozen=True)
+class _Run:
+    job: str
+    saying: str
+    keys: Sequence[str] = ()
+    assets: Sequence[str] = ()
+    tags: Mapping[str, str] = field(default_factory=dict)
+    tolerated: tuple[type[Exception], ...] = ()
 
 
 @dataclass
@@ -50,15 +64,15 @@ class Refresh:
 
     def everything(self) -> TrainingSet:
         with self._alone():
-            self.workspace.require_trainable()
+            screened = self.workspace.require_trainable()
             self._remember()
-            signature = training_signature(self.workspace, self.workspace.folder())
+            signature = training_signature(self.workspace, screened)
             data = self._up_to_labels()
             self._synthesise(data)
             self._train(grid(data, recipes_of(data.settings), data.folds))
             self._publish(data)
             Notebook(self.instance, "latest")[LATEST_TRAINING] = signature
-            self.fleet()
+            self._score_fleet()
         return data
 
     def experiment(self, recipes: Sequence[str], seeds: int) -> ComparisonReport:
@@ -75,30 +89,20 @@ class Refresh:
             self._train(cells, CellsFailedError)
             report = ComparisonReport(data, partitions.registered_cells(self.instance, data))
             if self._is_stale("experiment_comparison", report.entry, page="comparison"):
-                self._run("compare", "Comparing the recipes")
+                self._launch(_Run("compare", "Comparing the recipes"))
         return report
-
-    def fleet(self) -> None:
-        version = fleet_version(self.workspace, self.workspace.folder())
-        current = (
-            version == latest_version(self.instance, "fleet_status") and self.workspace.home.report("fleet").exists()
-        )
-        if not current and Registry(self.workspace.home).last_known_champion():
-            self._run("score_fleet", "Scoring every cutter")
 
     @contextmanager
     def _alone(self) -> Iterator[None]:
-        lock = self.workspace.home.lock("refresh")
-        try:
-            lock.acquire(blocking=False)
-        except Timeout:
-            logger().info("Waiting for another run on %s to finish", self.workspace.home.root)
-            lock.acquire()
-        try:
-            close_abandoned_refreshes(self.instance, self.workspace.home)
+        home = self.workspace.home
+        with ExitStack() as held:
+            try:
+                held.enter_context(home.lock("refresh", wait=False))
+            except BusyError:
+                logger().info("Waiting for another run to finish")
+                held.enter_context(home.lock("refresh"))
+            close_abandoned_refreshes(self.instance, home)
             yield
-        finally:
-            lock.release()
 
     def _remember(self) -> None:
         if self.remember is not None:
@@ -106,16 +110,19 @@ class Refresh:
 
     def _ingest(self) -> None:
         stale = stale_cuts(self.workspace, self.instance, self.workspace.folder())
-        checked = [keys for keys, assets in stale if CLEANED in assets][-1:]
-        for keys, assets in stale:
-            marks = [] if keys in checked else [MORE_CUTS_TO_COME]
-            self._run("ingest", f"Reading {len(keys):,} of the cuts, {keys[0]} to {keys[-1]}", keys, assets, marks)
+        series = series_tags(sum(CLEANED in assets for _, assets in stale))
+        self._launch(
+            *(
+                _Run("ingest", f"Reading {len(keys):,} of the cuts, {keys[0]} to {keys[-1]}", keys, assets, series)
+                for keys, assets in stale
+            )
+        )
 
     def _up_to_labels(self) -> TrainingSet:
         self._ingest()
         data = TrainingSet.of(self.workspace.store, self.workspace.settings, self.workspace.screened())
         if self._is_stale("wear_labels", data.entry):
-            self._run("record_labels", "Recording the labelled cutters")
+            self._launch(_Run("record_labels", "Recording the labelled cutters"))
         data = self.workspace.training_set(self.instance)
         partitions.register_grid(self.instance, data)
         return data
@@ -127,11 +134,13 @@ class Refresh:
             used = {cell.synthetic.entry for cell in only_if_used_by if cell.synthetic}
             entries = {key: entry for key, entry in entries.items() if entry in used}
         stale = {key for key, entry in entries.items() if not is_current(entry, versions.get(key))}
-        for keys in partitions.ranges(self._fold_order(), stale):
-            self._run("synthesise", f"Synthesising windows for {len(keys)} of the folds", keys)
+        stretches = partitions.ranges(self._fold_order(), stale, among=self._at_once(GPU_POOL))
+        runs = [_Run("synthesise", f"Synthesising windows for {len(keys)} of the folds", keys) for keys in stretches]
+        self._launch(*runs, pool=GPU_POOL)
 
     def _train(self, cells: list[Cell], *tolerated: type[Exception]) -> None:
         trained, evaluated = (partition_versions(self.instance, asset) for asset in (CLASSIFIER, EVALUATION))
+        order, runs = self._fold_order(), []
         for recipe, of_recipe in groupby(cells, lambda cell: cell.recipe.name):
             stale: dict[tuple[str, ...], set[str]] = {(CLASSIFIER, EVALUATION): set(), (EVALUATION,): set()}
             for cell in of_recipe:
@@ -141,10 +150,11 @@ class Refresh:
                 elif not is_current(Evaluation(cell).entry, evaluated.get(key)):
                     stale[EVALUATION,].add(cell.fold.key)
             for assets, folds in stale.items():
-                for stretch in partitions.ranges(self._fold_order(), folds):
+                for stretch in partitions.ranges(order, folds):
                     keys = [partitions.cell_key(recipe, fold) for fold in stretch]
-                    with suppress(*tolerated):
-                        self._run("train_classifiers", f"{recipe} on {len(keys)} of the folds", keys, assets)
+                    saying = f"{recipe} on {len(keys)} of the folds"
+                    runs.append(_Run("train_classifiers", saying, keys, assets, tolerated=tolerated))
+        self._launch(*runs, pool=GPU_POOL)
 
     def _publish(self, data: TrainingSet) -> None:
         tracking, registry = Tracking(data), Registry(self.workspace.home)
@@ -152,10 +162,15 @@ class Refresh:
         stale = {
             "wear_tracker": self._is_stale("wear_tracker", tracking.entry),
             "evaluation_report": self._is_stale("evaluation_report", Report(data).entry, page="index"),
-            "champion_model": not decided or not registry.has_whole_champion(),
+            "champion_model": not decided or not registry.whole_champion(),
         }
         if assets := [asset for asset, is_stale in stale.items() if is_stale]:
-            self._run("publish", f"Making {', '.join(assets)}", assets=assets)
+            self._launch(_Run("publish", f"Making {', '.join(assets)}", assets=assets))
+
+    def _score_fleet(self) -> None:
+        home, version = self.workspace.home, fleet_version(self.workspace, self.workspace.folder())
+        if not fleet_is_current(self.instance, home, version) and Registry(home).last_known_champion():
+            self._launch(_Run("score_fleet", "Scoring every cutter", tags={FLEET_VERSION_TAG: version}))
 
     def _is_stale(self, asset: str, entry: Entry, page: str | None = None) -> bool:
         page_is_missing = page is not None and not self.workspace.home.report(page).exists()
@@ -164,15 +179,23 @@ class Refresh:
     def _fold_order(self) -> list[str]:
         return partitions.register(self.instance, partitions.folds, [])
 
-    def _run(
-        self, job: str, saying: str, keys: Sequence[str] = (), assets: Sequence[str] = (), marks: Sequence[str] = ()
-    ) -> None:
-        logger().info(saying)
-        self.runs += 1
-        tags = dict.fromkeys([REFRESH_TAG, *marks], "true") | {".dagster/repository": f"__repository__@{LOCATION}"}
-        graph.resolve_job_def(job).execute_in_process(
-            run_config=self.workspace.run_config() | {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}},
-            instance=self.instance,
-            tags=tags | (partitions.range_tags(keys[0], keys[-1]) if keys else {}),
-            asset_selection=[dg.AssetKey(asset) for asset in assets] or None,
-        )
+    def _at_once(self, pool: str | None) -> int:
+        return Engine.configured().runs_at_once(self.instance, pool)
+
+    def _launch(self, *runs: _Run, pool: str | None = None) -> None:
+        """Runs that do not depend on each other. After a failure, no more of them start."""
+        self.runs += len(runs)
+        if (at_once := min(len(runs), self._at_once(pool))) > 1:
+            with ThreadPoolExecutor(at_once) as threads:
+                list(threads.map(self._execute, runs))
+        else:
+            for run in runs:
+                self._execute(run)
+
+    def _execute(self, run: _Run) -> None:
+        logger().info(run.saying)
+        tags = {REFRESH_TAG: "true", ".dagster/repository": f"__repository__@{LOCATION}", **run.tags}
+        tags |= partitions.range_tags(run.keys[0], run.keys[-1]) if run.keys else {}
+        assets = [dg.AssetKey(asset) for asset in run.assets] or None
+        with suppress(*run.tolerated):
+            Engine.configured().execute(job_named(run.job), assets, self.workspace, self.instance, tags)

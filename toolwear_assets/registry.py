@@ -2,22 +2,17 @@
 
 import json
 import logging
-import shutil
 import warnings
 from dataclasses import dataclass
 from functools import cached_property
 from importlib import metadata
 from pathlib import Path
 from typing import TYPE_CHECKING
-from urllib.parse import urlparse
-from urllib.request import url2pathname
 
 import toolwear_ml
-from toolwear_assets.files import write_atomically
 from toolwear_assets.home import Home
-from toolwear_assets.mlflow_store import connect, query
-from toolwear_assets.pipeline.champion import Packaged
-from toolwear_assets.pipeline.store import Facts, Store
+from toolwear_assets.pipeline.champion import Champion, Packaged
+from toolwear_assets.pipeline.store import Facts
 from toolwear_ml.errors import InputError
 
 if TYPE_CHECKING:
@@ -25,9 +20,7 @@ if TYPE_CHECKING:
     from mlflow.entities.model_registry import ModelVersion
 
 MODEL, ALIAS = "toolwear", "champion"
-_ALIASED_RUN = """
-    SELECT run_id FROM model_versions JOIN registered_model_aliases USING (name, version) WHERE name = ? AND alias = ?
-"""
+_POINTER = "champion.json"
 _SERVING_NEEDS = (
     "mlflow",
     "numpy",
@@ -43,49 +36,48 @@ _SERVING_NEEDS = (
 
 
 @dataclass(frozen=True)
-class Champion:
-    version: str
-    package: Packaged
-
-
-@dataclass(frozen=True)
 class Registry:
     home: Home
 
     @cached_property
     def client(self) -> "MlflowClient":
-        return connect(self.home)
+        return self.home.mlflow.connect()
 
     def last_known_champion(self) -> Champion | None:
         """The home's copy of the champion, without asking MLflow."""
         try:
-            pointer = json.loads(self.home.champion_pointer.read_bytes())
-        except (FileNotFoundError, ValueError):
+            pointer = json.loads(self.home.notes.read(_POINTER) or "")
+        except ValueError:
             return None
-        entry = Store(self.home.store).named("registered", pointer["run"])
-        return Champion(pointer["version"], Packaged(entry.folder / "model")) if entry.exists() else None
+        entry = self.home.store.named("registered", pointer["run"])
+        return (
+            Champion(pointer["version"], pointer["run"], Packaged(entry.folder / "model")) if entry.exists() else None
+        )
 
     def champion(self) -> Champion | None:
         """Whichever version MLflow's alias names, so that moving the alias there counts too."""
         with self.home.lock("champion"):
             version = self._aliased()
             if version is None:
-                self.home.champion_pointer.unlink(missing_ok=True)
+                self.home.notes.delete(_POINTER)
                 return None
-            package = self.package(version)
-            pointer = {"format": 1, "version": str(version.version), "run": version.run_id}
-            write_atomically(self.home.champion_pointer, json.dumps(pointer))
-        return Champion(str(version.version), package)
+            champion = Champion(str(version.version), str(version.run_id), self.package(version))
+            self.home.notes.write(_POINTER, json.dumps({"format": 1, "version": champion.version, "run": champion.run}))
+        return champion
+
+    def whole_champion(self) -> Champion | None:
+        """None too when MLflow has lost some of its files."""
+        version = self._aliased()
+        return self.champion() if version and self.is_whole(version) else None
 
     def answering_champion(self) -> Champion | None:
         """The champion, even while MLflow is out of reach."""
-        known = self.last_known_champion()
-        if not self.home.mlflow_database.exists():
+        known, mlflow = self.last_known_champion(), self.home.mlflow
+        if not mlflow.exists():
             return known
         try:
             # Importing MLflow takes longer than a verdict does, so it is left out while the alias has not moved.
-            unmoved = known and query(self.home, _ALIASED_RUN, MODEL, ALIAS) == [(known.package.folder.parent.name,)]
-            return known if unmoved else self.champion()
+            return known if known and mlflow.aliased_run(MODEL, ALIAS) == known.run else self.champion()
         except Exception as error:
             if not known:
                 raise
@@ -94,15 +86,17 @@ class Registry:
 
     def package(self, version: "ModelVersion") -> Packaged:
         def download(folder: Path) -> Facts:
+            from mlflow.artifacts import download_artifacts
+
             if not self.is_whole(version):
                 raise InputError(
-                    f"The files of version {version.version} in {self.home.mlflow} are damaged. "
+                    f"MLflow's files of version {version.version} are damaged. "
                     "`toolwear run` registers the model again."
                 )
-            shutil.copytree(self._files(version.source) / "artifacts" / "model", folder / "model")
+            download_artifacts(f"{self._location(version.source)}/artifacts/model", dst_path=str(folder))
             return {}
 
-        entry = Store(self.home.store).named("registered", str(version.run_id))
+        entry = self.home.store.named("registered", str(version.run_id))
         entry.ensure(download)
         return Packaged(entry.folder / "model")
 
@@ -112,10 +106,6 @@ class Registry:
 
     def is_whole(self, version: "ModelVersion") -> bool:
         return str(self._bytes(version.source)) == version.tags.get("bytes")
-
-    def has_whole_champion(self) -> bool:
-        version = self._aliased()
-        return version is not None and self.is_whole(version) and self.champion() is not None
 
     def register(self, package: Packaged, run_id: str, tags: dict[str, str]) -> "ModelVersion":
         """Inside the MLflow run `run_id`."""
@@ -146,7 +136,7 @@ class Registry:
     def roll_back(self, to: int | None = None) -> str:
         """Makes version `to` champion; by default the one that the champion replaced."""
         with self.home.lock("promotion"):
-            current = self._aliased() if self.home.mlflow_database.exists() else None
+            current = self._aliased() if self.home.mlflow.exists() else None
             if current is None:
                 raise no_champion(self.home)
             target = str(to or current.tags.get("replaced", ""))
@@ -165,16 +155,22 @@ class Registry:
         for name, value in tags.items():
             self.client.set_model_version_tag(MODEL, version.version, name, value)
 
-    def _files(self, source: str | None) -> Path:
-        location = self.client.get_logged_model(str(source).removeprefix("models:/")).artifact_location
-        return Path(url2pathname(urlparse(location).path))
+    def _location(self, source: str | None) -> str:
+        return self.client.get_logged_model(str(source).removeprefix("models:/")).artifact_location
 
     def _bytes(self, source: str | None) -> int:
         """Leaves out what loading the model adds to its folder."""
-        files = (file for file in self._files(source).rglob("*") if file.is_file())
-        return sum(
-            file.stat().st_size for file in files if file.suffix != ".pyc" and file.name != "registered_model_meta"
-        )
+        from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
+
+        list_folder = get_artifact_repository(self._location(source)).list_artifacts
+        found, total = list_folder(None), 0
+        while found:
+            file = found.pop()
+            if file.is_dir:
+                found += list_folder(file.path)
+            elif not file.path.endswith((".pyc", "registered_model_meta")):
+                total += file.file_size or 0
+        return total
 
     def _is_registered(self) -> bool:
         return bool(self.client.search_registered_models(f"name = '{MODEL}'"))
@@ -185,4 +181,4 @@ class Registry:
 
 
 def no_champion(home: Home) -> InputError:
-    return InputError(f"{home.root} has no champion model. Train one with `toolwear run DATA`, or give --home.")
+    return InputError(f"{home} has no champion model. Train one with `toolwear run DATA`, or give --home.")

@@ -58,7 +58,7 @@ class Workspace(dg.ConfigurableResource):
 
     @property
     def store(self) -> Store:
-        return Store(self.home.store)
+        return self.home.store
 
     @property
     def settings(self) -> Settings:
@@ -68,9 +68,7 @@ class Workspace(dg.ConfigurableResource):
     def data(self) -> Path:
         if path := self.data_folder or self.home.remembered()[0]:
             return Path(path)
-        raise InputError(
-            f"{self.home.root} has no data folder yet. Use `toolwear run DATA` or `toolwear ui DATA` once."
-        )
+        raise InputError(f"{self.home} has no data folder yet. Use `toolwear run DATA` or `toolwear ui DATA` once.")
 
     def folder(self) -> DataFolder:
         if not self.unattended:
@@ -83,9 +81,11 @@ class Workspace(dg.ConfigurableResource):
         package = champion.package if champion and ask_champion else None
         return screen(cuts, folder, package, self.home.released(), lenient=self.unattended or champion is not None)
 
-    def require_trainable(self) -> None:
+    def require_trainable(self) -> Screened:
         """A refusal that reads no cut, to come before the long work."""
-        self.screened(ask_champion=False).trainable_cutters()
+        screened = self.screened(ask_champion=False)
+        screened.trainable_cutters()
+        return screened
 
     def training_set(self, instance: dg.DagsterInstance) -> TrainingSet:
         """As `wear_labels` last recorded it."""

@@ -12,8 +12,15 @@ import dagster as dg
 
 from toolwear_assets import jobs, partitions
 from toolwear_assets.arrivals import stale_cuts
-from toolwear_assets.changes import fleet_version, folder_state, settings_state, training_signature
-from toolwear_assets.events import latest_version, partition_versions
+from toolwear_assets.changes import (
+    FLEET_VERSION_TAG,
+    fleet_is_current,
+    fleet_version,
+    folder_state,
+    settings_state,
+    training_signature,
+)
+from toolwear_assets.events import partition_versions
 from toolwear_assets.keys import cut_of
 from toolwear_assets.pipeline.cuts import FEATURES
 from toolwear_assets.pipeline.sources import cut_keys, cuts_state, file_age, file_state, tables_of
@@ -21,6 +28,7 @@ from toolwear_assets.pipeline.versions import fingerprint
 from toolwear_assets.recovery import REFRESH_TAG, UNFINISHED, close_refreshes_if_abandoned
 from toolwear_assets.registry import Registry
 from toolwear_assets.resources import Workspace
+from toolwear_assets.series import is_in_a_series, series_tags
 from toolwear_assets.state import LATEST_TRAINING, Notebook
 from toolwear_assets.webhook import notify
 from toolwear_ml.errors import InputError
@@ -100,6 +108,8 @@ def new_cuts(context: dg.SensorEvaluationContext, workspace: Workspace) -> Decis
             context.log.warning(_gave_up("ingest").skip_message)
     # A cutter counts as settled only once a tick has found all its cuts materialised.
     context.update_cursor(json.dumps({name: state for name, state in states.items() if name not in unfinished}))
+    series = series_tags(len(requests))
+    requests = [request.with_replaced_attrs(tags={**request.tags, **series}) for request in requests]
     return requests or dg.SkipReason(f"Nothing to read for {', '.join(sorted(looked_at)) or 'a removed cutter'}.")
 
 
@@ -118,7 +128,7 @@ def fleet_changed(context: dg.SensorEvaluationContext, workspace: Workspace) -> 
         return dg.SkipReason("The fleet is being scored.")
     folder = workspace.folder()
     version = fleet_version(workspace, folder)
-    if version == latest_version(instance, "fleet_status") and workspace.home.report("fleet").exists():
+    if fleet_is_current(instance, workspace.home, version):
         return dg.SkipReason("The fleet page is up to date.")
     # Only once in a row, so that a table that is rewritten without pause cannot hold up the verdicts.
     settling = not all(file_age(path) >= workspace.settings.settle_seconds for path in tables_of(folder))
@@ -129,7 +139,7 @@ def fleet_changed(context: dg.SensorEvaluationContext, workspace: Workspace) -> 
     read = set(map(cut_of, partition_versions(instance, FEATURES)))
     if (backlog := len(set(cut_keys(folder)) - read)) > _CUTS_THE_FLEET_READS_ITSELF:
         return dg.SkipReason(f"Waiting for {backlog:,} new cuts to be read.")
-    return _attempt(instance, version) or _gave_up("score_fleet")
+    return _attempt(instance, version, {FLEET_VERSION_TAG: version}) or _gave_up("score_fleet")
 
 
 def _reason_not_to_retrain(instance: dg.DagsterInstance, workspace: Workspace, signature: str) -> dg.SkipReason | None:
@@ -152,13 +162,16 @@ def labels_changed(context: dg.SensorEvaluationContext, workspace: Workspace) ->
     last_state, signature, since = json.loads(context.cursor or '["", "", 0]')
     state = folder_state(workspace, folder) + settings_state(workspace)
     if state != last_state:
-        last_signature, signature = signature, training_signature(workspace, folder)
+        screened = workspace.screened(folder, ask_champion=False)
+        last_signature, signature = signature, training_signature(workspace, screened)
         since = since if signature == last_signature else time.time()
         context.update_cursor(json.dumps([state, signature, since]))
     if reason := _reason_not_to_retrain(instance, workspace, signature):
         return reason
     if (wait := since + workspace.settings.retrain_after_seconds - time.time()) > 0:
         return dg.SkipReason(f"The labelled data has changed. Retraining in {wait:.0f} s if it changes no more.")
+    if any(map(is_in_a_series, instance.get_runs(dg.RunsFilter(job_name="ingest", statuses=UNFINISHED)))):
+        return dg.SkipReason("Waiting for a backlog of cuts to be read.")
     workspace.require_trainable()
     return _attempt(instance, signature) or _gave_up("retrain")
 
@@ -171,10 +184,11 @@ def labels_changed(context: dg.SensorEvaluationContext, workspace: Workspace) ->
 )
 @_explained
 def scheduled_retraining(context: dg.ScheduleEvaluationContext, workspace: Workspace) -> Decision:
-    signature = training_signature(workspace, workspace.folder())
+    screened = workspace.screened(ask_champion=False)
+    signature = training_signature(workspace, screened)
     if reason := _reason_not_to_retrain(context.instance, workspace, signature):
         return reason
-    workspace.require_trainable()
+    screened.trainable_cutters()
     return dg.RunRequest(tags={_WORK_TAG: signature})
 
 

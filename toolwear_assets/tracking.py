@@ -1,6 +1,5 @@
 """Trainings as MLflow runs, through dagster-mlflow, and links to them."""
 
-import os
 import time
 import warnings
 from collections.abc import Iterator, Mapping
@@ -9,18 +8,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
-from urllib.parse import quote
 
 import dagster as dg
 
-from toolwear_assets.home import MLFLOW_UI_VARIABLE, Home
-from toolwear_assets.mlflow_store import EXPERIMENT, connect, tracking_uri
+from toolwear_assets.home import Home
+from toolwear_assets.mlflow_store import EXPERIMENT, ui_address
 from toolwear_assets.progress import Progress, logger
 
 
 def ui_link(*route: str) -> dg.MetadataValue:
-    address = os.environ.get(MLFLOW_UI_VARIABLE, "http://127.0.0.1:5000")
-    return dg.MetadataValue.url(f"{address}/#/{'/'.join(map(quote, route))}")
+    return dg.MetadataValue.url(ui_address(*route))
 
 
 def run_link(run: Mapping[str, str]) -> dg.MetadataValue:
@@ -52,7 +49,7 @@ class MlflowJournal(ExitStack):
 
         metrics = [Metric(name, value, int(time.time() * 1000), 0) for name, value in figures.items()]
         try:
-            connect(self.home).log_batch(run["run_id"], metrics)
+            self.home.mlflow.connect().log_batch(run["run_id"], metrics)
         except MlflowException as error:
             logger().warning("The figures could not be added to MLflow run %s: %s", run["run_id"], error)
 
@@ -61,8 +58,8 @@ class MlflowJournal(ExitStack):
             self.enter_context(warnings.catch_warnings(action="ignore", category=dg.BetaWarning))
             from dagster_mlflow import mlflow_tracking
 
-            connect(self.home)
-            config = {"experiment_name": EXPERIMENT, "mlflow_tracking_uri": tracking_uri(self.home)}
+            self.home.mlflow.connect()
+            config = {"experiment_name": EXPERIMENT, "mlflow_tracking_uri": self.home.mlflow.uri}
             resources = dg.build_resources(
                 {"mlflow": mlflow_tracking.configured(config)},
                 instance=self.context.instance,

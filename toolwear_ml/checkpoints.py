@@ -10,7 +10,7 @@ from pathlib import Path
 
 import torch
 from safetensors import SafetensorError
-from safetensors.torch import load_file, save
+from safetensors.torch import load, save
 from torch import Tensor, nn
 
 SECONDS_BETWEEN = 60
@@ -22,7 +22,10 @@ Part = nn.Module | torch.optim.Optimizer | Tensor
 
 @contextmanager
 def kept_in(folder: Path) -> Iterator[None]:
-    """Trainings within this keep checkpoints in `folder`, which must be for this very work alone."""
+    """Trainings within this keep checkpoints in `folder`, which must be for this very work alone.
+
+    It may be a `UPath`, in a bucket.
+    """
     token = _folder.set(folder)
     try:
         yield
@@ -42,7 +45,7 @@ def batches(
     done, waiting = 0, torch.empty(0, dtype=torch.long, device=device)
     if file:
         with suppress(FileNotFoundError, SafetensorError):
-            done, waiting = _restore(load_file(file), parts, device)
+            done, waiting = _restore(load(file.read_bytes()), parts, device)
     saved_at = time.monotonic()
     for step in range(done + 1, steps + 1):
         while len(waiting) < batch:
@@ -63,7 +66,7 @@ def _save(file: Path, parts: list[Part], step: int, waiting: Tensor) -> None:
     file.parent.mkdir(parents=True, exist_ok=True)
     draft = file.with_name(uuid.uuid4().hex)
     draft.write_bytes(save({key: tensor.cpu().contiguous().clone() for key, tensor in state.items()}))
-    draft.replace(file)
+    draft.rename(file)
 
 
 def _tensors(part: Part) -> dict[str, Tensor]:

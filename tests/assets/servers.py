@@ -18,11 +18,11 @@ def free_ports(count):
         return [held.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)]
 
 
-def wait_for(condition, seconds=120):
+def wait_for(condition, seconds=120, every=0.25):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, f"still waiting after {seconds} s"
-        time.sleep(0.25)
+        time.sleep(every)
     return result
 
 

@@ -51,7 +51,7 @@ def test_a_folder_that_cannot_be_trained_on_is_refused_before_any_work(new_shop,
     with pytest.raises(InputError, match=cause):
         shop.command(command, shop.data)
 
-    assert not (shop.home.store / "cleaned_signals").exists()
+    assert not (shop.home.store.root / "cleaned_signals").exists()
 
 
 @pytest.mark.parametrize(

@@ -7,23 +7,19 @@ import random
 import shutil
 import subprocess
 import sys
-from contextlib import nullcontext, suppress
-from dataclasses import replace
 from pathlib import Path
 
 import dagster as dg
 import pandas as pd
 import pytest
 
+from tests.assets.interrupting import assert_training_resumes
 from tests.assets.servers import run_command
-from toolwear_assets.pipeline.classifiers import Cell
-from toolwear_assets.pipeline.items import Items
 from toolwear_assets.pipeline.store import Store
 from toolwear_assets.recovery import UNFINISHED
 from toolwear_ml import checkpoints
 from toolwear_ml.classifiers import networks
 from toolwear_ml.errors import InputError
-from toolwear_ml.recipes import Recipe
 
 
 def verdicts(shop, cutter):
@@ -73,8 +69,8 @@ def test_twenty_kills_change_no_result_and_leave_nothing_open(trained, new_shop)
             kills += 1
         elif kills < 20:
             assert process.exitcode == 0
-            shutil.rmtree(shop.home.store / "wear_tracker")
-            shutil.rmtree(shop.home.store / "classifier_evaluation")
+            shutil.rmtree(shop.home.store.root / "wear_tracker")
+            shutil.rmtree(shop.home.store.root / "classifier_evaluation")
         if kills == 20:
             break
     shop.run()
@@ -93,44 +89,9 @@ def test_a_long_training_resumes_from_its_checkpoint_with_the_same_result(traine
     with trained.home.instance() as instance:
         data = trained.workspace.training_set(instance)
 
-    def train(store, journal):
-        own = replace(data, store=Store(tmp_path / store))
-        cell = Cell(
-            Items(own, Recipe.parse(f"{recipe}:gan_steps=5:view_steps=5:image_steps=5", data.settings)),
-            data.fold("all"),
-        )
-        cell.ensure(journal)
-        assert not list(own.store.root.glob("checkpoints/*"))
-        return [file.read_bytes() for file in sorted(cell.entry.folder.glob("*.safetensors"))]
+    assert_training_resumes(data, recipe, Store(tmp_path / "unbroken"), lambda: Store(tmp_path / "broken"))
 
-    unbroken, broken = Interrupting(at=None), Interrupting(at=4)
-    expected, weights = train("unbroken", unbroken), None
-    while weights is None:
-        with suppress(KeyboardInterrupt):
-            weights = train("broken", broken)
-
-    assert weights == expected
-    assert len(broken.stopped) >= 1
-    assert [step for step in broken.steps if step[1] < 4] == [step for step in unbroken.steps if step[1] < 4]
-
-
-class Interrupting:
-    """A journal that stops each training once, at one step."""
-
-    def __init__(self, at):
-        self.at, self.steps, self.stopped, self.run = at, [], set(), {}
-
-    def training(self, name, parameters):
-        return nullcontext(self)
-
-    def picture(self, name, png):
-        pass
-
-    def monitor(self, name, step, steps, figures):
-        self.steps.append((name, step))
-        if step == self.at and name not in self.stopped:
-            self.stopped.add(name)
-            raise KeyboardInterrupt
+    assert not list(tmp_path.glob("*/checkpoints/*"))
 
 
 def test_two_runs_at_once_do_the_work_once(new_shop):
@@ -176,7 +137,7 @@ def test_damaged_stored_files_are_computed_again(shop):
 
 
 def test_a_damaged_registered_model_is_registered_again(shop):
-    halve(next(shop.home.mlflow.rglob("model.json")))
+    halve(next(shop.home.mlflow.artifacts.rglob("model.json")))
     assert verdicts(shop, shop.data / "c1") == shop.before
 
     shop.run()
@@ -186,7 +147,7 @@ def test_a_damaged_registered_model_is_registered_again(shop):
 
 
 def test_the_champion_answers_while_mlflow_does_not(shop):
-    database = shop.home.mlflow_database
+    database = shop.home.mlflow.database
     whole = database.read_bytes()
     database.write_bytes(b"not a database" * 100)
     try:
@@ -241,7 +202,7 @@ def test_a_moved_home_keeps_its_champion_and_leaves_its_old_place_alone(shop):
 
     assert set(shop.run()) <= {"fleet_status"}
 
-    assert shop.registry.has_whole_champion()
+    assert shop.registry.whole_champion()
     assert shop.registry.champion().version == champion
     assert not old.exists()
 

@@ -30,7 +30,7 @@ def champion_model(context: dg.AssetExecutionContext, workspace: Workspace) -> d
     candidate = Candidate(Tracking(workspace.training_set(context.instance)))
     registry = Registry(workspace.home)
     with workspace.home.lock("promotion"):
-        if not registry.has_whole_champion() and (known := registry.last_known_champion()):
+        if not registry.whole_champion() and (known := registry.last_known_champion()):
             logger().warning("MLflow has lost the champion's files. Registering it again from the home's copy.")
             registry.promote(_registered(context, registry, known.package), replacing=None)
         version = _registered(context, registry, candidate.package())
@@ -76,7 +76,7 @@ def _registered(context: dg.AssetExecutionContext, registry: Registry, package: 
 
 
 def _consider(registry: Registry, version: "ModelVersion", margin: float) -> str:
-    champion = registry.champion() if registry.has_whole_champion() else None
+    champion = registry.whole_champion()
     if champion and champion.version == str(version.version):
         return "It is already champion."
     if version.tags.get("rolled_back") == "true":

@@ -7,8 +7,9 @@ from typing import Any
 import dagster as dg
 
 from toolwear_assets import display, partitions
+from toolwear_assets.cluster.services import GPU_POOL, ON_THE_GPU_QUEUE
 from toolwear_assets.events import materialised
-from toolwear_assets.pipeline.classifiers import Cell
+from toolwear_assets.pipeline.classifiers import Cell, CellsFailedError
 from toolwear_assets.pipeline.evaluations import Evaluation
 from toolwear_assets.pipeline.items import Items
 from toolwear_assets.pipeline.versions import code_version
@@ -56,7 +57,8 @@ CLASSIFIER, EVALUATION = "stage_classifier", "classifier_evaluation"
     partitions_def=partitions.cells,
     backfill_policy=dg.BackfillPolicy.single_run(),
     can_subset=True,
-    pool="gpu",
+    pool=GPU_POOL,
+    op_tags=ON_THE_GPU_QUEUE,
 )
 def classifier_cells(context: dg.AssetExecutionContext, workspace: Workspace) -> Iterator[Any]:
     data = workspace.training_set(context.instance)
@@ -83,10 +85,6 @@ def classifier_cells(context: dg.AssetExecutionContext, workspace: Workspace) ->
     if failures:
         first = next(iter(failures.values()))
         raise CellsFailedError(f"{len(failures)} of {len(context.partition_keys)} cells failed. {first}") from first
-
-
-class CellsFailedError(InputError):
-    pass
 
 
 def _train(cell: Cell, journal: MlflowJournal) -> dict[str, Any]:

@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING, Any
 import dagster as dg
 
 from toolwear_assets import checks, display
-from toolwear_assets.changes import fleet_version
-from toolwear_assets.files import write_atomically
+from toolwear_assets.changes import FLEET_VERSION_TAG, fleet_version
 from toolwear_assets.pipeline.cuts import CutStore
 from toolwear_assets.pipeline.versions import code_version
 from toolwear_assets.registry import Registry, no_champion
@@ -45,14 +44,14 @@ def fleet_status(context: dg.AssetExecutionContext, workspace: Workspace) -> dg.
         if not (champion := Registry(home).answering_champion()):
             raise no_champion(home)
         folder = workspace.folder()
-        version = fleet_version(workspace, folder)
+        version = context.run.tags.get(FLEET_VERSION_TAG) or fleet_version(workspace, folder)
         screened = workspace.screened(folder)
-        fleet = Fleet(CutStore(workspace.store, folder.rig, workspace.settings), screened, champion.package)
+        fleet = Fleet(CutStore(workspace.store, folder.rig, workspace.settings), screened, champion)
         statuses = fleet.statuses()
         notes = [fault.message for fault in screened.folder.faults if fault.kind == "cutter_set_aside"]
         rig = folder.rig.model_copy(update={"simulated": folder.rig.simulated or champion.package.rig.simulated})
         page = fleet_html(statuses, rig, f"version {champion.version}", datetime.now(UTC), notes)
-        write_atomically(home.report("fleet"), page)
+        address = home.publish("fleet", page)
         running = [_newest(status) for status in statuses if status.running and len(status.predictions)]
         _announce(Notebook(context.instance, f"announced/{folder.root}"), running, fleet.marks, rig.simulated)
     faults = [
@@ -63,7 +62,7 @@ def fleet_status(context: dg.AssetExecutionContext, workspace: Workspace) -> dg.
     return dg.MaterializeResult(
         data_version=dg.DataVersion(version),
         metadata={
-            "page": display.report_link(home, "fleet"),
+            "page": dg.MetadataValue.url(address),
             "champion version": int(champion.version),
             "to replace": sum(row["verdict"] == "replace" for row in running),
             "running cutters": display.table(running),

@@ -1,7 +1,6 @@
 import dagster as dg
 
-from toolwear_assets import display, partitions
-from toolwear_assets.files import write_atomically
+from toolwear_assets import partitions
 from toolwear_assets.home import Home
 from toolwear_assets.pipeline.report import PAGE, ComparisonReport, Report
 from toolwear_assets.pipeline.store import Entry
@@ -40,6 +39,6 @@ def experiment_comparison(context: dg.AssetExecutionContext, workspace: Workspac
 
 
 def _published(home: Home, name: str, entry: Entry, **metadata: str | int) -> dg.MaterializeResult:
-    write_atomically(home.report(name), (entry.folder / PAGE).read_text(encoding="utf-8"))
-    links = {"page": display.report_link(home, name), "path": dg.MetadataValue.path(home.report(name))}
+    page = home.publish(name, (entry.folder / PAGE).read_text(encoding="utf-8"))
+    links = {"page": dg.MetadataValue.url(page), "path": dg.MetadataValue.path(str(home.report(name)))}
     return dg.MaterializeResult(data_version=dg.DataVersion(entry.version), metadata={**metadata, **links})

@@ -5,6 +5,7 @@ import dagster as dg
 
 from toolwear_assets import checks, display, partitions
 from toolwear_assets.checks import SYNTHETIC
+from toolwear_assets.cluster.services import GPU_POOL, ON_THE_GPU_QUEUE
 from toolwear_assets.events import materialised
 from toolwear_assets.pipeline.synthetic import PICTURE, Synthetic
 from toolwear_assets.pipeline.versions import code_version
@@ -27,7 +28,8 @@ from toolwear_assets.tracking import MlflowJournal, run_link
     backfill_policy=dg.BackfillPolicy.single_run(),
     check_specs=checks.GAN_CHECKS,
     output_required=False,
-    pool="gpu",
+    pool=GPU_POOL,
+    op_tags=ON_THE_GPU_QUEUE,
 )
 def synthetic_windows(context: dg.AssetExecutionContext, workspace: Workspace) -> Iterator[Any]:
     data = workspace.training_set(context.instance)

@@ -4,6 +4,7 @@ import logging
 import sys
 from pathlib import Path
 
+from toolwear_assets.cluster.services import Services
 from toolwear_assets.files import draft_in
 from toolwear_assets.home import Home
 from toolwear_assets.progress import logger
@@ -25,6 +26,8 @@ def show_progress() -> None:
 
 
 def simulated_data(home: Home) -> Path:
+    if Services.from_environment():
+        raise InputError("A cluster needs a data folder that all its machines see. `toolwear simulate DIR` makes one.")
     with home.lock("simulated"):
         if not home.simulated.exists():
             from toolwear_ml.simulation import simulate

@@ -10,7 +10,6 @@ from toolwear_assets.commands.setup import refuse_home_among_cutters, show_progr
 from toolwear_assets.events import failing_checks
 from toolwear_assets.graph import graph
 from toolwear_assets.home import Home
-from toolwear_assets.mlflow_store import tracking_uri
 from toolwear_assets.pipeline.champion import Candidate
 from toolwear_assets.pipeline.report import TABLES
 from toolwear_assets.pipeline.tracker import Tracking
@@ -61,7 +60,7 @@ def run(home: Home, data: Path | None, overrides: dict[str, str], features_only:
     print(f"Report: {home.report('index')}")
     if champion:
         print(f"Fleet:  {home.report('fleet')}")
-        print(f"Model:  models:/{MODEL}@{ALIAS}, version {champion.version}, in {tracking_uri(home)}")
+        print(f"Model:  models:/{MODEL}@{ALIAS}, version {champion.version}, in {home.mlflow.shown}")
 
 
 def experiment(home: Home, data: Path, overrides: dict[str, str], recipes: list[str], seeds: int) -> None:
@@ -69,7 +68,7 @@ def experiment(home: Home, data: Path, overrides: dict[str, str], recipes: list[
         Recipe.parse(name, Settings.resolve(overrides))
     known_data, known_settings = home.remembered()
     if known_data and Path(known_data).resolve() not in (home.simulated, data.expanduser().resolve()):
-        raise InputError(f"{home.root} is the home of {known_data}. Give another --home to experiment on {data}.")
+        raise InputError(f"{home} is the home of {known_data}. Give another --home to experiment on {data}.")
     with _refreshing(home, data, overrides, remember=known_settings if known_data else overrides) as refresh:
         report = refresh.experiment(recipes, seeds)
     print((report.entry.folder / TABLES).read_text(encoding="utf-8"))

@@ -10,16 +10,11 @@ from contextlib import ExitStack, suppress
 from dataclasses import astuple, dataclass
 from pathlib import Path
 
-from filelock import Timeout
-
-from toolwear_assets.commands.setup import refuse_home_among_cutters, show_progress, simulated_data
-from toolwear_assets.graph import LOCATION
+from toolwear_assets.commands.setup import show_progress
+from toolwear_assets.commands.watching import Watch, workspace_file
 from toolwear_assets.home import HOME_VARIABLE, MLFLOW_UI_VARIABLE, REPORTS_VARIABLE, Home
-from toolwear_assets.mlflow_store import connect, tracking_uri
-from toolwear_assets.recovery import close_runs_of_a_stopped_daemon
+from toolwear_assets.mlflow_store import MlflowFolder
 from toolwear_ml.errors import InputError
-from toolwear_ml.recipes import recipes_of
-from toolwear_ml.settings import Settings
 
 _HOST = "127.0.0.1"
 _SECONDS_TO_STOP = 30
@@ -33,30 +28,20 @@ class Ports:
 
 
 def serve(home: Home, data: Path | None, overrides: dict[str, str], ports: Ports) -> None:
-    known_data, known_settings = home.remembered()
-    settings = known_settings | overrides
-    recipes_of(Settings.resolve(settings))
-    data = Path(data or known_data or simulated_data(home)).expanduser().absolute()
-    if not data.exists():
-        raise InputError(f"{data} does not exist. Give the folder that the machines export their cuts to.")
-    refuse_home_among_cutters(home, data)
+    if not isinstance(home.mlflow, MlflowFolder):
+        raise InputError("This machine is part of a cluster, whose UIs are services of their own: `toolwear cluster`.")
+    watch = Watch.of(home, data, overrides)
     with ExitStack() as running:
-        try:
-            running.enter_context(home.lock("ui").acquire(blocking=False))
-        except Timeout:
-            raise InputError(f"`toolwear ui` is already running on {home.root}. Stop it, or give --home.") from None
+        running.enter_context(watch.alone(f"`toolwear ui` is already running on {home}. Stop it, or give --home."))
         _require_free(ports)
         show_progress()
-        home.remember(data, settings)
-        with home.instance() as instance:
-            close_runs_of_a_stopped_daemon(instance, home)
-        connect(home)
+        watch.begin()
         home.report("index").parent.mkdir(exist_ok=True)
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         servers = {
             name: _start(running, home, name, command, ports) for name, command in _commands(home, ports).items()
         }
-        print(f"Watching {data}. Ctrl-C stops everything. Logs are in {home.logs}.")
+        print(f"Watching {watch.data}. Ctrl-C stops everything. Logs are in {home.logs}.")
         print(f"Dagster: {_address(ports.dagster)}\nMLflow:  {_address(ports.mlflow)}")
         print(
             f"Fleet:   {_address(ports.reports)}/fleet.html\nReport:  {_address(ports.reports)}/index.html",
@@ -82,14 +67,12 @@ def _require_free(ports: Ports) -> None:
 
 
 def _commands(home: Home, ports: Ports) -> dict[str, list[str]]:
-    workspace = home.dagster / "workspace.yaml"
-    module = f"{{module_name: toolwear_assets.definitions, location_name: {LOCATION}}}"
-    workspace.write_text(f"load_from: [python_module: {module}]\n", encoding="utf-8")
+    workspace, mlflow = workspace_file(home), MlflowFolder(home)
     return {
         "dagster": ["dagster", "dev", "-w", str(workspace), "--host", _HOST, "--port", str(ports.dagster)],
         "mlflow": [
-            *("mlflow", "server", "--backend-store-uri", tracking_uri(home), "--workers", "1"),
-            *("--no-serve-artifacts", "--default-artifact-root", (home.mlflow / "artifacts").as_uri()),
+            *("mlflow", "server", "--backend-store-uri", mlflow.uri, "--workers", "1"),
+            *("--no-serve-artifacts", "--default-artifact-root", mlflow.artifacts.as_uri()),
             *("--host", _HOST, "--port", str(ports.mlflow)),
         ],
         "reports": [

@@ -44,6 +44,15 @@ class Packaged:
 
 
 @dataclass(frozen=True)
+class Champion:
+    """A version in MLflow's registry, the run that registered it, and this machine's copy."""
+
+    version: str
+    run: str
+    package: Packaged
+
+
+@dataclass(frozen=True)
 class Candidate:
     tracking: "Tracking"
 

@@ -7,7 +7,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from toolwear_assets.files import write_atomically
 from toolwear_assets.pipeline.folds import Fold
 from toolwear_assets.pipeline.items import Items
 from toolwear_assets.pipeline.journal import Journal
@@ -22,6 +21,10 @@ if TYPE_CHECKING:
     from toolwear_ml.classifiers.base import Network
 
 TRACKER_FILE = "tracker.json"
+
+
+class CellsFailedError(InputError):
+    pass
 
 
 @dataclass(frozen=True)
@@ -59,16 +62,12 @@ class Cell:
         return self.entry.ensure(lambda folder: self._train(folder, journal))
 
     def record_failure(self, reason: str) -> None:
-        write_atomically(self._failure_note, reason)
+        self.data.store.notes.write(f"failures/{self.entry.version}", reason)
 
     @property
     def failure(self) -> str | None:
         """Why the last attempt at this very work failed, if one did."""
-        return self._failure_note.read_text(encoding="utf-8") if self._failure_note.exists() else None
-
-    @property
-    def _failure_note(self) -> Path:
-        return self.data.store.root / "failures" / self.entry.version
+        return self.data.store.notes.read(f"failures/{self.entry.version}")
 
     @property
     def _cross_fitted(self) -> bool:

@@ -1,5 +1,6 @@
 """What is stored for each cut."""
 
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from functools import cache
 from pathlib import Path
@@ -10,7 +11,7 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from toolwear_assets.pipeline.sources import Source, digest_of
-from toolwear_assets.pipeline.store import Entry, Facts, Store
+from toolwear_assets.pipeline.store import Entry, Facts, LostError, Store
 from toolwear_ml.data.records import CleanedCut, Fault
 from toolwear_ml.data.rig import Rig
 from toolwear_ml.data.table import CutKey, load_cut
@@ -45,12 +46,8 @@ class CutStore:
 
         @cache
         def cleaned() -> CleanedCut:
-            entry = self.entry(CLEANED, source)
-            if entry.exists():
-                return self._stored(entry)
-            cut = self._read(source)
-            entry.ensure(lambda folder: _write_cleaned(folder, cut))
-            computed.add(CLEANED)
+            cut, was_read = self._cleaned(source)
+            computed.update([CLEANED] * was_read)
             return cut
 
         for asset in assets:
@@ -68,7 +65,11 @@ class CutStore:
 
     def items(self, asset: str, source: Source) -> NDArray[np.float32]:
         """The windows of `domain_features`, or the PAA vectors of `gasf_images`."""
-        return np.load(self.ready(asset, source).folder / _ITEMS)
+        try:
+            folder = self.ready(asset, source).folder
+        except LostError:
+            folder = self.ready(asset, source).folder
+        return np.load(folder / _ITEMS)
 
     def summaries(self, sources: list[Source]) -> dict[CutKey, dict[str, float]]:
         """Empty for a cut that was set aside."""
@@ -78,7 +79,21 @@ class CutStore:
         return faults_in(self.ready(CLEANED, source).facts, source.key)
 
     def cleaned(self, source: Source) -> CleanedCut:
-        return self._stored(self.ready(CLEANED, source))
+        return self._cleaned(source)[0]
+
+    def _cleaned(self, source: Source) -> tuple[CleanedCut, bool]:
+        """And whether its file had to be read."""
+        entry = self.entry(CLEANED, source)
+        try:
+            with suppress(LostError):
+                if entry.exists():
+                    return self._stored(entry), False
+            cut = self._read(source)
+            entry.ensure(lambda folder: _write_cleaned(folder, cut))
+            return cut, True
+        finally:
+            # Signals are most of the store, and seldom read twice.
+            entry.release_copy()
 
     def _taker(self, asset: str, source: Source) -> Windowing | Imaging:
         if asset == FEATURES:

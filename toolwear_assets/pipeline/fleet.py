@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from toolwear_assets.pipeline.champion import Packaged
+from toolwear_assets.pipeline.champion import Champion
 from toolwear_assets.pipeline.cuts import CLEANED, CutStore
 from toolwear_assets.pipeline.quarantine import Screened
 from toolwear_assets.pipeline.sources import Source, cut_keys, cuts_state, file_state, sources_of
@@ -17,7 +17,7 @@ from toolwear_ml.data.records import Fault
 from toolwear_ml.data.table import assemble_table
 from toolwear_ml.errors import InputError
 from toolwear_ml.report.fleet_page import CutterStatus, by_urgency
-from toolwear_ml.serving.model import CLASSIFIER_STAGE, WearModel
+from toolwear_ml.serving.model import WearModel, without_opinions
 
 _IDLE = timedelta(days=14)
 _PREDICTIONS = "predictions.parquet"
@@ -27,7 +27,7 @@ _PREDICTIONS = "predictions.parquet"
 class Fleet:
     cuts: CutStore
     screened: Screened
-    champion: Packaged
+    champion: Champion
 
     def statuses(self) -> list[CutterStatus]:
         """A cutter stops running when it has been idle for long beside the others, or has been learnt from whole."""
@@ -37,7 +37,7 @@ class Fleet:
 
     @cached_property
     def _model(self) -> WearModel:
-        return replace(self.champion.model(), risk=self.cuts.settings.replace_risk)
+        return replace(self.champion.package.model(), risk=self.cuts.settings.replace_risk)
 
     def marks(self, name: str) -> list[str]:
         """A hash of each cut's summary, by which a tool is told from a later one of the same name."""
@@ -45,7 +45,7 @@ class Fleet:
 
     @cached_property
     def _entries(self) -> dict[str, Entry]:
-        shared = (str(self.champion.folder), self.cuts.rig, self.cuts.settings.replace_risk)
+        shared = (self.champion.run, self.cuts.rig, self.cuts.settings.replace_risk)
         entries = {}
         for name, cutter in self.screened.folder.cutters.items():
             labels, logged = self.screened.labels.loc[[name]], cutter.summary_file and file_state(cutter.summary_file)
@@ -64,7 +64,7 @@ class Fleet:
         faults = [Fault(**fault) for fault in facts["faults"]]
         if reason := self.screened.quarantined.get(name):
             faults.append(Fault("quarantined", reason, name))
-        learnt_whole = name in self.champion.provenance["label_versions"] and pd.notna(measured.iloc[-1])
+        learnt_whole = name in self.champion.package.provenance["label_versions"] and pd.notna(measured.iloc[-1])
         return CutterStatus(
             name=name,
             predictions=pd.read_parquet(entry.folder / _PREDICTIONS),
@@ -93,12 +93,12 @@ class Fleet:
         except InputError as error:
             problem = str(error)
         predictions.to_parquet(draft / _PREDICTIONS)
-        signals = table.summaries.drop(columns=CLASSIFIER_STAGE, errors="ignore")
+        signals = without_opinions(table).summaries
         marks = pd.util.hash_pandas_object(signals).astype(str).tolist() if len(signals) else []
         return {"faults": list(map(asdict, faults)), "problem": problem, "marks": marks}
 
     def _opinion(self, source: Source) -> dict[str, float]:
         cut = self.cuts.entry(CLEANED, source).version
-        entry = self.cuts.store.entry("opinions", str(self.champion.folder), cut, source.rpm)
+        entry = self.cuts.store.entry("opinions", self.champion.run, cut, source.rpm)
         entry.ensure(lambda _: self._model.opinion(self.cuts.cleaned(source), source.rpm))
         return entry.facts

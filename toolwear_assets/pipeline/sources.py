@@ -10,7 +10,6 @@ from pathlib import Path
 
 from xxhash import xxh3_128
 
-from toolwear_assets.files import write_atomically
 from toolwear_assets.pipeline.store import Store
 from toolwear_assets.pipeline.versions import fingerprint
 from toolwear_ml.data.folder import Cutter, DataFolder, file_behind
@@ -68,15 +67,15 @@ def digest_of(store: Store, path: Path) -> str:
     """A file is hashed again only when the file system says that it has been touched."""
     path = file_behind(path)
     try:
-        memo = store.root / "digests" / fingerprint(str(path), file_state(path))
-        if memo.exists() and len(digest := memo.read_text(encoding="ascii")) == 32:
+        memo = f"digests/{fingerprint(str(path), file_state(path))}"
+        if len(digest := store.notes.read(memo) or "") == 32:
             return digest
         with path.open("rb") as file:
             digest = hashlib.file_digest(file, xxh3_128).hexdigest()
     except (FileNotFoundError, PermissionError):
         # Reading it will say why, and set the cut aside.
         return "unreadable"
-    write_atomically(memo, digest)
+    store.notes.write(memo, digest)
     return digest
 
 

@@ -8,22 +8,36 @@ from pathlib import Path
 from typing import Any, Self
 
 from toolwear_assets.files import draft_in
+from toolwear_assets.notes import FileNotes, Notes
 from toolwear_assets.pipeline.versions import code_version, fingerprint
 from toolwear_ml.errors import InputError
 
 FORMAT_VERSION = 1
-_RECORD = "record.json"
+RECORD = "record.json"
 
 Facts = dict[str, Any]
 
 
+class LostError(InputError):
+    """A result's files went missing after it was found. It no longer exists, so it can be computed again."""
+
+
 @dataclass(frozen=True)
 class Entry:
-    folder: Path
+    path: Path
 
     @property
     def version(self) -> str:
-        return self.folder.name
+        return self.path.name
+
+    @property
+    def folder(self) -> Path:
+        """Its files, on this machine."""
+        return self.path
+
+    @property
+    def address(self) -> str:
+        return str(self.path)
 
     @property
     def facts(self) -> Facts:
@@ -33,8 +47,7 @@ class Entry:
         """False too when a file has been deleted or cut short, so that it is computed again."""
         try:
             record = self._record()
-            sizes = record["files"].items()
-            whole = all((self.folder / name).stat().st_size == size for name, size in sizes)
+            whole = all((self.path / name).stat().st_size == size for name, size in record["files"].items())
         except (OSError, ValueError):
             return False
         return whole and record["format"] == FORMAT_VERSION
@@ -50,34 +63,46 @@ class Entry:
         """Unless it exists, has `build` fill a folder and say what it did. True if it had to."""
         if self.exists():
             return False
-        self.folder.parent.mkdir(parents=True, exist_ok=True)
-        with draft_in(self.folder.parent.parent) as draft:
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        with draft_in(self.path.parent.parent) as draft:
             facts = build(draft)
             sizes = {str(file.relative_to(draft)): file.stat().st_size for file in draft.rglob("*") if file.is_file()}
-            record = {"format": FORMAT_VERSION, "files": sizes, "facts": facts}
-            (draft / _RECORD).write_text(json.dumps(record), encoding="utf-8")
-            self._install(draft)
+            self._install(draft, {"format": FORMAT_VERSION, "files": sizes, "facts": facts})
         return True
 
-    def _install(self, draft: Path) -> None:
+    def release_copy(self) -> None:
+        """Frees this machine's disk of files that are also kept elsewhere."""
+
+    def _install(self, draft: Path, record: Facts) -> None:
+        (draft / RECORD).write_text(json.dumps(record), encoding="utf-8")
         try:
-            draft.rename(self.folder)
+            draft.rename(self.path)
         except OSError:
             # Either another run finished the same work first, or a damaged copy is in the way.
             if not self.exists():
-                shutil.rmtree(self.folder, ignore_errors=True)
-                draft.rename(self.folder)
+                shutil.rmtree(self.path, ignore_errors=True)
+                draft.rename(self.path)
 
     def _record(self) -> Facts:
-        return json.loads((self.folder / _RECORD).read_bytes())
+        return json.loads((self.path / RECORD).read_bytes())
 
 
 @dataclass(frozen=True)
 class Store:
     root: Path
 
+    def __str__(self) -> str:
+        return str(self.root)
+
+    @property
+    def notes(self) -> Notes:
+        return FileNotes(self.root)
+
     def entry(self, kind: str, *inputs: object) -> Entry:
         return self.named(kind, fingerprint(code_version(kind), *inputs))
 
     def named(self, kind: str, version: str) -> Entry:
         return Entry(self.root / kind / version)
+
+    def checkpoints(self, entry: Entry) -> Path:
+        return self.root / "checkpoints" / entry.version

@@ -15,6 +15,7 @@ from toolwear_ml.data.records import CleanedCut, CutTable, Fault, stage_of
 from toolwear_ml.data.rig import Rig
 from toolwear_ml.data.table import assemble_table, map_cuts
 from toolwear_ml.errors import InputError
+from toolwear_ml.evaluation.stage_baselines import uninspected_wear
 from toolwear_ml.monitoring.drift import drift_faults
 from toolwear_ml.monitoring.envelope import Envelope
 from toolwear_ml.promotion.screening import unreleased_suspects
@@ -81,15 +82,17 @@ class WearModel:
         """By the table's own wear limits, which a shop may change without retraining."""
         rig = self.rig.model_copy(update={"wear_limit_um": table.rig.wear_limit_um})
         tracker = self.tracker.model_copy(update={"rig": rig})
-        rows = tracker.predict(_signals(table), self.risk, table.summaries.get(CLASSIFIER_STAGE))
+        rows = tracker.predict(without_opinions(table), self.risk, table.summaries.get(CLASSIFIER_STAGE))
         return rows.assign(stage=np.array(table.rig.stage_names)[stage_of(rows["wear_um"], table.rig)])
 
     def warnings(self, table: CutTable) -> list[Fault]:
-        return drift_faults(_signals(table)) + self.envelope.faults(_signals(table))
+        return drift_faults(without_opinions(table)) + self.envelope.faults(without_opinions(table))
 
     def assess(self, table: CutTable, released: Mapping[str, str]) -> tuple[pd.DataFrame, list[Fault]]:
         """Verdicts and warnings, with suspect inspections ignored unless `released` vouches for them."""
-        suspects = unreleased_suspects(table.labels, table.rig, released)
+        inspected = table.labels["wear_um"].notna().any()
+        estimates = uninspected_wear(self.tracker, without_opinions(table)) if inspected else None
+        suspects = unreleased_suspects(table.labels, table.rig, released, estimates)
         trusted = ~table.labels.index.get_level_values("cutter").isin(suspects)
         rows = self.predict(replace(table, labels=table.labels.assign(wear_um=table.labels["wear_um"].where(trusted))))
         ignored = [Fault("quarantined", f"The measured wear is ignored. {why}", name) for name, why in suspects.items()]
@@ -116,5 +119,5 @@ class WearModel:
         return cls(manifest.tracker, manifest.envelope, manifest.risk, classifier)
 
 
-def _signals(table: CutTable) -> CutTable:
+def without_opinions(table: CutTable) -> CutTable:
     return replace(table, summaries=table.summaries.drop(columns=CLASSIFIER_STAGE, errors="ignore"))

@@ -1,0 +1,80 @@
+"""What the machines share through Postgres: small notes, and locks."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import sqlalchemy
+
+from toolwear_assets.home import BusyError
+from toolwear_ml.errors import InputError
+
+_TABLE = "CREATE TABLE IF NOT EXISTS toolwear_notes (name text PRIMARY KEY, content text NOT NULL)"
+_LOCK_KEY = "hashtextextended('toolwear/' || %s, 0)"
+# So that the server ends the locks of a machine that has lost its power, within a minute.
+_PROBING = "-c tcp_keepalives_idle=30 -c tcp_keepalives_interval=10 -c tcp_keepalives_count=3"
+
+
+@dataclass(frozen=True, repr=False)
+class Database:
+    url: str
+
+    def read(self, name: str) -> str | None:
+        rows = self._execute("SELECT content FROM toolwear_notes WHERE name = %s", name)
+        return rows[0][0] if rows else None
+
+    def write(self, name: str, text: str) -> None:
+        upsert = (
+            "INSERT INTO toolwear_notes VALUES (%s, %s) ON CONFLICT (name) DO UPDATE SET content = excluded.content"
+        )
+        self._execute(upsert, name, text)
+
+    def delete(self, name: str) -> None:
+        self._execute("DELETE FROM toolwear_notes WHERE name = %s", name)
+
+    @contextmanager
+    def lock(self, name: str, wait: bool) -> Iterator[None]:
+        with self._explained():
+            connection = _engine(self.url, os.getpid()).connect()
+        # Out of the pool, so that closing it ends the session and with it the lock.
+        connection.detach()
+        with connection:
+            with self._explained():
+                take = "pg_advisory_lock" if wait else "pg_try_advisory_lock"
+                taken = connection.exec_driver_sql(f"SELECT {take}({_LOCK_KEY})", (name,)).scalar()
+            if taken is False:
+                raise BusyError(name)
+            yield
+
+    def _execute(self, statement: str, *values: str) -> list[Any]:
+        with self._explained(), _engine(self.url, os.getpid()).connect() as connection:
+            result = connection.exec_driver_sql(statement, values)
+            return list(result) if result.returns_rows else []
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlalchemy.exc.OperationalError as error:
+            cause = " ".join(str(error.orig).split())
+            raise InputError(f"Postgres did not answer ({cause}). Check it, and TOOLWEAR_DATABASE_URL.") from None
+
+
+@cache
+def _engine(url: str, process: int) -> sqlalchemy.Engine:
+    """One for each process, since a connection does not survive a fork."""
+    engine = sqlalchemy.create_engine(
+        url,
+        isolation_level="AUTOCOMMIT",
+        pool_pre_ping=True,
+        pool_size=3,
+        max_overflow=-1,
+        connect_args={"connect_timeout": 10, "options": _PROBING},
+    )
+    with engine.connect().execution_options(isolation_level="READ COMMITTED") as connection, connection.begin():
+        connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_LOCK_KEY})", ("table",))
+        connection.exec_driver_sql(_TABLE)
+    return engine

@@ -1,0 +1,118 @@
+"""Results that every machine sees: their files are in the bucket, and their records in Postgres.
+
+A record is written after its files and names the one upload that holds them, so a result appears whole or not
+at all, and two workers that compute it at once cannot mix their files. A machine keeps copies of what it reads.
+"""
+
+import json
+import shutil
+import uuid
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from toolwear_assets.cluster.bucket import reaching
+from toolwear_assets.cluster.database import Database
+from toolwear_assets.notes import Notes
+from toolwear_assets.pipeline.cuts import CUT_ASSETS
+from toolwear_assets.pipeline.store import FORMAT_VERSION, Entry, Facts, LostError, Store
+
+
+@dataclass(frozen=True)
+class SharedStore(Store):
+    """`root` holds this machine's copies."""
+
+    bucket: Any
+    database: Database
+
+    def __str__(self) -> str:
+        return str(self.bucket)
+
+    @property
+    def notes(self) -> Notes:
+        return self.database
+
+    def named(self, kind: str, version: str) -> Entry:
+        return SharedEntry(self.root / kind / version, self)
+
+    def checkpoints(self, entry: Entry) -> Path:
+        return self.bucket / "checkpoints" / entry.version
+
+
+@dataclass(frozen=True)
+class SharedEntry(Entry):
+    store: SharedStore
+
+    @property
+    def folder(self) -> Path:
+        record = self._record()
+        copy = self._copy(record)
+        copy.ensure(lambda draft: self._download(record, draft))
+        return copy.path
+
+    @property
+    def address(self) -> str:
+        return str(self._upload(self._record()))
+
+    def exists(self) -> bool:
+        """A cut's files are taken on trust: there are too many to list, and any reader can compute one again."""
+        record = self._found()
+        if record is None or record["format"] != FORMAT_VERSION:
+            return False
+        if self._kind in CUT_ASSETS or not record["files"]:
+            return True
+        upload = self._upload(record)
+        with reaching(self.store):
+            listed = upload.fs.find(upload.path, detail=True)
+        return all(listed.get((upload / name).path, {}).get("size") == size for name, size in record["files"].items())
+
+    def release_copy(self) -> None:
+        if record := self._found():
+            shutil.rmtree(self._copy(record).path, ignore_errors=True)
+
+    def _install(self, draft: Path, record: Facts) -> None:
+        record = record | {"upload": f"{self.version}-{uuid.uuid4().hex[:8]}"}
+        upload = self._upload(record)
+        with reaching(self.store):
+            for name in record["files"]:
+                upload.fs.put_file(str(draft / name), (upload / name).path)
+        if not self.exists():
+            self.store.database.write(self._name, json.dumps(record))
+            self._copy(record)._install(draft, record)
+
+    def _download(self, record: Facts, draft: Path) -> Facts:
+        upload = self._upload(record)
+        for name, size in record["files"].items():
+            (draft / name).parent.mkdir(parents=True, exist_ok=True)
+            try:
+                with reaching(self.store):
+                    upload.fs.get_file((upload / name).path, str(draft / name))
+                whole = (draft / name).stat().st_size == size
+            except FileNotFoundError:
+                whole = False
+            if not whole:
+                self.store.database.delete(self._name)
+                raise LostError(f"{upload / name} is missing or damaged. Run again, and it is computed again.")
+        return {}
+
+    def _record(self) -> Facts:
+        if (record := self._found()) is None:
+            raise LostError(f"{self._name} is no longer in the store. Run again, and it is computed again.")
+        return record
+
+    def _found(self) -> Facts | None:
+        return json.loads(self.store.database.read(self._name) or "null")
+
+    def _upload(self, record: Facts) -> Any:
+        return self.store.bucket / self._kind / record["upload"]
+
+    def _copy(self, record: Facts) -> Entry:
+        return Entry(self.path.with_name(record["upload"]))
+
+    @property
+    def _kind(self) -> str:
+        return self.path.parent.name
+
+    @property
+    def _name(self) -> str:
+        return f"{self._kind}/{self.version}"

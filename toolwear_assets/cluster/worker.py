@@ -1,0 +1,80 @@
+"""A Celery worker that runs Dagster's steps, one at a time, and loses none when it is killed."""
+
+import time
+import uuid
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+from celery import Task, bootsteps
+from celery.worker.state import reserved_requests
+from dagster._grpc.types import ExecuteStepArgs
+from dagster._serdes import unpack_value
+from dagster_celery.make_app import make_app
+from dagster_celery.tasks import create_task
+from redis import Redis, RedisError
+
+from toolwear_assets.cluster.celery_settings import LEASE_SECONDS, SETTINGS
+from toolwear_assets.cluster.home import ClusterHome
+
+_ATTEMPTS = 3
+_ATTEMPTS_LAST_SECONDS = 30 * 24 * 3600
+_RENEWALS_A_LEASE = 6
+_MOST_IDLE_KILOBYTES = 2_000_000
+
+
+class StepRefusedError(Exception):
+    pass
+
+
+def work(home: ClusterHome, queues: Sequence[str]) -> None:
+    broker = home.services.broker
+    app = make_app({"broker": broker, "backend": broker, "config_source": SETTINGS})
+    redis = Redis.from_url(broker, socket_timeout=LEASE_SECONDS / _RENEWALS_A_LEASE)
+    create_task(app, base=_Step, home=home, redis=redis)
+
+    class Leases(bootsteps.StartStopStep):
+        requires = ("celery.worker.components:Timer",)
+
+        def start(self, worker: Any) -> None:
+            worker.timer.call_repeatedly(LEASE_SECONDS / _RENEWALS_A_LEASE, _renew_leases, (home, redis))
+
+    app.steps["worker"].add(Leases)
+    app.worker_main(
+        [
+            *("worker", "--queues", ",".join(queues), "--hostname", f"{'+'.join(queues)}-{uuid.uuid4().hex[:6]}@%h"),
+            # A step uses every core by itself.
+            *("--concurrency", "1", "--max-memory-per-child", str(_MOST_IDLE_KILOBYTES)),
+            *("--without-gossip", "--without-mingle", "--without-heartbeat"),
+        ]
+    )
+
+
+def _renew_leases(home: ClusterHome, redis: Redis) -> None:
+    """Celery hands a step to another worker a fixed time after it was taken, alive or not: too soon for a training,
+    or too late after a crash. Renewing that time makes it count from this worker's last sign of life."""
+    with suppress(RedisError):
+        redis.ping()
+        for message in [request.message for request in reserved_requests]:
+            redis.zadd(message.channel.unacked_index_key, {message.delivery_tag: time.time()}, xx=True)
+        (home.root / "alive").touch()
+
+
+class _Step(Task):
+    home: ClusterHome
+    redis: Redis
+
+    def before_start(self, task_id: str, args: object, kwargs: dict[str, Any]) -> None:
+        counter = f"toolwear-attempts-{task_id}"
+        attempt = self.redis.incr(counter)
+        self.redis.expire(counter, _ATTEMPTS_LAST_SECONDS)
+        step = unpack_value(kwargs["execute_step_args_packed"], ExecuteStepArgs)
+        with self.home.instance() as instance:
+            run = instance.get_run_by_id(step.run_id)
+            if run is None or run.is_finished:
+                raise StepRefusedError("Its run ended while it waited.")
+            if attempt > _ATTEMPTS:
+                raise StepRefusedError(f"{_ATTEMPTS} workers were lost in this step. Do they run out of memory?")
+            if attempt > 1:
+                message = f"Its worker was lost, so the step starts again: attempt {attempt} of {_ATTEMPTS}."
+                instance.report_engine_event(message, run, step_key=next(iter(step.step_keys_to_execute or ()), None))
