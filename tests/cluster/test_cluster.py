@@ -1,0 +1,212 @@
+"""The tests share one cluster and leave it working. Those that change it come last."""
+
+import itertools
+import json
+import shutil
+from dataclasses import replace
+
+import dagster as dg
+import numpy as np
+import pandas as pd
+import pytest
+import requests
+from playwright.sync_api import expect
+
+from tests.assets.interrupting import assert_training_resumes
+from tests.assets.servers import wait_for
+from tests.cluster.conftest import STUCK_CUT
+from toolwear_assets.events import latest_version, partition_versions
+from toolwear_assets.home import BusyError
+from toolwear_assets.pipeline.cuts import CUT_ASSETS, CutStore
+from toolwear_assets.pipeline.store import Store
+from toolwear_assets.pipeline.training_set import TrainingSet
+from toolwear_assets.registry import Registry
+from toolwear_ml import checkpoints
+from toolwear_ml.settings import Settings
+
+SUCCESS = dg.DagsterRunStatus.SUCCESS
+
+
+def training_set(embedded):
+    with embedded.home.instance() as instance:
+        entry = embedded.home.store.named("wear_labels", latest_version(instance, "wear_labels"))
+    return TrainingSet.load(embedded.home.store, Settings.resolve(embedded.settings), entry)
+
+
+def test_the_sensors_alone_take_it_from_files_to_a_champion_and_a_fleet_page(cluster):
+    assert [(run.job_name, run.status) for run in cluster.runs() if not run.is_success] == []
+    assert len(cluster.runs("retrain")) == 1
+    assert Registry(cluster.home).whole_champion().version == "1"
+    assert cluster.metadata("fleet_status")["champion version"] == 1
+    assert "case16" in cluster.home.report("fleet").read_text()
+    assert [each.name for each in cluster.stack if not wait_for(each.is_healthy)] == []
+    assert cluster.home.mlflow.open_runs() == {}
+
+
+def test_ingest_spreads_over_the_cpu_workers_and_training_goes_to_the_gpu_queue(cluster):
+    workers = {}
+    for run in cluster.runs():
+        workers.setdefault(run.job_name, set()).update(cluster.workers_of(run.run_id))
+
+    assert workers["ingest"] == {"worker-1", "worker-2"}
+    assert workers["synthesise"] == workers["train_classifiers"] == {"cpu-trainer"}
+    assert "cpu-trainer" not in workers["publish"] | workers["score_fleet"]
+
+
+def test_a_worker_killed_in_a_step_costs_one_retry(cluster):
+    first, second = cluster.workers_of(cluster.stuck_run)
+    messages = [entry.message for entry in cluster.instance.all_logs(cluster.stuck_run)]
+
+    assert first == cluster.killed != second
+    assert "Its worker was lost, so the step starts again: attempt 2 of 3." in messages
+    assert cluster.instance.get_run_by_id(cluster.stuck_run).is_success
+
+
+@pytest.mark.parametrize("asset", CUT_ASSETS)
+def test_every_cut_has_the_files_and_facts_of_the_embedded_run(cluster, embedded, asset):
+    with embedded.home.instance() as instance:
+        versions = partition_versions(instance, asset)
+
+    assert partition_versions(cluster.instance, asset) == versions
+    assert len(versions) == 167
+    for version in versions.values():
+        shared, own = (home.store.named(asset, version) for home in (cluster.home, embedded.home))
+        assert json.dumps(shared.facts) == json.dumps(own.facts).replace(str(embedded.data), "/data")
+        (file,) = [file for file in own.folder.iterdir() if file.name != "record.json"]
+        assert (shared.folder / file.name).read_bytes() == file.read_bytes()
+
+
+def test_the_checks_saw_every_cut_though_no_run_did(cluster, embedded):
+    key = dg.AssetCheckKey(dg.AssetKey("cleaned_signals"), "channels_are_sound")
+    history = cluster.instance.event_log_storage.get_asset_check_execution_history(key, limit=100)
+
+    made = [each.evaluation.description for each in history if isinstance(each.evaluation, dg.AssetCheckEvaluation)]
+
+    assert made == [embedded.check("cleaned_signals", "channels_are_sound").description]
+
+
+def test_the_tracker_predicts_as_the_embedded_one_does(cluster, embedded):
+    held_out = [each.champion().package.record().predictions for each in (Registry(cluster.home), embedded.registry)]
+    pd.testing.assert_frame_equal(*held_out, check_exact=True)
+
+    verdicts = json.loads(cluster.command("predict", "/data/case11", "--json").stdout)
+    assert verdicts == json.loads(embedded.command("predict", embedded.data / "case11", "--json").stdout)
+
+
+def test_no_worker_keeps_signals_on_its_own_disk(cluster):
+    kept = {file.name for each in cluster.stack.nodes for file in (each.folder / "state").rglob("*")}
+
+    assert "items.npy" in kept
+    assert "signals.parquet" not in kept
+
+
+def test_the_command_finds_nothing_to_do(cluster, embedded):
+    ran = cluster.command("run", "/data", *embedded.options())
+
+    assert "Nothing has changed" in ran.stdout, ran.stderr
+    assert "Report: s3://toolwear/reports/index.html" in ran.stdout
+
+
+def test_what_cannot_work_on_a_cluster_is_refused(cluster):
+    refusals = {
+        ("cluster", "daemon", "/data"): "already has a daemon",
+        ("ui", "/data"): "part of a cluster",
+        ("run",): "needs a data folder",
+        ("cluster", "worker", "--queue", "tpu"): "the queues are cpu and gpu",
+    }
+    for arguments, reason in refusals.items():
+        refused = cluster.command(*arguments)
+        assert (refused.returncode, reason in refused.stderr) == (2, True), refused.stderr
+
+
+def test_the_stores_ask_for_their_passwords(cluster):
+    stack = cluster.stack
+    assert requests.get(f"http://{stack['s3'].address}:8333/toolwear/reports/fleet.html", timeout=9).status_code == 403
+    assert "NOAUTH" in stack["daemon"].execute("redis-cli", "-h", "redis", "ping").stdout
+
+    url = "TOOLWEAR_DATABASE_URL=postgresql+psycopg2://toolwear:wrong-secret@postgres/dagster"
+    refused = stack["daemon"].execute("env", url, "toolwear", "rollback")
+    assert (refused.returncode, "password authentication failed" in refused.stderr) == (2, True)
+    assert "wrong-secret" not in refused.stderr
+
+
+def test_a_lock_holds_across_machines_and_ends_with_its_holder(cluster):
+    with cluster.home.lock("probe"), pytest.raises(BusyError), cluster.home.lock("probe", wait=False):
+        pass
+    with cluster.home.lock("probe"), pytest.raises(BusyError), cluster.home.lock("ui", wait=False):
+        pass
+
+
+def test_a_training_resumes_on_another_machine(cluster, embedded, tmp_path, monkeypatch):
+    monkeypatch.setattr(checkpoints, "SECONDS_BETWEEN", 0)
+    machines = (replace(cluster.home.store, root=tmp_path / str(number)) for number in itertools.count())
+
+    assert_training_resumes(training_set(embedded), "none-fft", Store(tmp_path / "alone"), lambda: next(machines))
+
+
+def test_a_cut_lost_from_the_bucket_is_computed_again_by_its_reader(cluster, embedded, tmp_path):
+    data, store = training_set(embedded), replace(cluster.home.store, root=tmp_path)
+    source = next(each for each in data.sources if f"{each.cutter}/{each.cut:03d}" == STUCK_CUT)
+    shared, own = (CutStore(each, data.rig, data.settings) for each in (store, embedded.home.store))
+    for asset in CUT_ASSETS:
+        store.bucket.fs.rm(shared.entry(asset, source).address, recursive=True)
+
+    np.testing.assert_array_equal(shared.items("domain_features", source), own.items("domain_features", source))
+    assert store.bucket.fs.ls(shared.entry("cleaned_signals", source).address)
+
+
+def test_a_result_lost_from_the_bucket_is_stale(cluster, embedded):
+    fs = cluster.home.store.bucket.fs
+    for file in fs.glob("toolwear/store/wear_tracker/*/tracker.json"):
+        fs.pipe_file(file, b"{")
+
+    ran = cluster.command("run", "/data", *embedded.options())
+
+    assert "Making wear_tracker\n" in ran.stderr
+    assert ran.returncode == 0
+
+
+def test_the_reports_open_in_mlflow_and_a_backfill_runs_from_dagster(cluster, page):
+    mlflow, dagster = cluster.stack["mlflow"].address, f"http://{cluster.stack['webserver'].address}:3000"
+    page.goto(cluster.metadata("fleet_status")["page"].replace("127.0.0.1", mlflow))
+    expect(page.frame_locator("iframe").locator("[data-cutter=case16]")).to_be_attached(timeout=60_000)
+    page.screenshot(path="/tmp/mlflow_fleet.png")
+
+    page.goto(f"{dagster}/assets/gasf_images?view=partitions")
+    page.get_by_role("button", name="Materialize").first.click()
+    page.get_by_role("dialog").get_by_role("button", name="All", exact=True).click()
+    page.get_by_role("button", name="Launch backfill").click()
+    wait_for(lambda: [each for each in cluster.instance.get_backfills() if each.status.value == "COMPLETED_SUCCESS"])
+    (run,) = cluster.runs("__ASSET_JOB")
+    assert cluster.workers_of(run.run_id) in (["worker-1"], ["worker-2"])
+
+
+def test_a_new_cutter_is_scored_once_even_while_mlflow_is_down(cluster):
+    scorings = len(cluster.runs("score_fleet"))
+    cluster.stack["mlflow"].kill()
+    for node in cluster.stack.nodes:
+        (node.data / "new").mkdir()
+        shutil.copyfile(node.data / "case16" / "run_1.csv", node.data / "new" / "run_1.csv")
+        conditions = (node.data / "conditions.csv").read_text()
+        (row,) = [line for line in conditions.splitlines() if line.startswith("case16,1,")]
+        (node.data / "conditions.csv").write_text(f"{conditions}{row.replace('case16', 'new')}\n")
+
+    wait_for(lambda: 'data-cutter="new"' in cluster.home.report("fleet").read_text())
+    assert "new at cut 1" in cluster.command("predict", "/data/new").stdout
+    refused = cluster.command("rollback")
+    assert (refused.returncode, "MLflow server did not answer" in refused.stderr) == (2, True)
+
+    cluster.stack["mlflow"].start()
+    cluster.stack["mlflow"].wait_until_healthy()
+    cluster.wait_until_idle()
+    assert len(cluster.runs("score_fleet", SUCCESS)) - scorings in (1, 2)
+
+
+def test_a_workers_error_reaches_the_command_and_fails_only_its_cells(cluster, embedded):
+    recipes = ["--recipe", "none-time:window_samples=100000", "--recipe", "none-tracker", "--seeds", "1"]
+
+    ran = cluster.command("experiment", "/data", *recipes, *embedded.options())
+
+    assert "Failed cells: 4" in ran.stderr
+    assert "long and sound enough" in cluster.home.report("comparison").read_text()
+    assert "Traceback" not in ran.stderr
