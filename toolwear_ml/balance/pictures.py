@@ -1,5 +1,7 @@
 """Real beside synthetic signals and spectra: the GAN paper's Figure 8."""
 
+import io
+
 import numpy as np
 import torch
 from matplotlib.figure import Figure
@@ -8,7 +10,6 @@ from numpy.typing import NDArray
 from toolwear_ml import spill
 from toolwear_ml.balance.frechet import power_spectrum
 from toolwear_ml.data.rig import Rig
-from toolwear_ml.report.pictures import png
 from toolwear_ml.samples import Samples
 
 _REAL, _SYNTHETIC = "#1f5fa8", "#d9731a"
@@ -17,15 +18,21 @@ _STAGE_INCHES, _ROW_INCHES, _MARGIN_INCHES = 6.0, 0.7, 1.3
 
 
 def comparison_png(real: Samples, synthetic: Samples, rig: Rig) -> bytes:
+    picture = io.BytesIO()
+    _comparison(real, synthetic, rig).savefig(picture, format="png", dpi="figure")
+    return picture.getvalue()
+
+
+def _comparison(real: Samples, synthetic: Samples, rig: Rig) -> Figure:
     """A row a channel. For each synthesised stage: a real and a synthetic window, and mean spectra."""
     stages = np.unique(synthetic.stages)
     if not len(stages):
-        figure = Figure(figsize=(_STAGE_INCHES, _ROW_INCHES))
+        figure = Figure(figsize=(_STAGE_INCHES, _ROW_INCHES), dpi=110)
         figure.text(0.5, 0.5, "No stage needed synthetic windows.", ha="center", va="center")
-        return png(figure)
+        return figure
     channels = rig.channels[:_MOST_CHANNELS]
     width, height = _MARGIN_INCHES + _STAGE_INCHES * len(stages), _ROW_INCHES * (len(channels) + 1.2)
-    figure = Figure(figsize=(width, height))
+    figure = Figure(figsize=(width, height), dpi=90)
     # One set of axes holds every panel: a grid of them takes seconds to lay out.
     axes = figure.add_axes((0, 0, 1, 1), xlim=(-_MARGIN_INCHES / _STAGE_INCHES * 3, 3 * len(stages)))
     axes.set_ylim(len(channels) + 0.5, -0.7)
@@ -56,7 +63,7 @@ def comparison_png(real: Samples, synthetic: Samples, rig: Rig) -> bytes:
         for row in range(len(channels)):
             draw((left, left + 1), row, [example[row] for example in examples])
             draw((left + 2, left + 2), row, [spectrum[row] for spectrum in spectra])
-    return png(figure, dpi=90)
+    return figure
 
 
 def _typical(windows: NDArray[np.float32]) -> NDArray[np.float32]:

@@ -10,7 +10,6 @@ from toolwear_ml.balance.resampling import resample
 from toolwear_ml.classifiers.base import Network
 from toolwear_ml.classifiers.classifier import HALVES, Blueprint, StageClassifier
 from toolwear_ml.classifiers.networks import fit_network
-from toolwear_ml.evaluation.folds import deal
 from toolwear_ml.recipes import GANS, Recipe
 from toolwear_ml.samples import Samples
 
@@ -44,7 +43,7 @@ def train_classifier(
         channels=channels,
         length=length,
         stages=stages,
-        first_half=list(deal(cutters, len(HALVES))[0]),
+        first_half=cutters[::2],
         trained_on=cutters,
     )
     trainer = _Trainer(blueprint, synthetic, monitor, reuse)
