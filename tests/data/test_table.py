@@ -1,7 +1,6 @@
 import pandas as pd
 import pytest
 
-from toolwear_ml.data.cuts import read_summary
 from toolwear_ml.data.folder import open_folder
 from toolwear_ml.data.labels import read_labels
 from toolwear_ml.data.table import assemble_table, load_cut, load_table
@@ -38,7 +37,7 @@ def test_summaries_alone_need_no_rate_or_channels(write):
     text = "cut,spindle_load_mean_abs,AE_band1\n1,2.5,0.5\n2,2."
     folder = open_folder(write({"toolwear.toml": settings, "T/summary.csv": text}))
     assert (folder.rig.channels, folder.rig.sample_rate_hz) == (("spindle_load", "AE"), None)
-    assert list(read_summary(folder.cutters["T"], folder.rig).index) == [1]
+    assert list(load_table(folder).summaries.index) == [("T", 1)]
 
 
 def test_a_summary_of_other_channels_is_refused(shop):

@@ -1,22 +1,15 @@
-"""Reads a cut's signals, or a cutter's per-cut statistics, under the rig's channel names."""
+"""Reads a cut's signals under the rig's channel names."""
 
 import math
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
-import pandas as pd
 
 from toolwear_ml.data.records import Fault, Recording
-from toolwear_ml.data.rig import Rig
 from toolwear_ml.data.signal_file import SignalFile, read_signal_file
 from toolwear_ml.data.spelling import listed, name_key, split_unit
-from toolwear_ml.data.summary_file import read_summary_file
 from toolwear_ml.errors import InputError
-
-if TYPE_CHECKING:
-    from toolwear_ml.data.folder import Cutter
 
 _LARGEST = float(np.finfo(np.float32).max)
 
@@ -27,13 +20,6 @@ def read_cut(path: str | Path, channels: Sequence[str] | None = None, sample_rat
     A file that states a sample rate other than `sample_rate_hz` is refused.
     """
     return as_recording(read_signal_file(Path(path)), channels, sample_rate_hz)
-
-
-def read_summary(cutter: "Cutter", rig: Rig) -> pd.DataFrame:
-    """A row a cut, with `<channel>_<statistic>` columns."""
-    if cutter.summary_file is None:
-        raise InputError(f"Cutter {cutter.name} has no summary.csv. Read its cuts instead.")
-    return read_summary_file(cutter.summary_file, rig.channels)[0]
 
 
 def as_recording(

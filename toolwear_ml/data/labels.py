@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 
 from toolwear_ml.data.conditions import read_conditions
-from toolwear_ml.data.cuts import read_summary
 from toolwear_ml.data.folder import DataFolder
 from toolwear_ml.data.mill import case_wear, is_matlab
 from toolwear_ml.data.records import Fault
 from toolwear_ml.data.spelling import listed
+from toolwear_ml.data.summary_file import read_summary_file
 from toolwear_ml.data.wear import read_wear
 
 
@@ -23,7 +23,9 @@ def read_labels_and_faults(folder: DataFolder) -> tuple[pd.DataFrame, list[Fault
     wear_um: dict[tuple[str, int], float] = {}
     faults = []
     for name, cutter in folder.cutters.items():
-        recorded = set(read_summary(cutter, folder.rig).index if cutter.summary_file else cutter.cuts)
+        recorded = set(cutter.cuts)
+        if cutter.summary_file:
+            recorded = set(read_summary_file(cutter.summary_file, folder.rig.channels)[0].index)
         measured: dict[int, float] = {}
         if cutter.wear_file and is_matlab(cutter.wear_file):
             measured = case_wear(cutter.wear_file, name)

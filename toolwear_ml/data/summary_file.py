@@ -28,6 +28,7 @@ def summary_channels(path: Path) -> tuple[str, ...]:
 
 
 def read_summary_file(path: Path, channels: Sequence[str]) -> tuple[pd.DataFrame, list[Fault]]:
+    """A row a cut, with `<channel>_<statistic>` columns."""
     table, cut_column = _open(path)
     refuse_long_rows(table)
     columns, faults = _statistic_columns(table, cut_column, channels)

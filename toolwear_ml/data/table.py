@@ -7,10 +7,11 @@ from typing import TypeVar
 import numpy as np
 import pandas as pd
 
-from toolwear_ml.data.cuts import read_cut, read_summary
+from toolwear_ml.data.cuts import read_cut
 from toolwear_ml.data.folder import DataFolder
 from toolwear_ml.data.labels import cut_index, read_labels
 from toolwear_ml.data.records import CleanedCut, CutTable, Fault
+from toolwear_ml.data.summary_file import read_summary_file
 from toolwear_ml.errors import InputError
 from toolwear_ml.parallel import in_parallel
 from toolwear_ml.signals.cleaning import clean
@@ -52,9 +53,12 @@ def assemble_table(
 
     The rows of cutters that have a summary.csv are read here.
     """
-    logged = {name: read_summary(cutter, folder.rig) for name, cutter in folder.cutters.items() if cutter.summary_file}
-    frames = [rows.set_axis(cut_index([(name, cut) for cut in rows.index])) for name, rows in logged.items()]
-    return CutTable(folder.rig, labels, summary_frame(summaries, frames))
+    logged = []
+    for name, cutter in folder.cutters.items():
+        if cutter.summary_file:
+            rows, _ = read_summary_file(cutter.summary_file, folder.rig.channels)
+            logged.append(rows.set_axis(cut_index([(name, cut) for cut in rows.index])))
+    return CutTable(folder.rig, labels, summary_frame(summaries, logged))
 
 
 def summary_frame(computed: Mapping[CutKey, Mapping[str, float] | None], logged: list[pd.DataFrame]) -> pd.DataFrame:
