@@ -1,0 +1,75 @@
+"""Works out a data folder's rig: toolwear.toml goes before a published layout, and that before the files' headers."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from toolwear_ml.data.listing import Listing
+from toolwear_ml.data.mill import MILL_RIG, is_matlab
+from toolwear_ml.data.rig import Rig
+from toolwear_ml.data.settings_file import FolderSettings, starter_settings
+from toolwear_ml.data.spelling import MICRONS_PER, listed
+from toolwear_ml.data.survey import Survey
+from toolwear_ml.data.wear import read_wear
+from toolwear_ml.errors import InputError
+
+_PHM_2010 = Rig(
+    channels=("Fx", "Fy", "Fz", "Vx", "Vy", "Vz", "AE"),
+    sample_rate_hz=50_000,
+    stage_limits_um=(66, 165),
+    wear_limit_um=165,
+    spindle_rpm=10_400,
+)
+_PLAUSIBLE_LIMITS_UM = (5, 10_000)
+
+
+def rig_and_wear_unit(
+    root: Path, listing: Listing, written: FolderSettings, seen: Survey, fallback: Rig | None
+) -> tuple[Rig, str | None]:
+    base, unit = (_PHM_2010, "um") if seen.is_phm_2010 else (fallback, None)
+    if listing.conditions_file and is_matlab(listing.conditions_file):
+        base, unit = MILL_RIG, "mm"
+    unit = written.wear_unit or unit
+    stated: dict[str, Any] = {"channels": seen.channels, "sample_rate_hz": seen.sample_rate_hz}
+    known = base.model_dump() if base else stated
+    known |= written.model_dump(exclude_unset=True)
+    if not base:
+        _require_settings(root, listing, seen, known)
+    if unit and written.stage_limits:
+        known["stage_limits_um"] = [_limit_um(limit, unit, listing) for limit in written.stage_limits]
+    if unit and written.wear_limit:
+        known["wear_limit_um"] = _limit_um(written.wear_limit, unit, listing)
+    return Rig(**{key: value for key, value in known.items() if key in Rig.model_fields}), unit
+
+
+def _limit_um(limit: float, unit: str, listing: Listing) -> float:
+    limit_um = round(limit * MICRONS_PER[unit], 6)
+    if not _PLAUSIBLE_LIMITS_UM[0] <= limit_um <= _PLAUSIBLE_LIMITS_UM[1]:
+        raise InputError(
+            f"{listing.settings_file}: a wear limit of {limit:g} {unit} is not plausible. "
+            "Write stage_limits and wear_limit in the unit that wear_unit names."
+        )
+    return limit_um
+
+
+def _require_settings(root: Path, listing: Listing, seen: Survey, known: dict[str, Any]) -> None:
+    needed = ["channels", "wear_unit", "stage_limits", "wear_limit"]
+    if any(cutter.cuts for cutter in listing.cutters.values()):
+        needed.insert(0, "sample_rate_hz")
+    if missing := [key for key in needed if not known.get(key)]:
+        starter = starter_settings(known, missing, seen.columns, known.get("wear_unit") or _likely_unit(listing))
+        cause = f"{listing.settings_file} lacks" if listing.settings_file else f"{root} has no toolwear.toml to give"
+        raise InputError(
+            f"{cause} {listed(missing)}, which the files do not say. "
+            f"Save this as {root / 'toolwear.toml'} and correct the examples:\n\n{starter}\n"
+        )
+
+
+def _likely_unit(listing: Listing) -> str:
+    """For the starter's example alone: only a table in mm is plausible when read as mm."""
+    for path in filter(None, (cutter.wear_file for cutter in listing.cutters.values())):
+        for unit in MICRONS_PER:
+            with suppress(InputError):
+                if read_wear(path, unit, limit_um=300)[0]:
+                    return unit
+    return "mm"
