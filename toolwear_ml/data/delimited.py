@@ -15,7 +15,7 @@ from toolwear_ml.data import limits
 from toolwear_ml.data.formats.isolated import WORKBOOK
 from toolwear_ml.data.layout import Layout, find_layout, split_rows
 from toolwear_ml.data.records import Fault
-from toolwear_ml.data.spelling import MISSING, is_missing, is_number, listed, name_key, split_unit, to_numbers
+from toolwear_ml.data.spelling import MISSING, is_key, is_missing, is_number, listed, to_numbers
 from toolwear_ml.data.table_text import HEAD_BYTES, HEAD_LINES, read_sheet, read_utf8
 from toolwear_ml.errors import InputError
 
@@ -41,7 +41,7 @@ class Table:
 
     def column_named(self, keys: Collection[str]) -> int | None:
         names = self.layout.names or ()
-        found = [at for at, name in enumerate(names) if name_key(split_unit(name)[0]) in keys]
+        found = [at for at, name in enumerate(names) if is_key(name, keys)]
         if len(found) > 1:
             raise InputError(f"{self.path} has columns {listed(names[at] for at in found)}. Keep one of them.")
         return found[0] if found else None

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from toolwear_ml.data.spelling import is_missing, is_number, is_unit, name_key, split_unit, uses_decimal_comma
+from toolwear_ml.data.spelling import is_key, is_missing, is_number, is_unit, uses_decimal_comma
 from toolwear_ml.errors import InputError
 
 Row = tuple[int, list[str]]
@@ -180,15 +180,11 @@ def _keyed_header(rows: list[Row], keys: Collection[str]) -> int | None:
 
 def _is_keyed_header(cells: list[str], keys: Collection[str]) -> bool:
     named = bool(keys) and sum(map(bool, cells)) > 1 and not cells[0].endswith(":")
-    return named and any(_is_key(cell, keys) for cell in cells)
-
-
-def _is_key(cell: str, keys: Collection[str]) -> bool:
-    return name_key(split_unit(cell)[0]) in keys
+    return named and any(is_key(cell, keys) for cell in cells)
 
 
 def _is_units_row(names: list[str], cells: list[str], keys: Collection[str]) -> bool:
-    key = next((cell for name, cell in zip(names, cells, strict=False) if _is_key(name, keys)), "")
+    key = next((cell for name, cell in zip(names, cells, strict=False) if is_key(name, keys)), "")
     return (key in ("", "-", "#") or key[0] in "([") and any(map(is_unit, cells)) and not any(map(is_number, cells))
 
 

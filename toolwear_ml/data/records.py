@@ -71,6 +71,10 @@ class CutTable:
     def without_signals(self) -> Self:
         return replace(self, summaries=self.summaries[[]])
 
+    def with_wear_where(self, shown: ArrayLike) -> Self:
+        """As if the other rows of `labels` had not been measured."""
+        return replace(self, labels=self.labels.assign(wear_um=np.where(shown, self.labels["wear_um"], np.nan)))
+
     def of(self, cutters: Collection[str]) -> Self:
         def rows(frame: pd.DataFrame) -> pd.DataFrame:
             return frame[frame.index.get_level_values("cutter").isin(cutters)]

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 import polars as pl
 
@@ -36,6 +36,11 @@ def split_unit(name: str) -> tuple[str, str]:
     """`Fx [N]` is `("Fx", "N")`."""
     found = _BRACKETED_UNIT.search(name)
     return (name[: found.start()], found[1].strip()) if found else (name, "")
+
+
+def is_key(name: str, keys: Collection[str]) -> bool:
+    """Whether a column's name, without its unit, is among `keys`."""
+    return name_key(split_unit(name)[0]) in keys
 
 
 def is_time_name(name: str) -> bool:

@@ -1,7 +1,6 @@
 """Stages without a network: the two baselines, and the tracker read as a classifier."""
 
 from collections.abc import Collection
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -14,8 +13,7 @@ from toolwear_ml.tracker import Tracker
 
 def uninspected_wear(tracker: Tracker, table: CutTable) -> pd.Series:
     """Each usable cut's estimate in µm, with every measurement hidden."""
-    hidden = replace(table, labels=table.labels.assign(wear_um=np.nan))
-    return tracker.predict(hidden).set_index(["cutter", "cut"])["wear_um"]
+    return tracker.predict(table.with_wear_where(False)).set_index(["cutter", "cut"])["wear_um"]
 
 
 def no_sensor_wear(table: CutTable, training: Collection[str]) -> pd.Series:

@@ -46,10 +46,8 @@ def evaluate_tracker(
     for number, held_out in enumerate(groups, 1):
         if progress:
             progress(f"Holding out {', '.join(held_out)} ({number} of {len(groups)})")
-        training, running = (
-            table.of(set(trusted) - set(held_out)),
-            _inspected(table.of(held_out), inspect_every),
-        )
+        training = table.of(set(trusted) - set(held_out))
+        running = _inspected(table.of(held_out), inspect_every)
         stages = offered(held_out) if offered else None
         tracker = Tracker.fit(training, stages)
         folds.append(_with_baselines(tracker.predict(running, risk, stages), training, running))
@@ -84,8 +82,7 @@ def evaluate_tracker(
 
 def _inspected(table: CutTable, every: int | None) -> CutTable:
     cuts = table.labels.index.get_level_values("cut")
-    shown = (cuts % every == 0) & (cuts > 0) if every else [False] * len(cuts)
-    return replace(table, labels=table.labels.assign(wear_um=table.labels["wear_um"].where(shown)))
+    return table.with_wear_where((cuts % every == 0) & (cuts > 0) if every else False)
 
 
 def _with_baselines(predictions: pd.DataFrame, training: CutTable, running: CutTable) -> pd.DataFrame:

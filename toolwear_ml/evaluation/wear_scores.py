@@ -2,11 +2,11 @@
 
 import numpy as np
 import pandas as pd
-from sklearn.metrics import f1_score
 
 from toolwear_ml.data.records import stage_of
 from toolwear_ml.data.rig import Rig
 from toolwear_ml.evaluation.lives import PHM_RANGE_UM, last_cuts_at, phm_score, rule_outcome
+from toolwear_ml.evaluation.stages import StageScore
 
 ESTIMATES = {"": "wear_um", "no_sensor_": "no_sensor_um", "forest_": "forest_um"}
 _LATE_SHARE_OF_LIFE = 0.25
@@ -31,9 +31,7 @@ def stage_scores(predictions: pd.DataFrame, rig: Rig) -> dict[str, float]:
     cuts = predictions.dropna(subset="measured_um")
     stages = stage_of(cuts["measured_um"], rig)
     return {
-        f"{name}stage_macro_f1": f1_score(
-            stages, stage_of(cuts[column], rig), labels=np.unique(stages), average="macro"
-        )
+        f"{name}stage_macro_f1": StageScore.of(stages, stage_of(cuts[column], rig), len(rig.stage_names)).macro_f1
         for name, column in ESTIMATES.items()
     }
 
