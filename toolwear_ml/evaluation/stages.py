@@ -81,9 +81,9 @@ class CellResult:
     def offer(self) -> pd.Series:
         return self.items.groupby(["cutter", "cut"])["offer"].mean()
 
-    def score(self, role: str, by: str = "predicted", per_cut: bool = True, cutter: str | None = None) -> StageScore:
+    def score(self, role: str, by: str = "predicted", per_cut: bool = True) -> StageScore:
         rows = self.by_cut if per_cut else self.by_item
-        rows = rows[(rows["role"] == role) & (cutter is None or rows["cutter"] == cutter)]
+        rows = rows[rows["role"] == role]
         return StageScore.of(rows["stage"], rows[by], len(self.rig.stage_names), self.untaught)
 
     def figures(self) -> dict[str, float]:

@@ -4,6 +4,8 @@ from torch import Tensor
 
 from toolwear_ml.signals.windows import segment_bounds
 
+_MTF_BINS = 8
+
 
 def gasf(windows: Tensor, size: int) -> Tensor:
     """pyts's Gramian angular summation field `(n, channels, size, size)`."""
@@ -35,11 +37,11 @@ def gasf_factors(vectors: Tensor, dtype: torch.dtype = torch.float32) -> tuple[T
     return torch.stack([cosine, sine], dim=-2).to(dtype), torch.stack([cosine, -sine], dim=-2).to(dtype)
 
 
-def mtf_of_vectors(vectors: Tensor, bins: int = 8) -> Tensor:
+def mtf_of_vectors(vectors: Tensor) -> Tensor:
     """pyts's Markov transition field `(n, channels, size, size)` of each vector, over its quantile bins."""
     vectors = vectors.double()
-    levels = torch.linspace(0, 1, bins + 1, dtype=vectors.dtype, device=vectors.device)[1:-1]
+    levels = torch.linspace(0, 1, _MTF_BINS + 1, dtype=vectors.dtype, device=vectors.device)[1:-1]
     edges = vectors.quantile(levels, dim=-1).movedim(0, -1)
-    state = torch.nn.functional.one_hot((vectors[..., None] > edges[..., None, :]).sum(-1), bins).float()
+    state = torch.nn.functional.one_hot((vectors[..., None] > edges[..., None, :]).sum(-1), _MTF_BINS).float()
     moves = state[..., :-1, :].mT @ state[..., 1:, :]
     return state @ (moves / moves.sum(-1, keepdim=True).clamp(min=1)) @ state.mT
