@@ -7,11 +7,14 @@ from toolwear_ml.data.rig import Rig
 from toolwear_ml.errors import InputError
 from toolwear_ml.settings import Settings
 
+# Only names are here, so that a recipe is read without torch. See views/named.py and balance/resampling.py.
 VIEWS = ("time", "fft", "cwt")
+ENSEMBLE_VIEWS = ("time", "fft", "cwt")
 IMAGE_NETWORKS = ("gasf", "cifar", "mtf")
 CLASSIFIERS = (*VIEWS, "ensemble", *IMAGE_NETWORKS, "tracker")
 GANS = ("gan", "cgan")
-BALANCERS = ("none", "augment", "smote", "undersample", "weights", *GANS)
+RESAMPLERS = ("augment", "smote", "undersample")
+BALANCERS = ("none", *RESAMPLERS, "weights", *GANS)
 
 _SET_FOR_THE_WHOLE_RUN = ("preset", "recipes", "max_folds", "replace_risk")
 
@@ -53,7 +56,7 @@ class Recipe:
 
     @property
     def members(self) -> tuple[str, ...]:
-        return VIEWS if self.classifier == "ensemble" else (self.classifier,)
+        return ENSEMBLE_VIEWS if self.classifier == "ensemble" else (self.classifier,)
 
     def staged(self, rig: Rig) -> Rig:
         """`rig` with the stage limits that this recipe classifies by."""

@@ -7,6 +7,8 @@ from toolwear_ml.classifiers.image_cnn import ImageCNN
 from toolwear_ml.classifiers.image_layers import ResponseNorm
 from toolwear_ml.classifiers.stacker import Stacker
 from toolwear_ml.classifiers.view_cnn import ViewCNN
+from toolwear_ml.recipes import VIEWS
+from toolwear_ml.settings import Settings
 
 
 def shapes(network, items, kinds=(nn.Conv2d, nn.MaxPool2d, nn.Linear)):
@@ -20,17 +22,17 @@ def shapes(network, items, kinds=(nn.Conv2d, nn.MaxPool2d, nn.Linear)):
 
 @pytest.mark.parametrize(("view", "h"), [("time", 59), ("fft", 126), ("cwt", 250)])
 def test_view_cnn_follows_table_4(view, h):
-    assert shapes(ViewCNN(view, 7, 250, 3, 64), torch.randn(2, 7, 250)) == [
+    assert shapes(ViewCNN(view, 7, 250, 3, Settings(cwt_scales=64)), torch.randn(2, 7, 250)) == [
         *[(32, h), (32, h // 2), (64, h // 2), (64, h // 4)],
         *[(128, h // 4), (128, h // 8), (128, h // 8), (128, h // 16)],
         *[(512,), (3,)],
     ]
 
 
-@pytest.mark.parametrize("view", ["time", "fft", "cwt"])
+@pytest.mark.parametrize("view", VIEWS)
 @pytest.mark.parametrize(("channels", "samples"), [(1, 64), (12, 301)])
 def test_view_cnn_takes_any_window(view, channels, samples):
-    network = ViewCNN(view, channels, samples, 4, 8)
+    network = ViewCNN(view, channels, samples, 4, Settings(cwt_scales=8))
 
     assert network(*network.prepare(torch.randn(2, channels, samples))).shape == (2, 4)
 

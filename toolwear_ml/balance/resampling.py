@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -17,15 +18,8 @@ _Maker = Callable[[NDArray[np.float32], int, np.random.Generator], NDArray]
 
 
 def resample(balancer: str, real: Samples, seed: int) -> Samples:
-    """The whole balanced set, by `undersample`, `augment` or `smote`."""
-    methods: dict[str, Callable[[np.random.Generator], Samples]] = {
-        "undersample": lambda random: _undersample(real, random),
-        "augment": lambda random: _fill(real, _augment, random),
-        "smote": lambda random: _fill(real, _smote, random),
-    }
-    if balancer not in methods:
-        raise ValueError(f"`{balancer}` is not one of {', '.join(methods)}")
-    return methods[balancer](np.random.default_rng(seed)) if len(real) else real
+    """The whole balanced set."""
+    return RESAMPLER_BY_NAME[balancer](real, np.random.default_rng(seed)) if len(real) else real
 
 
 def class_weights(stages: NDArray[np.int64], count: int) -> NDArray[np.float32]:
@@ -45,7 +39,9 @@ def _undersample(real: Samples, random: np.random.Generator) -> Samples:
     return real[np.sort(np.concatenate(kept))]
 
 
-def _fill(real: Samples, make: _Maker, random: np.random.Generator) -> Samples:
+def _fill(make: _Maker, real: Samples, random: np.random.Generator) -> Samples:
+    """Tops up each minority stage with what `make` makes of that stage's items."""
+
     def made(members: NDArray[np.intp], count: int) -> Iterator[NDArray[np.float32]]:
         """A stage too large for one piece is dealt into hands, and each hand makes its share."""
         most = spill.piece_length(real.values)
@@ -97,3 +93,10 @@ def _smote(items: NDArray[np.float32], count: int, random: np.random.Generator) 
     grown, _ = sampler.fit_resample(np.vstack([table[:1], table]), np.r_[0, np.ones(len(items), int)])
     made = grown[-count:].reshape(count, *flagged.shape[1:])
     return np.where(made[:, :, -1:] > 0, np.nan, made[:, :, :-1] * spread + centre)
+
+
+RESAMPLER_BY_NAME: dict[str, Callable[[Samples, np.random.Generator], Samples]] = {
+    "augment": partial(_fill, _augment),
+    "smote": partial(_fill, _smote),
+    "undersample": _undersample,
+}

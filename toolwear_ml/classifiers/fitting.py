@@ -10,7 +10,7 @@ from toolwear_ml.balance.resampling import resample
 from toolwear_ml.classifiers.base import Network
 from toolwear_ml.classifiers.classifier import HALVES, Blueprint, StageClassifier
 from toolwear_ml.classifiers.networks import fit_network
-from toolwear_ml.recipes import GANS, Recipe
+from toolwear_ml.recipes import GANS, RESAMPLERS, Recipe
 from toolwear_ml.samples import Samples
 
 _VIEW_BATCH = 64
@@ -121,6 +121,4 @@ class _Trainer:
             if self.synthetic is None:
                 raise ValueError(f"{self.blueprint.recipe.name} needs synthetic windows")
             return real + self.synthetic
-        if balancer in ("none", "weights"):
-            return real
-        return resample(balancer, real, self.blueprint.recipe.settings.seed)
+        return resample(balancer, real, self.blueprint.recipe.settings.seed) if balancer in RESAMPLERS else real

@@ -15,7 +15,7 @@ from toolwear_ml.classifiers.base import Network
 from toolwear_ml.classifiers.image_cnn import ImageCNN
 from toolwear_ml.classifiers.stacker import Stacker
 from toolwear_ml.classifiers.view_cnn import ViewCNN
-from toolwear_ml.recipes import VIEWS
+from toolwear_ml.recipes import ENSEMBLE_VIEWS, VIEWS
 from toolwear_ml.samples import Samples
 from toolwear_ml.settings import Settings
 
@@ -29,9 +29,9 @@ def build_network(kind: str, channels: int, length: int, stages: int, settings: 
     network: Network
     with training.seeded(settings.seed):
         if kind == "stacker":
-            network = Stacker(len(VIEWS), stages)
+            network = Stacker(len(ENSEMBLE_VIEWS), stages)
         elif kind in VIEWS:
-            network = ViewCNN(kind, channels, length, stages, settings.cwt_scales)
+            network = ViewCNN(kind, channels, length, stages, settings)
         else:
             network = ImageCNN(kind, channels, length, stages, settings.image_magnitude)
     return network.to(training.best_device(), memory_format=torch.channels_last)  # type: ignore[call-overload]

@@ -1,22 +1,22 @@
-"""The GAN paper's classifier (its Table 4), on the time, FFT or CWT view of a window."""
+"""The GAN paper's classifier (its Table 4), on one view of a window."""
 
 import math
 
 import torch
 from torch import Tensor, nn
 
-from toolwear_ml import views
 from toolwear_ml.classifiers.base import Network
 from toolwear_ml.layers import Standardise, as_rows, row_convolution
+from toolwear_ml.settings import Settings
+from toolwear_ml.views.named import VIEW_BY_NAME
 
 
 class ViewCNN(Network):
     """Raw windows `(n, channels, samples)` to stage logits."""
 
-    def __init__(self, view: str, channels: int, samples: int, stages: int, cwt_scales: int) -> None:
+    def __init__(self, view: str, channels: int, samples: int, stages: int, settings: Settings) -> None:
         super().__init__(stages)
-        self.view = view
-        self.scales = views.scales_below_nyquist(cwt_scales, samples)
+        self.view, self.settings = VIEW_BY_NAME[view], settings
         self.window_scale = Standardise(channels)
         _, features, length = self._expand(torch.zeros(1, channels, samples)).shape
         self.view_scale = Standardise(features)
@@ -42,9 +42,4 @@ class ViewCNN(Network):
         return self.layers(prepared)
 
     def _expand(self, windows: Tensor) -> Tensor:
-        scaled = self.window_scale(windows)
-        if self.view == "time":
-            return views.window_statistics(scaled).flatten(1, 2)
-        if self.view == "fft":
-            return views.fft(scaled).log1p()
-        return views.cwt(scaled, self.scales).abs_().flatten(1, 2)
+        return self.view(self.window_scale(windows), self.settings)
