@@ -2,7 +2,8 @@ import json
 
 import pytest
 
-from toolwear_ml.data.check import check_path, describe
+from toolwear_ml.data.check import check_path
+from toolwear_ml.data.check_text import describe
 
 
 def checked(path):

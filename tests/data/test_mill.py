@@ -7,8 +7,9 @@ from scipy.io import savemat
 
 from toolwear_ml.data import mill
 from toolwear_ml.data.check import check_path
+from toolwear_ml.data.container import file_behind
 from toolwear_ml.data.cuts import read_cut
-from toolwear_ml.data.folder import file_behind, open_cutter, open_folder
+from toolwear_ml.data.folder import open_cutter, open_folder
 from toolwear_ml.data.labels import read_labels
 from toolwear_ml.data.table import load_cut, load_table
 from toolwear_ml.errors import InputError

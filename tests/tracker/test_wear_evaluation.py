@@ -6,7 +6,8 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from toolwear_ml.errors import InputError
-from toolwear_ml.evaluation.wear import TrackerEvaluation, evaluate_tracker
+from toolwear_ml.evaluation.wear import evaluate_tracker
+from toolwear_ml.evaluation.wear_result import TrackerEvaluation
 from toolwear_ml.tracker import Tracker
 
 

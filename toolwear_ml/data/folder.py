@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
-from toolwear_ml.data.container import file_behind
 from toolwear_ml.data.folder_rig import rig_and_wear_unit
 from toolwear_ml.data.listing import Cutter, Listing, holds_cuts, list_folder, list_mill, mill_in, setting_aside
 from toolwear_ml.data.mill import is_matlab
@@ -15,8 +14,6 @@ from toolwear_ml.data.rig import Rig
 from toolwear_ml.data.settings_file import FolderSettings, read_settings
 from toolwear_ml.data.survey import require_agreement, survey
 from toolwear_ml.errors import InputError
-
-__all__ = ["Cutter", "CutterGivenAsData", "DataFolder", "file_behind", "mill_holding", "open_cutter", "open_folder"]
 
 
 class CutterGivenAsData(InputError):

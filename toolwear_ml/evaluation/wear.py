@@ -15,8 +15,6 @@ from toolwear_ml.evaluation.wear_result import TrackerEvaluation
 from toolwear_ml.tracker import Tracker
 from toolwear_ml.tracker.clock import with_shared_conditions
 
-__all__ = ["TrackerEvaluation", "evaluate_tracker"]
-
 
 def evaluate_tracker(
     table: CutTable,
