@@ -16,10 +16,10 @@ from toolwear_ml.balance.gaps import complete_windows
 from toolwear_ml.balance.synthesis import Synthesiser
 from toolwear_ml.data.folder import open_folder
 from toolwear_ml.data.labels import read_labels
-from toolwear_ml.data.rig import Rig
 from toolwear_ml.data.table import map_cuts
 from toolwear_ml.errors import InputError
 from toolwear_ml.evaluation.folds import deal
+from toolwear_ml.rig import Rig
 from toolwear_ml.samples import UNMEASURED, Samples
 from toolwear_ml.settings import Settings
 from toolwear_ml.signals.windows import Windowing

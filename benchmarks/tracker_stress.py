@@ -11,9 +11,9 @@ import pandas as pd
 from numpy.random import Generator
 
 from toolwear_ml.data.folder import open_folder
-from toolwear_ml.data.records import CutTable
 from toolwear_ml.data.table import load_table
 from toolwear_ml.evaluation.wear import evaluate_tracker
+from toolwear_ml.records import CutTable
 
 
 def invented_signals(table: CutTable, rng: Generator, kind: str) -> CutTable:

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Self
 
-from toolwear_ml.data.rig import Rig
 from toolwear_ml.errors import InputError
+from toolwear_ml.rig import Rig
 from toolwear_ml.settings import Settings
 
 # Only names are here, so that a recipe is read without torch. See views/named.py and balance/resampling.py.

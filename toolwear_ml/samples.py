@@ -11,8 +11,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from toolwear_ml import spill
-from toolwear_ml.data.records import stage_of
-from toolwear_ml.data.rig import Rig
+from toolwear_ml.records import stage_of
+from toolwear_ml.rig import Rig
 
 UNMEASURED = -1
 

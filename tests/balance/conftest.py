@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from toolwear_ml.data.rig import Rig
+from toolwear_ml.rig import Rig
 from toolwear_ml.samples import Samples
 
 

@@ -6,9 +6,9 @@ import torch
 from toolwear_ml import training
 from toolwear_ml.balance.synthesis import synthesise
 from toolwear_ml.classifiers.fitting import train_classifier
-from toolwear_ml.data.rig import Rig
 from toolwear_ml.errors import DivergedError
 from toolwear_ml.recipes import Recipe
+from toolwear_ml.rig import Rig
 from toolwear_ml.samples import Samples
 from toolwear_ml.settings import Settings
 

@@ -4,12 +4,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics
 
-from toolwear_ml.data.rig import Rig
 from toolwear_ml.errors import InputError
 from toolwear_ml.evaluation.folds import classifier_groups, tracker_groups
 from toolwear_ml.evaluation.stages import StageScore, pooled
 from toolwear_ml.experiment import CATALOGUE
 from toolwear_ml.recipes import Recipe
+from toolwear_ml.rig import Rig
 from toolwear_ml.settings import Settings
 
 

@@ -8,8 +8,8 @@ from toolwear_ml.balance.resampling import resample
 from toolwear_ml.balance.synthesis import synthesise
 from toolwear_ml.classifiers.fitting import train_classifier
 from toolwear_ml.classifiers.predictions import predict_items
-from toolwear_ml.data.rig import Rig
 from toolwear_ml.recipes import GANS, Recipe
+from toolwear_ml.rig import Rig
 from toolwear_ml.samples import Samples
 from toolwear_ml.settings import Settings
 

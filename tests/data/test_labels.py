@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 
 from toolwear_ml.data.folder import open_folder
 from toolwear_ml.data.labels import read_labels, read_labels_and_faults
-from toolwear_ml.data.records import stage_of
 from toolwear_ml.data.wear import read_wear
 from toolwear_ml.errors import InputError
+from toolwear_ml.records import stage_of
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from toolwear_ml.data.records import Fault
+from toolwear_ml.records import Fault
 from toolwear_ml.report.fleet_page import CutterStatus, by_urgency, fleet_html
 
 NOW = datetime(2030, 5, 6, 12, tzinfo=UTC)

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from toolwear_ml.data.records import Fault, Recording
+from toolwear_ml.records import Fault, Recording
 from toolwear_ml.signals.cleaning import clean
 
 pytestmark = pytest.mark.filterwarnings("error")

@@ -4,7 +4,7 @@ import pytest
 import pywt
 from scipy import stats
 
-from toolwear_ml.data.records import CleanedCut
+from toolwear_ml.records import CleanedCut
 from toolwear_ml.signals.summary import STATISTICS, summarise
 
 pytestmark = pytest.mark.filterwarnings("error")

@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from toolwear_ml.data.records import CleanedCut
 from toolwear_ml.errors import InputError
+from toolwear_ml.records import CleanedCut
 from toolwear_ml.settings import Settings
 from toolwear_ml.signals.windows import Imaging, spread_windows
 

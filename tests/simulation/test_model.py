@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from toolwear_ml.data.records import CleanedCut, Recording
+from toolwear_ml.records import CleanedCut, Recording
 from toolwear_ml.signals.cleaning import clean
 from toolwear_ml.signals.summary import summarise
 from toolwear_ml.simulation.cutter import Cutter

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from toolwear_ml.data.records import CutTable
-from toolwear_ml.data.rig import Rig
+from toolwear_ml.records import CutTable
+from toolwear_ml.rig import Rig
 from toolwear_ml.tracker import Tracker
 
 RIG = Rig(

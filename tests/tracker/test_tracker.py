@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 
-from toolwear_ml.data.records import stage_of
 from toolwear_ml.errors import InputError
+from toolwear_ml.records import stage_of
 from toolwear_ml.tracker import Tracker
 
 

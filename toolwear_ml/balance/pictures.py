@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from toolwear_ml import spill
 from toolwear_ml.balance.frechet import power_spectrum
-from toolwear_ml.data.rig import Rig
+from toolwear_ml.rig import Rig
 from toolwear_ml.samples import Samples
 
 _REAL, _SYNTHETIC = "#1f5fa8", "#d9731a"

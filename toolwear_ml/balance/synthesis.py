@@ -16,7 +16,7 @@ from toolwear_ml.balance.gaps import complete_windows
 from toolwear_ml.balance.paper_gan import PaperGan
 from toolwear_ml.balance.quality import Quality, judge
 from toolwear_ml.balance.resampling import made_up
-from toolwear_ml.data.rig import Rig
+from toolwear_ml.rig import Rig
 from toolwear_ml.samples import Samples
 from toolwear_ml.settings import Settings
 

@@ -14,9 +14,9 @@ from toolwear_ml.data.delimited import Table
 from toolwear_ml.data.formats.variable import Variable
 from toolwear_ml.data.layout import Layout
 from toolwear_ml.data.limits import require_within_limits
-from toolwear_ml.data.records import Fault
 from toolwear_ml.data.spelling import is_time_name, listed, name_key
 from toolwear_ml.errors import InputError
+from toolwear_ml.records import Fault
 
 Series = tuple[Variable, NDArray[Any]]
 

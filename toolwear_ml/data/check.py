@@ -14,12 +14,12 @@ from toolwear_ml.data.cuts import as_recording
 from toolwear_ml.data.folder import CutterGivenAsData, DataFolder, mill_holding, open_cutter, open_folder
 from toolwear_ml.data.labels import cut_index, read_labels_and_faults
 from toolwear_ml.data.mill import is_matlab, read_cases
-from toolwear_ml.data.records import CleanedCut, Fault
-from toolwear_ml.data.rig import Rig
 from toolwear_ml.data.signal_file import read_signal_file
 from toolwear_ml.data.summary_file import read_summary_file
 from toolwear_ml.data.table import map_cuts
 from toolwear_ml.errors import InputError
+from toolwear_ml.records import CleanedCut, Fault
+from toolwear_ml.rig import Rig
 from toolwear_ml.signals.cleaning import clean
 from toolwear_ml.signals.comparison import compare_recordings
 from toolwear_ml.signals.summary import summarise

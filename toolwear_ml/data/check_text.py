@@ -3,8 +3,8 @@
 import pandas as pd
 
 from toolwear_ml.data.check import Report
-from toolwear_ml.data.rig import Rig
 from toolwear_ml.data.spelling import listed
+from toolwear_ml.rig import Rig
 
 _SHOWN_OF_A_KIND = 5
 

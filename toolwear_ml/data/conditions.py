@@ -12,7 +12,6 @@ import polars as pl
 from toolwear_ml.data.delimited import Table, read_table
 from toolwear_ml.data.keyed import cut_numbers, refuse_long_rows, rows_by_key
 from toolwear_ml.data.mill import is_matlab, run_conditions
-from toolwear_ml.data.records import Fault
 from toolwear_ml.data.spelling import (
     CUT_KEYS,
     REMARK_NAME,
@@ -23,6 +22,7 @@ from toolwear_ml.data.spelling import (
     snake_case,
 )
 from toolwear_ml.errors import InputError
+from toolwear_ml.records import Fault
 
 _CUTTER_KEYS = frozenset({"cutter", "cutterid", "cuttername"})
 _LOWEST = {"spindle_rpm": 1, "minutes": 0}

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from toolwear_ml.data.records import Fault, Recording
 from toolwear_ml.data.signal_file import SignalFile, read_signal_file
 from toolwear_ml.data.spelling import listed, name_key, split_unit
 from toolwear_ml.errors import InputError
+from toolwear_ml.records import Fault, Recording
 
 _LARGEST = float(np.finfo(np.float32).max)
 

@@ -14,10 +14,10 @@ from numpy.typing import NDArray
 from toolwear_ml.data import limits
 from toolwear_ml.data.formats.isolated import WORKBOOK
 from toolwear_ml.data.layout import Layout, find_layout, split_rows
-from toolwear_ml.data.records import Fault
 from toolwear_ml.data.spelling import MISSING, is_key, is_missing, is_number, listed, to_numbers
 from toolwear_ml.data.table_text import HEAD_BYTES, HEAD_LINES, read_sheet, read_utf8
 from toolwear_ml.errors import InputError
+from toolwear_ml.records import Fault
 
 _BATCH_ROWS = 50_000
 

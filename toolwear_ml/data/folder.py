@@ -9,11 +9,11 @@ from typing import Self
 from toolwear_ml.data.folder_rig import rig_and_wear_unit
 from toolwear_ml.data.listing import Cutter, Listing, holds_cuts, list_folder, list_mill, mill_in, setting_aside
 from toolwear_ml.data.mill import is_matlab
-from toolwear_ml.data.records import Fault
-from toolwear_ml.data.rig import Rig
 from toolwear_ml.data.settings_file import FolderSettings, read_settings
 from toolwear_ml.data.survey import require_agreement, survey
 from toolwear_ml.errors import InputError
+from toolwear_ml.records import Fault
+from toolwear_ml.rig import Rig
 
 
 class CutterGivenAsData(InputError):

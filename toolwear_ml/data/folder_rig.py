@@ -6,12 +6,12 @@ from typing import Any
 
 from toolwear_ml.data.listing import Listing
 from toolwear_ml.data.mill import MILL_RIG, is_matlab
-from toolwear_ml.data.rig import Rig
 from toolwear_ml.data.settings_file import FolderSettings, starter_settings
 from toolwear_ml.data.spelling import MICRONS_PER, listed
 from toolwear_ml.data.survey import Survey
 from toolwear_ml.data.wear import read_wear
 from toolwear_ml.errors import InputError
+from toolwear_ml.rig import Rig
 
 _PHM_2010 = Rig(
     channels=("Fx", "Fy", "Fz", "Vx", "Vy", "Vz", "AE"),

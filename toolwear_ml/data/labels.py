@@ -8,10 +8,10 @@ import pandas as pd
 from toolwear_ml.data.conditions import read_conditions
 from toolwear_ml.data.folder import DataFolder
 from toolwear_ml.data.mill import case_wear, is_matlab
-from toolwear_ml.data.records import Fault
 from toolwear_ml.data.spelling import listed
 from toolwear_ml.data.summary_file import read_summary_file
 from toolwear_ml.data.wear import read_wear
+from toolwear_ml.records import Fault
 
 
 def read_labels(folder: DataFolder) -> pd.DataFrame:

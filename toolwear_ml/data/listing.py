@@ -12,10 +12,10 @@ from pathlib import Path
 from toolwear_ml.data.delimited import read_table
 from toolwear_ml.data.formats.isolated import CUT_FORMATS, WORKBOOK
 from toolwear_ml.data.mill import MILL_FILE, read_cases
-from toolwear_ml.data.records import Fault
 from toolwear_ml.data.spelling import CUT_KEYS, listed
 from toolwear_ml.data.table_text import unsupported_format
 from toolwear_ml.errors import InputError
+from toolwear_ml.records import Fault
 
 PHM_CUT = re.compile(r"c_(\d+)_\d{3,}\.csv(\.gz)?", re.IGNORECASE)
 _TEXT_SUFFIXES = frozenset({".csv", ".tsv", ".txt", ".dat", ".asc", ".tab", ""})

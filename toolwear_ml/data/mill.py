@@ -12,9 +12,9 @@ import pandas as pd
 from toolwear_ml.data.container import file_behind
 from toolwear_ml.data.formats.isolated import file_version, read_variables
 from toolwear_ml.data.formats.variable import Variable
-from toolwear_ml.data.rig import Rig
 from toolwear_ml.data.spelling import MICRONS_PER
 from toolwear_ml.errors import InputError
+from toolwear_ml.rig import Rig
 
 MILL_FILE = "mill.mat"
 MILL_RIG = Rig(

@@ -13,10 +13,10 @@ from toolwear_ml.data.container import file_behind
 from toolwear_ml.data.delimited import Table, read_table
 from toolwear_ml.data.formats.isolated import CUT_FORMATS, file_version, read_variables
 from toolwear_ml.data.mill import run_signals
-from toolwear_ml.data.records import Fault
 from toolwear_ml.data.spelling import CUT_KEYS, is_number, is_time_name, listed, name_key, snake_case, split_unit
 from toolwear_ml.data.wear import is_flute_name
 from toolwear_ml.errors import InputError
+from toolwear_ml.records import Fault
 
 _SECONDS_PER = {"s": 1.0, "sec": 1.0, "seconds": 1.0, "ms": 1e-3, "us": 1e-6}
 _INDEX_NAME = re.compile(r"unnamed_\d+|index(_level_\d+)?|axis1|idx|id|row|no|nr|sample(_?(no|nr|number|index|id))?")

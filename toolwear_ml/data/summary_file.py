@@ -9,9 +9,9 @@ import pandas as pd
 
 from toolwear_ml.data.delimited import Table, read_table
 from toolwear_ml.data.keyed import cut_numbers, refuse_long_rows, rows_by_key
-from toolwear_ml.data.records import Fault
 from toolwear_ml.data.spelling import CUT_KEYS, listed, name_key, snake_case, split_unit
 from toolwear_ml.errors import InputError
+from toolwear_ml.records import Fault
 
 _STATISTIC = r"mean[\W_]?abs|max|min|peak|range|mean|median|std|var|rms|skew|kurtosis|crest|band[\W_]?\d+"
 _KNOWN_COLUMN = re.compile(rf"(.+?)[\W_]+({_STATISTIC})", re.IGNORECASE)

@@ -9,11 +9,11 @@ from pathlib import Path
 
 from toolwear_ml.data.cuts import as_recording
 from toolwear_ml.data.listing import PHM_CUT, Cutter
-from toolwear_ml.data.rig import Rig
 from toolwear_ml.data.signal_file import SignalFile, read_signal_file
 from toolwear_ml.data.spelling import name_key
 from toolwear_ml.data.summary_file import check_summary_channels, summary_channels
 from toolwear_ml.errors import InputError
+from toolwear_ml.rig import Rig
 
 _FEW_CUTTERS = 8
 _PHM_COLUMNS = 7

@@ -10,10 +10,10 @@ import pandas as pd
 from toolwear_ml.data.cuts import read_cut
 from toolwear_ml.data.folder import DataFolder
 from toolwear_ml.data.labels import cut_index, read_labels
-from toolwear_ml.data.records import CleanedCut, CutTable, Fault
 from toolwear_ml.data.summary_file import read_summary_file
 from toolwear_ml.errors import InputError
 from toolwear_ml.parallel import in_parallel
+from toolwear_ml.records import CleanedCut, CutTable, Fault
 from toolwear_ml.signals.cleaning import clean
 from toolwear_ml.signals.summary import summarise
 

@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from toolwear_ml.data.delimited import Table, read_table
 from toolwear_ml.data.keyed import cut_numbers, refuse_long_rows, rows_by_key
-from toolwear_ml.data.records import Fault
 from toolwear_ml.data.spelling import CUT_KEYS, MICRONS_PER, REMARK_NAME, listed, snake_case
 from toolwear_ml.errors import InputError
+from toolwear_ml.records import Fault
 
 _WEAR_WORD = r"(flute|wear|vb[bc]?|edge|tooth|insert|flank)"
 _FLUTE_NAME = re.compile(rf"((tool|max|worst|measured)_?)*{_WEAR_WORD}(_?({_WEAR_WORD}|max|mm|um|\d++)|_[a-z])*")

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from sklearn.ensemble import RandomForestRegressor
 
-from toolwear_ml.data.records import CutTable
+from toolwear_ml.records import CutTable
 
 _TREES = 100
 _MOST_CUTS_A_TREE = 600

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from toolwear_ml.data.records import CutTable
+from toolwear_ml.records import CutTable
 
 PHM_RANGE_UM = (66, 165)
 

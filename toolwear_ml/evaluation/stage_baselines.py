@@ -5,8 +5,8 @@ from collections.abc import Collection
 import numpy as np
 import pandas as pd
 
-from toolwear_ml.data.records import CutTable, stage_of
-from toolwear_ml.data.rig import Rig
+from toolwear_ml.records import CutTable, stage_of
+from toolwear_ml.rig import Rig
 from toolwear_ml.samples import staged_rows
 from toolwear_ml.tracker import Tracker
 

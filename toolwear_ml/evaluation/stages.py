@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from toolwear_ml.data.rig import Rig
 from toolwear_ml.recipes import Recipe
+from toolwear_ml.rig import Rig
 from toolwear_ml.samples import UNMEASURED
 
 

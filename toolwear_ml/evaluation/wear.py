@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import pandas as pd
 
-from toolwear_ml.data.records import CutTable
 from toolwear_ml.errors import InputError
 from toolwear_ml.evaluation import wear_scores as scores
 from toolwear_ml.evaluation.folds import require_two_cutters, tracker_groups
 from toolwear_ml.evaluation.forest import forest_estimates
 from toolwear_ml.evaluation.lives import cut_history, fixed_interval, true_lives
 from toolwear_ml.evaluation.wear_result import TrackerEvaluation
+from toolwear_ml.records import CutTable
 from toolwear_ml.tracker import Tracker
 from toolwear_ml.tracker.clock import with_shared_conditions
 

@@ -6,8 +6,8 @@ from typing import Self
 
 import pandas as pd
 
-from toolwear_ml.data.rig import Rig
 from toolwear_ml.evaluation.wear_scores import wear_scores
+from toolwear_ml.rig import Rig
 
 METHODS = {"": "tracker", "no_sensor_": "no sensor", "forest_": "random forest"}
 RULES = {

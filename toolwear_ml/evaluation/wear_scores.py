@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from toolwear_ml.data.records import stage_of
-from toolwear_ml.data.rig import Rig
 from toolwear_ml.evaluation.lives import PHM_RANGE_UM, last_cuts_at, phm_score, rule_outcome
 from toolwear_ml.evaluation.stages import StageScore
+from toolwear_ml.records import stage_of
+from toolwear_ml.rig import Rig
 
 ESTIMATES = {"": "wear_um", "no_sensor_": "no_sensor_um", "forest_": "forest_um"}
 _LATE_SHARE_OF_LIFE = 0.25

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from toolwear_ml.data.records import CutTable, Fault
 from toolwear_ml.monitoring.inputs import conditions, statistic
+from toolwear_ml.records import CutTable, Fault
 
 Array = NDArray[np.float64]
 

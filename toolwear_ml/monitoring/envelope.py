@@ -6,9 +6,9 @@ from typing import Self
 import pandas as pd
 from pydantic import BaseModel, ConfigDict
 
-from toolwear_ml.data.records import CutTable, Fault
 from toolwear_ml.monitoring.inputs import conditions
 from toolwear_ml.monitoring.likeness import Likeness
+from toolwear_ml.records import CutTable, Fault
 
 _MARGIN_OF_VALUE = 0.15
 _MARGIN_OF_RANGE = 0.25

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from math import inf
 
-from toolwear_ml.data.records import Fault
+from toolwear_ml.records import Fault
 
 _LONGEST_PAUSE = 2
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from toolwear_ml.data.records import CutTable
+from toolwear_ml.records import CutTable
 
 
 def statistic(table: CutTable, channels: Sequence[str], name: str) -> NDArray[np.float64]:

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict
 
-from toolwear_ml.data.records import CutTable, Fault
 from toolwear_ml.monitoring.inputs import statistic
+from toolwear_ml.records import CutTable, Fault
 
 Array = NDArray[np.float64]
 

@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from toolwear_ml.data.records import CleanedCut, Fault, Recording
+from toolwear_ml.records import CleanedCut, Fault, Recording
 from toolwear_ml.signals import screening
 from toolwear_ml.signals.engagement import in_cut_stretches
 from toolwear_ml.signals.gaps import fill_gaps, longest_fillable_gap, runs_of

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from toolwear_ml.data.records import Fault
+from toolwear_ml.records import Fault
 
 _FEWEST_PEERS = 4
 _FLAT_RATIO = 20

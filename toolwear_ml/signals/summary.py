@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from toolwear_ml.data.records import CleanedCut
+from toolwear_ml.records import CleanedCut
 
 _BANDS = tuple(f"band{number}" for number in range(1, 9))
 STATISTICS = ("max", "min", "peak", "mean_abs", "range", "mean", "std", "rms", "skew", "kurtosis", *_BANDS)

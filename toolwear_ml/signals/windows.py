@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from toolwear_ml.data.records import CleanedCut
-from toolwear_ml.data.rig import Rig
 from toolwear_ml.errors import InputError
+from toolwear_ml.records import CleanedCut
+from toolwear_ml.rig import Rig
 from toolwear_ml.settings import Settings
 
 _REVOLUTIONS_IN_AN_IMAGE = 7

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from toolwear_ml.data.records import CutTable
+from toolwear_ml.records import CutTable
 from toolwear_ml.tracker.clock import AGE_TERMS, BENDS, Clock
 from toolwear_ml.tracker.evidence import correlations, emphasis, trust_from_agreement, trust_from_first_cuts
 from toolwear_ml.tracker.signals import LEVELS, OFFSET_FREE, Signals

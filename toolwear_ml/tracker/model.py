@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from toolwear_ml.data.records import CutTable, stage_of
-from toolwear_ml.data.rig import Rig
 from toolwear_ml.errors import InputError
+from toolwear_ml.records import CutTable, stage_of
+from toolwear_ml.rig import Rig
 from toolwear_ml.tracker.design import Columns, Design
 from toolwear_ml.tracker.estimator import REACH, Estimator, out_of_fold
 from toolwear_ml.tracker.life import outlook

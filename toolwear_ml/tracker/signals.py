@@ -6,8 +6,8 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from toolwear_ml.data.records import CutTable
 from toolwear_ml.errors import InputError
+from toolwear_ml.records import CutTable
 from toolwear_ml.tracker.stored import Array, Stored
 
 # A sensor's offset moves its mean, RMS, peak and mean absolute value, but not these.

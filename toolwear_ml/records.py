@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from toolwear_ml.data.rig import Rig
+from toolwear_ml.rig import Rig
 
 
 @dataclass(frozen=True)
