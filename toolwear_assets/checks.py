@@ -11,7 +11,7 @@ from toolwear_assets.keys import cut_of
 from toolwear_assets.pipeline.cuts import CLEANED, FEATURES, faults_in
 from toolwear_assets.pipeline.store import Facts, Store
 from toolwear_ml.data.labels import cut_index
-from toolwear_ml.data.records import Fault
+from toolwear_ml.records import Fault
 from toolwear_ml.signals.comparison import compare_recordings
 
 SYNTHETIC = "synthetic_windows"

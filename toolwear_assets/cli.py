@@ -88,7 +88,8 @@ def check(
     """Show what is understood of a cut file or a data folder, and what is wrong with it."""
     import json
 
-    from toolwear_ml.data.check import check_path, describe
+    from toolwear_ml.data.check import check_path
+    from toolwear_ml.data.check_text import describe
 
     report = check_path(path)
     print(json.dumps(report, indent=2) if as_json else describe(report))

@@ -8,7 +8,7 @@ from typing import Any
 import dagster as dg
 
 from toolwear_assets.home import REPORTS_VARIABLE, Home
-from toolwear_ml.data.records import Fault
+from toolwear_ml.records import Fault
 
 HEADLINE_METRICS = ("mae_um", "no_sensor_mae_um", "coverage", "width_um")
 _MOST_ROWS = 200

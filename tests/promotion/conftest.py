@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from toolwear_ml.data.rig import Rig
+from toolwear_ml.rig import Rig
 
 
 @pytest.fixture(scope="session")

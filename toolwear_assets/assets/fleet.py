@@ -13,8 +13,8 @@ from toolwear_assets.registry import Registry, no_champion
 from toolwear_assets.resources import Workspace
 from toolwear_assets.state import Notebook
 from toolwear_assets.webhook import notify
-from toolwear_ml.data.records import Fault
 from toolwear_ml.monitoring.episodes import episodes
+from toolwear_ml.records import Fault
 
 if TYPE_CHECKING:
     from toolwear_ml.report.fleet_page import CutterStatus

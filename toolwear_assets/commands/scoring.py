@@ -10,7 +10,8 @@ import pandas as pd
 from toolwear_assets.files import write_atomically
 from toolwear_assets.home import Home
 from toolwear_assets.pipeline.sources import tables_of
-from toolwear_ml.data.folder import DataFolder, file_behind, open_cutter, open_folder
+from toolwear_ml.data.container import file_behind
+from toolwear_ml.data.folder import DataFolder, open_cutter, open_folder
 from toolwear_ml.data.labels import read_labels
 from toolwear_ml.data.table import load_table
 from toolwear_ml.errors import InputError

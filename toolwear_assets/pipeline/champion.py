@@ -10,8 +10,8 @@ import pandas as pd
 
 from toolwear_assets.pipeline.store import Entry, Facts
 from toolwear_assets.pipeline.versions import code_version, fingerprint
-from toolwear_ml.data.rig import Rig
 from toolwear_ml.promotion.decision import Record, label_versions
+from toolwear_ml.rig import Rig
 
 if TYPE_CHECKING:
     from toolwear_assets.pipeline.tracker import Tracking

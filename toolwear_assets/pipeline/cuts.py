@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 
 from toolwear_assets.pipeline.sources import Source, digest_of
 from toolwear_assets.pipeline.store import Entry, Facts, Store
-from toolwear_ml.data.records import CleanedCut, Fault
-from toolwear_ml.data.rig import Rig
 from toolwear_ml.data.table import CutKey, load_cut
 from toolwear_ml.errors import InputError
+from toolwear_ml.records import CleanedCut, Fault
+from toolwear_ml.rig import Rig
 from toolwear_ml.settings import Settings
 from toolwear_ml.signals.summary import summarise
 from toolwear_ml.signals.windows import Imaging, Windowing

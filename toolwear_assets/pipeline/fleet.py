@@ -12,10 +12,10 @@ from toolwear_assets.pipeline.cuts import CLEANED, CutStore
 from toolwear_assets.pipeline.quarantine import Screened
 from toolwear_assets.pipeline.sources import Source, cut_keys, cuts_state, file_state, sources_of
 from toolwear_assets.pipeline.store import Entry, Facts
-from toolwear_ml.data.folder import file_behind
-from toolwear_ml.data.records import Fault
+from toolwear_ml.data.container import file_behind
 from toolwear_ml.data.table import assemble_table
 from toolwear_ml.errors import InputError
+from toolwear_ml.records import Fault
 from toolwear_ml.report.fleet_page import CutterStatus, by_urgency
 from toolwear_ml.serving.model import CLASSIFIER_STAGE, WearModel
 

@@ -12,9 +12,9 @@ from toolwear_assets.pipeline.folds import Fold
 from toolwear_assets.pipeline.sources import Source
 from toolwear_assets.pipeline.training_set import TrainingSet
 from toolwear_assets.pipeline.versions import fingerprint
-from toolwear_ml.data.records import stage_of
-from toolwear_ml.data.rig import Rig
 from toolwear_ml.recipes import Recipe
+from toolwear_ml.records import stage_of
+from toolwear_ml.rig import Rig
 from toolwear_ml.samples import Samples
 
 

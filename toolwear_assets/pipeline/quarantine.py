@@ -10,12 +10,12 @@ from toolwear_assets.pipeline.cuts import CutStore
 from toolwear_assets.pipeline.sources import cut_keys, sources_of
 from toolwear_ml.data.folder import DataFolder
 from toolwear_ml.data.labels import read_labels, read_labels_and_faults
-from toolwear_ml.data.records import Fault
 from toolwear_ml.data.table import assemble_table
 from toolwear_ml.errors import InputError
 from toolwear_ml.evaluation.folds import require_two_cutters
 from toolwear_ml.promotion.decision import label_versions
 from toolwear_ml.promotion.screening import unreleased_suspects
+from toolwear_ml.records import Fault
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,10 @@ from xxhash import xxh3_128
 from toolwear_assets.files import write_atomically
 from toolwear_assets.pipeline.store import Store
 from toolwear_assets.pipeline.versions import fingerprint
-from toolwear_ml.data.folder import Cutter, DataFolder, file_behind
+from toolwear_ml.data.container import file_behind
+from toolwear_ml.data.folder import DataFolder
 from toolwear_ml.data.labels import read_labels
+from toolwear_ml.data.listing import Cutter
 from toolwear_ml.data.table import CutKey
 from toolwear_ml.signals.windows import spindle_speeds
 

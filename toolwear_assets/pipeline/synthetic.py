@@ -12,8 +12,8 @@ from toolwear_assets.pipeline.items import Items
 from toolwear_assets.pipeline.journal import Journal
 from toolwear_assets.pipeline.store import Entry, Facts
 from toolwear_assets.pipeline.training_set import TrainingSet
-from toolwear_ml.data.records import CutTable
 from toolwear_ml.recipes import GANS, Recipe, recipes_of
+from toolwear_ml.records import CutTable
 from toolwear_ml.samples import Samples
 
 PICTURE = "real_and_synthetic.png"

@@ -16,7 +16,7 @@ from toolwear_ml.evaluation.folds import tracker_groups
 from toolwear_ml.recipes import offered_recipe
 
 if TYPE_CHECKING:
-    from toolwear_ml.evaluation.wear import TrackerEvaluation
+    from toolwear_ml.evaluation.wear_result import TrackerEvaluation
     from toolwear_ml.tracker import Tracker
 
 EVALUATION_FILE = "evaluation.json"
@@ -56,7 +56,7 @@ class Tracking:
         return Tracker.from_json(self._read(TRACKER_FILE))
 
     def evaluation(self) -> "TrackerEvaluation":
-        from toolwear_ml.evaluation.wear import TrackerEvaluation
+        from toolwear_ml.evaluation.wear_result import TrackerEvaluation
 
         return TrackerEvaluation.from_json(self._read(EVALUATION_FILE))
 

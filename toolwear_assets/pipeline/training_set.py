@@ -13,9 +13,9 @@ from toolwear_assets.pipeline.quarantine import Screened
 from toolwear_assets.pipeline.sources import Source, cut_keys, sources_of
 from toolwear_assets.pipeline.store import Entry, Facts, Store
 from toolwear_assets.pipeline.versions import code_version, fingerprint
-from toolwear_ml.data.records import CutTable
-from toolwear_ml.data.rig import Rig
 from toolwear_ml.data.table import assemble_table, summary_frame
+from toolwear_ml.records import CutTable
+from toolwear_ml.rig import Rig
 from toolwear_ml.settings import Settings
 
 

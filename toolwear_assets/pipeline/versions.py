@@ -12,14 +12,16 @@ import toolwear_ml
 
 _LIBRARY = Path(toolwear_ml.__file__).parent
 _PIPELINE = Path(__file__).parent
+_READING = ("data/**/*.py", "records.py", "rig.py")
+_ENVELOPE = ("monitoring/envelope.py", "monitoring/likeness.py", "monitoring/inputs.py")
 _NETWORK_BASICS = ("training.py", "layers.py", "spill.py", "checkpoints.py", "samples.py")
 
 # For each kind of result: its module here, and the library files that shape it beyond its inputs.
 _CODE = {
-    "cleaned_signals": ("cuts.py", "data/*.py", "signals/*.py"),
+    "cleaned_signals": ("cuts.py", *_READING, "signals/*.py"),
     "domain_features": ("cuts.py", "signals/*.py"),
     "gasf_images": ("cuts.py", "signals/windows.py"),
-    "wear_labels": ("training_set.py", "data/*.py"),
+    "wear_labels": ("training_set.py", *_READING),
     "synthetic_windows": ("synthetic.py", "balance/*.py", *_NETWORK_BASICS),
     "networks": ("items.py", "classifiers/*.py", "views/*.py", "balance/resampling.py", *_NETWORK_BASICS),
     "stage_classifier": ("classifiers.py", "classifiers/*.py", "recipes.py"),
@@ -33,7 +35,7 @@ _CODE = {
         "evaluation/*.py",
         "experiment.py",
     ),
-    "champion_model": ("champion.py", "serving/*.py", "monitoring/envelope.py"),
+    "champion_model": ("champion.py", "serving/*.py", *_ENVELOPE),
     "opinions": ("fleet.py", "serving/model.py", "classifiers/*.py", "views/*.py"),
     "fleet_status": (
         "fleet.py",
@@ -41,7 +43,7 @@ _CODE = {
         "monitoring/*.py",
         "tracker/*.py",
         "signals/*.py",
-        "data/*.py",
+        *_READING,
     ),
     "library": ("versions.py", "**/*.py"),
 }

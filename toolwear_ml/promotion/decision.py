@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from toolwear_ml.data.rig import Rig
 from toolwear_ml.errors import InputError
+from toolwear_ml.rig import Rig
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from toolwear_ml.data.rig import Rig
 from toolwear_ml.promotion.decision import label_versions
+from toolwear_ml.rig import Rig
 
 _LEAST_SHARE_OF_LIMIT = 0.01
 _MOST_LIMITS = 20

@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
-from toolwear_ml.data.records import Fault
-from toolwear_ml.data.rig import Rig
 from toolwear_ml.monitoring.chart import wear_chart
 from toolwear_ml.monitoring.episodes import episodes
+from toolwear_ml.records import Fault
+from toolwear_ml.rig import Rig
 
 _URGENCY = ("replace", "unscored", "inspect", "keep")
 _RECENT_CUTS = 5

@@ -6,13 +6,13 @@ from typing import Any
 import pandas as pd
 from jinja2 import Environment, PackageLoader
 
-from toolwear_ml.data.records import CutTable, Fault
-from toolwear_ml.data.rig import Rig
 from toolwear_ml.evaluation.comparison import Comparison
 from toolwear_ml.evaluation.stages import CellResult
-from toolwear_ml.evaluation.wear import TrackerEvaluation
+from toolwear_ml.evaluation.wear_result import TrackerEvaluation
+from toolwear_ml.records import CutTable, Fault
 from toolwear_ml.report.stage_section import stage_context
 from toolwear_ml.report.tracker_section import tracker_context
+from toolwear_ml.rig import Rig
 
 _MOST_FAULTS = 300
 

@@ -11,13 +11,13 @@ from pydantic import BaseModel, ValidationError
 
 from toolwear_ml.data.folder import DataFolder
 from toolwear_ml.data.labels import read_labels_and_faults
-from toolwear_ml.data.records import CleanedCut, CutTable, Fault, stage_of
-from toolwear_ml.data.rig import Rig
 from toolwear_ml.data.table import assemble_table, map_cuts
 from toolwear_ml.errors import InputError
 from toolwear_ml.monitoring.drift import drift_faults
 from toolwear_ml.monitoring.envelope import Envelope
 from toolwear_ml.promotion.screening import unreleased_suspects
+from toolwear_ml.records import CleanedCut, CutTable, Fault, stage_of
+from toolwear_ml.rig import Rig
 from toolwear_ml.signals.summary import summarise
 from toolwear_ml.signals.windows import Imaging, Windowing, spindle_speeds
 from toolwear_ml.tracker import Tracker

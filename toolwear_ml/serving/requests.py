@@ -8,8 +8,8 @@ import pandas as pd
 from pydantic import BaseModel, ConfigDict, Field
 
 from toolwear_ml.data.labels import cut_index
-from toolwear_ml.data.records import CleanedCut, CutTable, Fault, Recording
 from toolwear_ml.errors import InputError
+from toolwear_ml.records import CleanedCut, CutTable, Fault, Recording
 from toolwear_ml.serving.model import WearModel
 from toolwear_ml.signals.cleaning import clean
 from toolwear_ml.signals.windows import spindle_speeds
