@@ -1,0 +1,50 @@
+"""Imports within toolwear_ml run one way, those inside functions and for type checking included."""
+
+import ast
+from graphlib import TopologicalSorter
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+
+LAYERS = [
+    {"errors", "parallel", "rig", "spill", "layers", "checkpoints"},
+    {"records", "settings", "training"},
+    {"signals", "samples", "recipes", "simulation"},
+    {"data", "views", "balance", "tracker", "monitoring", "promotion", "experiment"},
+    {"classifiers", "evaluation"},
+    {"serving", "report"},
+]
+
+
+@pytest.fixture(scope="module")
+def imports():
+    """Each module of the library with those that it imports. The top `__init__` may offer anything."""
+    files = {
+        ".".join(file.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): file
+        for file in (ROOT / "toolwear_ml").rglob("*.py")
+    }
+    del files["toolwear_ml"]
+
+    def imported(file):
+        for node in ast.walk(ast.parse(file.read_bytes())):
+            if isinstance(node, ast.Import):
+                yield from (alias.name for alias in node.names)
+            elif isinstance(node, ast.ImportFrom):
+                names = (f"{node.module}.{alias.name}" for alias in node.names)
+                yield from (name if name in files else node.module for name in names)
+
+    return {module: files.keys() & imported(file) for module, file in files.items()}
+
+
+def test_a_package_imports_only_from_the_layers_below_it(imports):
+    height = {package: number for number, layer in enumerate(LAYERS) for package in layer}
+    edges = {(module.split(".")[1], other.split(".")[1]) for module, others in imports.items() for other in others}
+
+    assert {module.split(".")[1] for module in imports} <= height.keys()
+    assert [(own, other) for own, other in edges if own != other and height[own] <= height[other]] == []
+
+
+def test_no_modules_import_each_other_in_a_circle(imports):
+    assert set(TopologicalSorter(imports).static_order()) == imports.keys()
