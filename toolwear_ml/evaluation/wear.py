@@ -5,17 +5,15 @@ from dataclasses import replace
 
 import pandas as pd
 
-from toolwear_ml.data.records import CutTable
 from toolwear_ml.errors import InputError
 from toolwear_ml.evaluation import wear_scores as scores
 from toolwear_ml.evaluation.folds import require_two_cutters, tracker_groups
 from toolwear_ml.evaluation.forest import forest_estimates
 from toolwear_ml.evaluation.lives import cut_history, fixed_interval, true_lives
 from toolwear_ml.evaluation.wear_result import TrackerEvaluation
+from toolwear_ml.records import CutTable
 from toolwear_ml.tracker import Tracker
 from toolwear_ml.tracker.clock import with_shared_conditions
-
-__all__ = ["TrackerEvaluation", "evaluate_tracker"]
 
 
 def evaluate_tracker(
@@ -46,10 +44,8 @@ def evaluate_tracker(
     for number, held_out in enumerate(groups, 1):
         if progress:
             progress(f"Holding out {', '.join(held_out)} ({number} of {len(groups)})")
-        training, running = (
-            table.of(set(trusted) - set(held_out)),
-            _inspected(table.of(held_out), inspect_every),
-        )
+        training = table.of(set(trusted) - set(held_out))
+        running = _inspected(table.of(held_out), inspect_every)
         stages = offered(held_out) if offered else None
         tracker = Tracker.fit(training, stages)
         folds.append(_with_baselines(tracker.predict(running, risk, stages), training, running))
@@ -84,8 +80,7 @@ def evaluate_tracker(
 
 def _inspected(table: CutTable, every: int | None) -> CutTable:
     cuts = table.labels.index.get_level_values("cut")
-    shown = (cuts % every == 0) & (cuts > 0) if every else [False] * len(cuts)
-    return replace(table, labels=table.labels.assign(wear_um=table.labels["wear_um"].where(shown)))
+    return table.with_wear_where((cuts % every == 0) & (cuts > 0) if every else False)
 
 
 def _with_baselines(predictions: pd.DataFrame, training: CutTable, running: CutTable) -> pd.DataFrame:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from toolwear_ml.data.rig import Rig
+from toolwear_ml.rig import Rig
 
 
 @dataclass(frozen=True)
@@ -70,6 +70,10 @@ class CutTable:
 
     def without_signals(self) -> Self:
         return replace(self, summaries=self.summaries[[]])
+
+    def with_wear_where(self, shown: ArrayLike) -> Self:
+        """As if the other rows of `labels` had not been measured."""
+        return replace(self, labels=self.labels.assign(wear_um=np.where(shown, self.labels["wear_um"], np.nan)))
 
     def of(self, cutters: Collection[str]) -> Self:
         def rows(frame: pd.DataFrame) -> pd.DataFrame:
