@@ -52,11 +52,8 @@ class Container:
     folder: Path
     address: str
     hosts: Path
+    data: Path
     process: subprocess.Popen | None = None
-
-    @property
-    def data(self):
-        return self.folder / "data"
 
     @property
     def log(self):
@@ -126,7 +123,7 @@ class Container:
 class Stack(ExitStack):
     """A service with replicas is named `worker-1`, `worker-2` and so on."""
 
-    def __init__(self, folder, data):
+    def __init__(self, folder, data, copy_data=True):
         super().__init__()
         write_env(folder, data).check_returncode()
         services = {}
@@ -134,16 +131,16 @@ class Stack(ExitStack):
             replicas = service.get("deploy", {}).get("replicas")
             services |= {f"{name}-{n + 1}": service for n in range(replicas)} if replicas else {name: service}
         network, hosts = f"127.{1 + secrets.randbelow(250)}.{secrets.randbelow(250)}", folder / "hosts"
-        self.containers = {
-            name: Container(name, service, folder / name, f"{network}.{number}", hosts)
-            for number, (name, service) in enumerate(services.items(), 1)
-        }
+        self.containers = {}
+        for number, (name, service) in enumerate(services.items(), 1):
+            own_data = folder / name / "cutters" if copy_data else data
+            self.containers[name] = Container(name, service, folder / name, f"{network}.{number}", hosts, own_data)
         hosts.write_text("127.0.0.1 localhost\n" + "".join(f"{each.address} {each.name}\n" for each in self))
         hosts.with_name("passwd").write_text("toolwear:x:1000:1000::/state:/bin/sh\n")
         for each in self:
             each.folder.mkdir()
             self.callback(each.kill)
-        for each in self.nodes:
+        for each in self.nodes if copy_data else ():
             shutil.copytree(data, each.data)
 
     def __getitem__(self, name):

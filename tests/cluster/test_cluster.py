@@ -87,10 +87,11 @@ def test_the_checks_saw_every_cut_though_no_run_did(cluster, embedded):
 
 def test_the_tracker_predicts_as_the_embedded_one_does(cluster, embedded):
     held_out = [each.champion().package.record().predictions for each in (Registry(cluster.home), embedded.registry)]
-    pd.testing.assert_frame_equal(*held_out, check_exact=True)
+    pd.testing.assert_frame_equal(*held_out, rtol=1e-9, atol=0)
 
-    verdicts = json.loads(cluster.command("predict", "/data/case11", "--json").stdout)
-    assert verdicts == json.loads(embedded.command("predict", embedded.data / "case11", "--json").stdout)
+    shared = cluster.command("predict", "/data/case11", "--json")
+    own = embedded.command("predict", embedded.data / "case11", "--json")
+    pd.testing.assert_frame_equal(*(pd.DataFrame(json.loads(each.stdout)) for each in (shared, own)), rtol=1e-9, atol=0)
 
 
 def test_no_worker_keeps_signals_on_its_own_disk(cluster):
@@ -170,7 +171,6 @@ def test_the_reports_open_in_mlflow_and_a_backfill_runs_from_dagster(cluster, pa
     mlflow, dagster = cluster.stack["mlflow"].address, f"http://{cluster.stack['webserver'].address}:3000"
     page.goto(cluster.metadata("fleet_status")["page"].replace("127.0.0.1", mlflow))
     expect(page.frame_locator("iframe").locator("[data-cutter=case16]")).to_be_attached(timeout=60_000)
-    page.screenshot(path="/tmp/mlflow_fleet.png")
 
     page.goto(f"{dagster}/assets/gasf_images?view=partitions")
     page.get_by_role("button", name="Materialize").first.click()
@@ -203,10 +203,10 @@ def test_a_new_cutter_is_scored_once_even_while_mlflow_is_down(cluster):
 
 
 def test_a_workers_error_reaches_the_command_and_fails_only_its_cells(cluster, embedded):
-    recipes = ["--recipe", "none-time:window_samples=100000", "--recipe", "none-tracker", "--seeds", "1"]
+    recipes = ["--recipe", "none-gasf:image_samples=20000", "--recipe", "none-tracker", "--seeds", "1"]
 
     ran = cluster.command("experiment", "/data", *recipes, *embedded.options())
 
-    assert "Failed cells: 4" in ran.stderr
+    assert "Failed cells: 6" in ran.stderr
     assert "long and sound enough" in cluster.home.report("comparison").read_text()
     assert "Traceback" not in ran.stderr

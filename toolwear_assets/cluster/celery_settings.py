@@ -18,6 +18,7 @@ SETTINGS = {
     "broker_connection_retry_on_startup": True,
     "broker_connection_max_retries": None,
     "worker_prefetch_multiplier": 1,
+    "worker_redirect_stdouts": False,
     "result_backend_always_retry": True,
     "result_expires": 3600,
 }

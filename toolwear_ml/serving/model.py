@@ -93,8 +93,7 @@ class WearModel:
         inspected = table.labels["wear_um"].notna().any()
         estimates = uninspected_wear(self.tracker, without_opinions(table)) if inspected else None
         suspects = unreleased_suspects(table.labels, table.rig, released, estimates)
-        trusted = ~table.labels.index.get_level_values("cutter").isin(suspects)
-        rows = self.predict(replace(table, labels=table.labels.assign(wear_um=table.labels["wear_um"].where(trusted))))
+        rows = self.predict(table.with_wear_where(~table.labels.index.get_level_values("cutter").isin(suspects)))
         ignored = [Fault("quarantined", f"The measured wear is ignored. {why}", name) for name, why in suspects.items()]
         return rows, ignored + self.warnings(table)
 
