@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from toolwear_ml.data.folder import open_cutter as open_cutter
     from toolwear_ml.data.folder import open_folder as open_folder
-    from toolwear_ml.data.records import CutTable as CutTable
     from toolwear_ml.data.table import load_table as load_table
     from toolwear_ml.errors import InputError as InputError
     from toolwear_ml.evaluation.wear import evaluate_tracker as evaluate_tracker
+    from toolwear_ml.records import CutTable as CutTable
     from toolwear_ml.report.tracker_plots import plot_wear as plot_wear
     from toolwear_ml.serving.model import WearModel as WearModel
     from toolwear_ml.simulation import simulate as simulate
@@ -22,7 +22,7 @@ else:
     _MODULES = {
         "open_cutter": "data.folder",
         "open_folder": "data.folder",
-        "CutTable": "data.records",
+        "CutTable": "records",
         "load_table": "data.table",
         "InputError": "errors",
         "evaluate_tracker": "evaluation.wear",

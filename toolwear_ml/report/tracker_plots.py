@@ -6,11 +6,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from toolwear_ml.data.records import CutTable
-from toolwear_ml.data.rig import Rig
 from toolwear_ml.errors import InputError
 from toolwear_ml.evaluation.wear_result import TrackerEvaluation
+from toolwear_ml.records import CutTable
 from toolwear_ml.report.pictures import png
+from toolwear_ml.rig import Rig
 
 _BLUE, _ORANGE, _GREY, _RED = "#1f6fb2", "#d9822b", "#7a7a7a", "#b3261e"
 _MOST_PANELS = 40
