@@ -140,6 +140,16 @@ def test_rows_that_cannot_be_plotted_are_refused(example):
         tw.plot_wear(fleet, table)
 
 
+def test_what_a_cell_ends_on_shows_as_a_line_or_two(example):
+    folder, table, model = example["folder"], example["table"], example["model"]
+
+    shown = [repr(each) for each in (folder, table, model, model.tracker, tw.evaluate_tracker(table.of(["c1", "c2"])))]
+
+    assert all(len(text) < 400 and "simulated" in text.lower() for text in shown)
+    assert shown[1] == "<CutTable: 6 cutters, 72 cuts, 72 usable, 72 measured; 7 channels, limit 165 µm, SIMULATED>"
+    assert repr(folder.cutters["c1"]) == "<Cutter c1: 12 cuts, c1_wear.csv>"
+
+
 def test_on_real_cutters_the_example_is_close_and_is_not_called_simulated(real_data):
     figure = run_example(real_data / "phm2010-summary")["figure"]
     drawn = lines(figure.axes[0])

@@ -63,6 +63,11 @@ class CutTable:
     labels: pd.DataFrame
     summaries: pd.DataFrame
 
+    def __repr__(self) -> str:
+        cutters, measured = len(self.labels.index.unique("cutter")), self.labels["wear_um"].count()
+        cuts = f"{len(self.labels)} cuts, {len(self.summaries)} usable, {measured} measured"
+        return f"<CutTable: {cutters} cutters, {cuts}; {self.rig.brief}>"
+
     @property
     def labelled_cutters(self) -> list[str]:
         measured = self.labels["wear_um"].reindex(self.summaries.index).dropna()

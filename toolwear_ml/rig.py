@@ -20,6 +20,11 @@ class Rig(BaseModel):
     simulated: bool = False
 
     @property
+    def brief(self) -> str:
+        simulated = ", SIMULATED" if self.simulated else ""
+        return f"{len(self.channels)} channels, limit {self.wear_limit_um:g} µm{simulated}"
+
+    @property
     def stage_names(self) -> tuple[str, ...]:
         count = len(self.stage_limits_um) + 1
         return _STAGE_NAMES.get(count) or tuple(f"stage {number + 1}" for number in range(count))

@@ -10,6 +10,7 @@ from toolwear_ml.data.folder_rig import rig_and_wear_unit
 from toolwear_ml.data.listing import Cutter, Listing, holds_cuts, list_folder, list_mill, mill_in, setting_aside
 from toolwear_ml.data.mill import is_matlab
 from toolwear_ml.data.settings_file import FolderSettings, read_settings
+from toolwear_ml.data.spelling import listed
 from toolwear_ml.data.survey import require_agreement, survey
 from toolwear_ml.errors import InputError
 from toolwear_ml.records import Fault
@@ -34,6 +35,9 @@ class DataFolder:
     wear_unit: str | None = None
     conditions_file: Path | None = None
     arriving: tuple[tuple[str, int], ...] = ()
+
+    def __repr__(self) -> str:
+        return f"<DataFolder {self.root}: cutters {listed(list(self.cutters))}; {self.rig.brief}>"
 
     def only(self, names: Iterable[str]) -> Self:
         return replace(self, cutters={name: self.cutters[name] for name in sorted(set(names))})

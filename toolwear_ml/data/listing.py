@@ -36,6 +36,10 @@ class Cutter:
     summary_file: Path | None = None
     wear_file: Path | None = None
 
+    def __repr__(self) -> str:
+        cuts = self.summary_file.name if self.summary_file else f"{len(self.cuts)} cuts"
+        return f"<Cutter {self.name}: {cuts}, {self.wear_file.name if self.wear_file else 'no wear table'}>"
+
 
 @dataclass(frozen=True)
 class Listing:

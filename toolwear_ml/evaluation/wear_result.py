@@ -32,6 +32,9 @@ class TrackerEvaluation:
     metrics: dict[str, float]
     drivers: dict[str, float]
 
+    def __repr__(self) -> str:
+        return f"<TrackerEvaluation: {self.answer()}>"
+
     def to_json(self) -> str:
         columns = self.predictions.astype(object).where(self.predictions.notna(), None).to_dict("list")
         return json.dumps(vars(self) | {"rig": self.rig.model_dump(), "predictions": columns}, allow_nan=False)

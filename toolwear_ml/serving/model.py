@@ -45,6 +45,10 @@ class WearModel:
     risk: float
     classifier: "StageClassifier | None" = None
 
+    def __repr__(self) -> str:
+        parts = "tracker and classifier" if self.classifier else "tracker"
+        return f"<WearModel: {parts}, risk {self.risk:g}; {self.rig.brief}>"
+
     @classmethod
     def fit(cls, table: CutTable, risk: float = 0.1) -> Self:
         return cls(Tracker.fit(table), Envelope.fit(table), risk)

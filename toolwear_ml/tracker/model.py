@@ -29,6 +29,11 @@ class Tracker(Stored):
     clock: Estimator
     opinion: Opinion | None = None
 
+    def __repr__(self) -> str:
+        return f"<Tracker: sensors carry {self.sensor_share:.0%} of the weight; {self.rig.brief}>"
+
+    __str__ = __repr__
+
     @classmethod
     def fit(cls, table: CutTable, offered: pd.Series | None = None) -> Self:
         """`offered` is the classifiers' out-of-fold expected stage of each cut."""
