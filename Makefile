@@ -2,13 +2,25 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: install run ui test lint bench
+SERVICES := $(abspath .services)
+WITH_SERVICES := PATH="$(SERVICES)/bin:$$PATH"
+
+.PHONY: install run ui cluster test test-cluster test-release lint bench bench-cluster
 
 install: $(VENV)/installed
 
 $(VENV)/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+$(VENV)/cluster-installed: $(VENV)/installed
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[cluster]'
+	touch $@
+
+# The programs in docker-compose.yml's images, to run it without a container engine.
+.services/installed: tests/cluster/programs.txt
+	micromamba create --yes --quiet --prefix "$(SERVICES)" --override-channels --channel conda-forge --file $<
 	touch $@
 
 # DATA reaches the shell as a variable, so that any folder name stays one argument.
@@ -20,8 +32,20 @@ run: install
 ui: install
 	$(BIN)/toolwear ui $${DATA:+"$$DATA"}
 
+.env:
+	$(PYTHON) deploy/write_env.py "$$DATA"
+
+cluster: .env
+	docker compose up --build --detach --wait
+
 test: install
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+
+test-cluster: $(VENV)/cluster-installed .services/installed
+	$(WITH_SERVICES) OMP_NUM_THREADS=1 $(BIN)/pytest tests/cluster
+
+test-release: install
+	$(BIN)/pytest tests/release
 
 lint: install
 	$(BIN)/ruff check .
@@ -34,3 +58,7 @@ bench: install
 	$(BIN)/python -m benchmarks.features
 	$(BIN)/python -m benchmarks.arrival
 	$(BIN)/python -m benchmarks.interfaces $${DATA:-10}
+
+bench-cluster: $(VENV)/cluster-installed .services/installed
+	$(WITH_SERVICES) $(BIN)/python -m benchmarks.cluster
+	$(WITH_SERVICES) $(BIN)/python -m benchmarks.cluster 10

@@ -83,9 +83,8 @@ def full_size(scratch: Path) -> None:
             print(f"  {(size - stored[name]) / cuts / 1e3:.0f} kB in {name}")
         kept = sum(gigabytes(each.folder / "state") for each in stack.nodes) * 2**30 / (2 * cuts)
         print(f"  {kept / 1e3:.0f} kB of copies on a worker")
-        print(
-            f"A worker's largest process: {max(p.memory_info().rss for p in processes(stack, 'worker')) / 1e9:.2f} GB"
-        )
+        largest = max(process.memory_info().rss for process in processes(stack, "worker"))
+        print(f"A worker's largest process: {largest / 1e9:.2f} GB")
 
 
 def fleet(scratch: Path, cutters: int) -> None:

@@ -39,14 +39,15 @@ def of_recordings(context: dg.AssetExecutionContext, store: Store) -> Iterator[d
     selected = {key.name for key in context.selected_asset_check_keys}
     if not selected or not finishes_its_series(context.instance, context.run):
         return
-    features = _current_facts(context, store, FEATURES, partitions.cuts)
+    spreads = {
+        partition: {name: value for name, value in facts["summary"].items() if name.endswith("_std")}
+        for partition, facts in _current_facts(context, store, FEATURES, partitions.cuts)
+    }
     found: dict[str, list[Fault]] = {spec.name: [] for spec in RECORDING_CHECKS}
     recordings = {}
-    for partition, facts in _current_facts(context, store, CLEANED, partitions.cuts).items():
+    for partition, facts in _current_facts(context, store, CLEANED, partitions.cuts):
         key = cut_of(partition)
-        summary = features.get(partition, {}).get("summary", {})
-        spreads = {name: value for name, value in summary.items() if name.endswith("_std")}
-        recordings[key] = {"recorded_samples": facts["recorded_samples"], **spreads}
+        recordings[key] = {"recorded_samples": facts["recorded_samples"], **spreads.get(partition, {})}
         check = "channels_are_sound" if facts["samples"] else "cuts_are_usable"
         found[check] += [fault for fault in faults_in(facts, key) if fault.kind != "filled_gaps"]
     table = pd.DataFrame(list(recordings.values()), index=cut_index(list(recordings))).sort_index()
@@ -57,7 +58,7 @@ def of_recordings(context: dg.AssetExecutionContext, store: Store) -> Iterator[d
 
 def of_gans(context: dg.AssetExecutionContext, store: Store) -> Iterator[dg.AssetCheckResult]:
     folds = _current_facts(context, store, SYNTHETIC, partitions.folds)
-    stages = [{"fold": fold, **stage} for fold, facts in folds.items() for stage in facts["quality"]]
+    stages = [{"fold": fold, **stage} for fold, facts in folds for stage in facts["quality"]]
     for spec, failing in zip(GAN_CHECKS, ("collapsed", "copying"), strict=True):
         if spec.key in context.selected_asset_check_keys:
             failed = sum(stage[failing] for stage in stages)
@@ -75,9 +76,8 @@ def _current_facts(
     store: Store,
     asset: str,
     partitioned_by: dg.DynamicPartitionsDefinition,
-) -> dict[str, Facts]:
+) -> Iterator[tuple[str, Facts]]:
     """Of every partition, not just this run's: a check has one result, and a sound cut must not hide a bad one."""
     versions = partition_versions(context.instance, asset)
     keys = context.instance.get_dynamic_partitions(str(partitioned_by.name))
-    entries = {key: store.named(asset, versions[key]) for key in keys if key in versions}
-    return {key: entry.facts for key, entry in entries.items() if entry.exists()}
+    return store.facts_of(asset, {key: versions[key] for key in keys if key in versions})

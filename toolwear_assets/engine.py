@@ -1,12 +1,24 @@
-"""How a run's steps are executed: in its own process, or as `cluster.engine` has it."""
+"""How runs are executed: one by one in this process, or as `cluster.engine` has it."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
 import dagster as dg
 
 from toolwear_assets.cluster.services import Services
+from toolwear_assets.progress import logger
 from toolwear_assets.resources import Workspace
+
+
+@dataclass(frozen=True)
+class Run:
+    job: dg.JobDefinition
+    assets: Sequence[dg.AssetKey] | None
+    tags: Mapping[str, str]
+    saying: str
+    tolerated: tuple[type[Exception], ...] = ()
 
 
 class Engine:
@@ -27,16 +39,13 @@ class Engine:
         """One run already uses every core of a machine."""
         return 1
 
-    def execute(
-        self,
-        job: dg.JobDefinition,
-        assets: Sequence[dg.AssetKey] | None,
-        workspace: Workspace,
-        instance: dg.DagsterInstance,
-        tags: Mapping[str, str],
-    ) -> None:
-        """Returns when the run has succeeded, and raises if it has not."""
-        job.execute_in_process(self._run_config(workspace), instance, tags=tags, asset_selection=assets)
+    def execute(self, runs: list[Run], workspace: Workspace, instance: dg.DagsterInstance, pool: str | None) -> None:
+        """Runs that do not depend on each other. The first failure that is not tolerated stops them, and is raised."""
+        for run in runs:
+            logger().info(run.saying)
+            with suppress(*run.tolerated):
+                run.job.execute_in_process(run_config(workspace), instance, tags=run.tags, asset_selection=run.assets)
 
-    def _run_config(self, workspace: Workspace) -> dict[str, Any]:
-        return workspace.run_config() | {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
+
+def run_config(workspace: Workspace) -> dict[str, Any]:
+    return workspace.run_config() | {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}

@@ -1,7 +1,6 @@
 """Bringing the graph up to date: one Dagster run for each stretch of stale partitions, and none for the rest."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import groupby
@@ -15,7 +14,7 @@ from toolwear_assets.assets.classifiers import CLASSIFIER, EVALUATION
 from toolwear_assets.changes import FLEET_VERSION_TAG, fleet_is_current, fleet_version, training_signature
 from toolwear_assets.checks import SYNTHETIC
 from toolwear_assets.cluster.services import GPU_POOL
-from toolwear_assets.engine import Engine
+from toolwear_assets.engine import Engine, Run
 from toolwear_assets.events import is_current, latest_version, partition_versions
 from toolwear_assets.graph import LOCATION, job_named
 from toolwear_assets.home import BusyError
@@ -38,16 +37,6 @@ from toolwear_assets.state import LATEST_TRAINING, Notebook
 from toolwear_ml.recipes import recipes_of
 
 
-@dataclass(frozen=True)
-class _Run:
-    job: str
-    saying: str
-    keys: Sequence[str] = ()
-    assets: Sequence[str] = ()
-    tags: Mapping[str, str] = field(default_factory=dict)
-    tolerated: tuple[type[Exception], ...] = ()
-
-
 @dataclass
 class Refresh:
     """With `remember`, this data folder and those settings become the home's own once the work starts."""
@@ -56,6 +45,7 @@ class Refresh:
     instance: dg.DagsterInstance
     remember: dict[str, Any] | None = None
     runs: int = 0
+    engine: Engine = field(default_factory=Engine.configured)
 
     def features(self) -> None:
         with self._alone():
@@ -89,7 +79,7 @@ class Refresh:
             self._train(cells, CellsFailedError)
             report = ComparisonReport(data, partitions.registered_cells(self.instance, data))
             if self._is_stale("experiment_comparison", report.entry, page="comparison"):
-                self._launch(_Run("compare", "Comparing the recipes"))
+                self._launch(_run("compare", "Comparing the recipes"))
         return report
 
     @contextmanager
@@ -113,7 +103,7 @@ class Refresh:
         series = series_tags(sum(CLEANED in assets for _, assets in stale))
         self._launch(
             *(
-                _Run("ingest", f"Reading {len(keys):,} of the cuts, {keys[0]} to {keys[-1]}", keys, assets, series)
+                _run("ingest", f"Reading {len(keys):,} of the cuts, {keys[0]} to {keys[-1]}", keys, assets, series)
                 for keys, assets in stale
             )
         )
@@ -122,7 +112,7 @@ class Refresh:
         self._ingest()
         data = TrainingSet.of(self.workspace.store, self.workspace.settings, self.workspace.screened())
         if self._is_stale("wear_labels", data.entry):
-            self._launch(_Run("record_labels", "Recording the labelled cutters"))
+            self._launch(_run("record_labels", "Recording the labelled cutters"))
         data = self.workspace.training_set(self.instance)
         partitions.register_grid(self.instance, data)
         return data
@@ -134,8 +124,9 @@ class Refresh:
             used = {cell.synthetic.entry for cell in only_if_used_by if cell.synthetic}
             entries = {key: entry for key, entry in entries.items() if entry in used}
         stale = {key for key, entry in entries.items() if not is_current(entry, versions.get(key))}
-        stretches = partitions.ranges(self._fold_order(), stale, among=self._at_once(GPU_POOL))
-        runs = [_Run("synthesise", f"Synthesising windows for {len(keys)} of the folds", keys) for keys in stretches]
+        trainers = self.engine.runs_at_once(self.instance, GPU_POOL)
+        stretches = partitions.ranges(self._fold_order(), stale, among=trainers)
+        runs = [_run("synthesise", f"Synthesising windows for {len(keys)} of the folds", keys) for keys in stretches]
         self._launch(*runs, pool=GPU_POOL)
 
     def _train(self, cells: list[Cell], *tolerated: type[Exception]) -> None:
@@ -153,7 +144,7 @@ class Refresh:
                 for stretch in partitions.ranges(order, folds):
                     keys = [partitions.cell_key(recipe, fold) for fold in stretch]
                     saying = f"{recipe} on {len(keys)} of the folds"
-                    runs.append(_Run("train_classifiers", saying, keys, assets, tolerated=tolerated))
+                    runs.append(_run("train_classifiers", saying, keys, assets, tolerated=tolerated))
         self._launch(*runs, pool=GPU_POOL)
 
     def _publish(self, data: TrainingSet) -> None:
@@ -165,12 +156,12 @@ class Refresh:
             "champion_model": not decided or not registry.whole_champion(),
         }
         if assets := [asset for asset, is_stale in stale.items() if is_stale]:
-            self._launch(_Run("publish", f"Making {', '.join(assets)}", assets=assets))
+            self._launch(_run("publish", f"Making {', '.join(assets)}", assets=assets))
 
     def _score_fleet(self) -> None:
         home, version = self.workspace.home, fleet_version(self.workspace, self.workspace.folder())
         if not fleet_is_current(self.instance, home, version) and Registry(home).last_known_champion():
-            self._launch(_Run("score_fleet", "Scoring every cutter", tags={FLEET_VERSION_TAG: version}))
+            self._launch(_run("score_fleet", "Scoring every cutter", tags={FLEET_VERSION_TAG: version}))
 
     def _is_stale(self, asset: str, entry: Entry, page: str | None = None) -> bool:
         page_is_missing = page is not None and not self.workspace.home.report(page).exists()
@@ -179,23 +170,19 @@ class Refresh:
     def _fold_order(self) -> list[str]:
         return partitions.register(self.instance, partitions.folds, [])
 
-    def _at_once(self, pool: str | None) -> int:
-        return Engine.configured().runs_at_once(self.instance, pool)
-
-    def _launch(self, *runs: _Run, pool: str | None = None) -> None:
-        """Runs that do not depend on each other. After a failure, no more of them start."""
+    def _launch(self, *runs: Run, pool: str | None = None) -> None:
         self.runs += len(runs)
-        if (at_once := min(len(runs), self._at_once(pool))) > 1:
-            with ThreadPoolExecutor(at_once) as threads:
-                list(threads.map(self._execute, runs))
-        else:
-            for run in runs:
-                self._execute(run)
+        self.engine.execute(list(runs), self.workspace, self.instance, pool)
 
-    def _execute(self, run: _Run) -> None:
-        logger().info(run.saying)
-        tags = {REFRESH_TAG: "true", ".dagster/repository": f"__repository__@{LOCATION}", **run.tags}
-        tags |= partitions.range_tags(run.keys[0], run.keys[-1]) if run.keys else {}
-        assets = [dg.AssetKey(asset) for asset in run.assets] or None
-        with suppress(*run.tolerated):
-            Engine.configured().execute(job_named(run.job), assets, self.workspace, self.instance, tags)
+
+def _run(
+    job: str,
+    saying: str,
+    keys: Sequence[str] = (),
+    assets: Sequence[str] = (),
+    tags: Mapping[str, str] | None = None,
+    tolerated: tuple[type[Exception], ...] = (),
+) -> Run:
+    tags = {REFRESH_TAG: "true", ".dagster/repository": f"__repository__@{LOCATION}", **(tags or {})}
+    tags |= partitions.range_tags(keys[0], keys[-1]) if keys else {}
+    return Run(job_named(job), [dg.AssetKey(asset) for asset in assets] or None, tags, saying, tolerated)

@@ -1,5 +1,8 @@
 """What is fixed about a machine, its sensors and its wear limits."""
 
+import math
+from typing import Self
+
 from pydantic import BaseModel, ConfigDict
 
 _STAGE_NAMES = {
@@ -28,3 +31,11 @@ class Rig(BaseModel):
     def stage_names(self) -> tuple[str, ...]:
         count = len(self.stage_limits_um) + 1
         return _STAGE_NAMES.get(count) or tuple(f"stage {number + 1}" for number in range(count))
+
+    def has_channels_of(self, other: Self) -> bool:
+        return set(self.channels) == set(other.channels)
+
+    def has_rate_of(self, other: Self) -> bool:
+        """A summary need not state its sample rate, and an unknown rate is not another one."""
+        ours, theirs = self.sample_rate_hz, other.sample_rate_hz
+        return not ours or not theirs or math.isclose(ours, theirs, rel_tol=1e-3)

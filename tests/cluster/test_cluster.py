@@ -2,14 +2,17 @@
 
 import itertools
 import json
+import re
 import shutil
 from dataclasses import replace
 
 import dagster as dg
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 import requests
+from dagster_graphql import DagsterGraphQLClient
 from playwright.sync_api import expect
 
 from tests.assets.interrupting import assert_training_resumes
@@ -20,6 +23,7 @@ from toolwear_assets.home import BusyError
 from toolwear_assets.pipeline.cuts import CUT_ASSETS, CutStore
 from toolwear_assets.pipeline.store import Store
 from toolwear_assets.pipeline.training_set import TrainingSet
+from toolwear_assets.recovery import REFRESH_TAG
 from toolwear_assets.registry import Registry
 from toolwear_ml import checkpoints
 from toolwear_ml.settings import Settings
@@ -171,6 +175,7 @@ def test_the_reports_open_in_mlflow_and_a_backfill_runs_from_dagster(cluster, pa
     mlflow, dagster = cluster.stack["mlflow"].address, f"http://{cluster.stack['webserver'].address}:3000"
     page.goto(cluster.metadata("fleet_status")["page"].replace("127.0.0.1", mlflow))
     expect(page.frame_locator("iframe").locator("[data-cutter=case16]")).to_be_attached(timeout=60_000)
+    expect(page.frame_locator("iframe").get_by_text("Reload for newer verdicts")).to_be_visible()
 
     page.goto(f"{dagster}/assets/gasf_images?view=partitions")
     page.get_by_role("button", name="Materialize").first.click()
@@ -202,11 +207,40 @@ def test_a_new_cutter_is_scored_once_even_while_mlflow_is_down(cluster):
     assert len(cluster.runs("score_fleet", SUCCESS)) - scorings in (1, 2)
 
 
-def test_a_workers_error_reaches_the_command_and_fails_only_its_cells(cluster, embedded):
+def test_terminating_a_job_in_the_ui_stops_the_training_on_its_worker(cluster):
+    client = DagsterGraphQLClient(cluster.stack["webserver"].address, 3000)
+    endless = {"recipes": ["none-time:view_steps=0:view_epochs=100000"], "seeds": 1}
+    run = client.submit_job_execution("experiment", run_config={"ops": {"backfill_recipes": {"config": endless}}})
+    trainer = psutil.Process(cluster.stack["cpu-trainer"].process.pid)
+    wait_for(lambda: re.search(r"step [\d,]+ of [\d,]{7}", cluster.stack["cpu-trainer"].log))
+    training = max(trainer.children(recursive=True), key=lambda process: process.memory_info().rss)
+
+    client.terminate_run(run)
+
+    cluster.wait_until_idle()
+    wait_for(lambda: not training.is_running())
+    statuses = [cluster.runs(job)[0].status for job in ("experiment", "train_classifiers")]
+    assert statuses == [dg.DagsterRunStatus.CANCELED] * 2
+
+
+def test_it_comes_back_whole_after_a_power_cut(cluster, embedded):
+    verdicts = cluster.command("predict", "/data/case11", "--json").stdout
+    for each in cluster.stack:
+        each.kill()
+
+    cluster.stack.up()
+
+    assert "Nothing has changed" in cluster.command("run", "/data", *embedded.options()).stdout
+    assert cluster.command("predict", "/data/case11", "--json").stdout == verdicts
+
+
+def test_a_command_spreads_its_cuts_and_a_workers_error_fails_only_its_cells(cluster, embedded):
     recipes = ["--recipe", "none-gasf:image_samples=20000", "--recipe", "none-tracker", "--seeds", "1"]
 
-    ran = cluster.command("experiment", "/data", *recipes, *embedded.options())
+    ran = cluster.command("experiment", "/data", *recipes, *embedded.options(windows_per_cut=2))
 
     assert "Failed cells: 6" in ran.stderr
-    assert "long and sound enough" in cluster.home.report("comparison").read_text()
     assert "Traceback" not in ran.stderr
+    assert "long and sound enough" in cluster.home.report("comparison").read_text()
+    ingests = [run for run in cluster.runs("ingest") if REFRESH_TAG in run.tags]
+    assert {worker for run in ingests for worker in cluster.workers_of(run.run_id)} == {"worker-1", "worker-2"}

@@ -21,7 +21,6 @@ SMALL = " ".join(set_options(TINY | {"max_folds": 2}))
 SUBSTITUTIONS = {
     r"\bT7\b": "c2",
     r"\bPHM2010\b": "DATA",
-    r"open_folder\(path\)": 'open_folder("DATA")',
     r"\btoolwear run\b": f"toolwear run {SMALL}",
     r"\btoolwear experiment\b": f"toolwear experiment --seeds=1 {SMALL}",
     r"--steps \d+( --seeds \d+)?": "--steps 1",

@@ -26,6 +26,9 @@ class Database:
         rows = self._execute("SELECT content FROM toolwear_notes WHERE name = %s", name)
         return rows[0][0] if rows else None
 
+    def read_all(self, names: list[str]) -> dict[str, str]:
+        return dict(self._execute("SELECT name, content FROM toolwear_notes WHERE name = ANY(%s)", names))
+
     def write(self, name: str, text: str) -> None:
         upsert = (
             "INSERT INTO toolwear_notes VALUES (%s, %s) ON CONFLICT (name) DO UPDATE SET content = excluded.content"
@@ -49,7 +52,7 @@ class Database:
                 raise BusyError(name)
             yield
 
-    def _execute(self, statement: str, *values: str) -> list[Any]:
+    def _execute(self, statement: str, *values: object) -> list[Any]:
         with self._explained(), _engine(self.url, os.getpid()).connect() as connection:
             result = connection.exec_driver_sql(statement, values)
             return list(result) if result.returns_rows else []

@@ -1,17 +1,26 @@
 """Runs whose steps go to Celery's workers."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import multiprocessing
+import os
+import signal
+from collections.abc import Iterator
+from contextlib import closing, suppress
+from multiprocessing.connection import Connection, wait
 from typing import Any
 
 import dagster as dg
+from dagster._core.instance.ref import InstanceRef
 from dagster_celery import celery_executor
 
 from toolwear_assets.cluster.celery_settings import SETTINGS
 from toolwear_assets.cluster.services import BROKER_VARIABLE
-from toolwear_assets.engine import Engine
+from toolwear_assets.engine import Engine, Run, run_config
 from toolwear_assets.pipeline.classifiers import CellsFailedError
+from toolwear_assets.progress import logger
 from toolwear_assets.resources import Workspace
 from toolwear_ml.errors import InputError
+
+_GRAPH = "toolwear_assets.graph"
 
 
 class CeleryEngine(Engine):
@@ -26,26 +35,64 @@ class CeleryEngine(Engine):
         queue = instance.get_concurrency_config().run_queue_config
         return max(queue.max_concurrent_runs if queue else 1, 1)
 
-    def execute(
-        self,
-        job: dg.JobDefinition,
-        assets: Sequence[dg.AssetKey] | None,
-        workspace: Workspace,
-        instance: dg.DagsterInstance,
-        tags: Mapping[str, str],
-    ) -> None:
+    def execute(self, runs: list[Run], workspace: Workspace, instance: dg.DagsterInstance, pool: str | None) -> None:
         # Each worker has a home folder of its own.
-        config = self._run_config(workspace.model_copy(update={"home_folder": None}))
-        found_by_workers = dg.build_reconstructable_job("toolwear_assets.graph", "job_named", (job.name,))
-        result = dg.execute_job(found_by_workers, instance, config, tags, asset_selection=assets)
-        if not result.success:
-            raise _failure(result)
+        config = run_config(workspace.model_copy(update={"home_folder": None}))
+        waiting, at_once = runs[::-1], self.runs_at_once(instance, pool)
+        under_way: dict[Any, _Watched] = {}
+        try:
+            while waiting or under_way:
+                while waiting and len(under_way) < at_once:
+                    watched = _Watched(waiting.pop(), config, instance)
+                    under_way[watched.outcome] = watched
+                for outcome in wait(list(under_way)):
+                    under_way.pop(outcome).finish()
+        finally:
+            for watched in under_way.values():
+                watched.cancel()
+
+
+class _Watched:
+    """A run, and the process that hands out its steps. Two runs in one process deadlock in Dagster's logging."""
+
+    def __init__(self, run: Run, config: dict[str, Any], instance: dg.DagsterInstance) -> None:
+        logger().info(run.saying)
+        processes = multiprocessing.get_context("forkserver")
+        processes.set_forkserver_preload([_GRAPH])
+        self.run, (self.outcome, tell) = run, processes.Pipe(duplex=False)
+        about = {"run_config": config, "tags": run.tags, "asset_selection": run.assets}
+        self.process = processes.Process(target=_execute, args=(run.job.name, instance.get_ref(), tell), kwargs=about)
+        with tell:
+            self.process.start()
+
+    def finish(self) -> None:
+        try:
+            with closing(self.outcome):
+                failure = self.outcome.recv()
+        except EOFError:
+            failure = InputError(f"The process of a `{self.run.job.name}` run ended early. Run it again.")
+        self.process.join()
+        if failure and not isinstance(failure, self.run.tolerated):
+            raise failure
+
+    def cancel(self) -> None:
+        if self.process.pid and self.process.is_alive():
+            with suppress(ProcessLookupError):
+                os.kill(self.process.pid, signal.SIGINT)
+        with suppress(InputError):
+            self.finish()
+
+
+def _execute(job: str, instance_ref: InstanceRef, tell: Connection, **about: Any) -> None:
+    with suppress(KeyboardInterrupt), dg.DagsterInstance.from_ref(instance_ref) as instance:
+        result = dg.execute_job(dg.build_reconstructable_job(_GRAPH, "job_named", (job,)), instance, **about)
+        tell.send(None if result.success else _failure(result))
 
 
 def _failure(result: dg.JobExecutionResult) -> InputError:
     """A worker's error arrives as text. Its traceback stays in the run's log."""
     failures: list[Any] = [each.event_specific_data for each in result.all_events if each.is_failure]
-    errors = [cause for failure in failures for cause in _chain(failure.error)]
+    errors = [cause for failure in failures for cause in _chain(failure and failure.error)]
     if cells := [error for error in errors if error.cls_name == CellsFailedError.__name__]:
         return CellsFailedError(_said(cells[0]))
     own = [error for error in errors if not (error.cls_name or "").startswith("DagsterExecutionStep")]

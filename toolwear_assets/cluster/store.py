@@ -7,7 +7,8 @@ at all, and two workers that compute it at once cannot mix their files. A machin
 import json
 import shutil
 import uuid
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,8 @@ from toolwear_assets.cluster.database import Database
 from toolwear_assets.notes import Notes
 from toolwear_assets.pipeline.cuts import CUT_ASSETS
 from toolwear_assets.pipeline.store import FORMAT_VERSION, Entry, Facts, LostError, Store
+
+_RECORDS_A_QUERY = 2000
 
 
 @dataclass(frozen=True)
@@ -35,13 +38,22 @@ class SharedStore(Store):
     def named(self, kind: str, version: str) -> Entry:
         return SharedEntry(self.root / kind / version, self)
 
+    def facts_of(self, kind: str, versions: Mapping[str, str]) -> Iterator[tuple[str, Facts]]:
+        names = [(key, f"{kind}/{version}") for key, version in versions.items()]
+        for batch in (names[start : start + _RECORDS_A_QUERY] for start in range(0, len(names), _RECORDS_A_QUERY)):
+            found = self.database.read_all([name for _, name in batch])
+            yield from ((key, json.loads(found[name])["facts"]) for key, name in batch if name in found)
+
     def checkpoints(self, entry: Entry) -> Path:
         return self.bucket / "checkpoints" / entry.version
 
 
 @dataclass(frozen=True)
 class SharedEntry(Entry):
+    """`exists` asks afresh each time. The rest go by the record that it last found."""
+
     store: SharedStore
+    _last_found: Facts = field(default_factory=dict, compare=False, repr=False)
 
     @property
     def folder(self) -> Path:
@@ -56,8 +68,8 @@ class SharedEntry(Entry):
 
     def exists(self) -> bool:
         """A cut's files are taken on trust: there are too many to list, and any reader can compute one again."""
-        record = self._found()
-        if record is None or record["format"] != FORMAT_VERSION:
+        record = self._find()
+        if not record or record["format"] != FORMAT_VERSION:
             return False
         if self._kind in CUT_ASSETS or not record["files"]:
             return True
@@ -67,7 +79,7 @@ class SharedEntry(Entry):
         return all(listed.get((upload / name).path, {}).get("size") == size for name, size in record["files"].items())
 
     def release_copy(self) -> None:
-        if record := self._found():
+        if record := self._last_found:
             shutil.rmtree(self._copy(record).path, ignore_errors=True)
 
     def _install(self, draft: Path, record: Facts) -> None:
@@ -78,6 +90,7 @@ class SharedEntry(Entry):
                 upload.fs.put_file(str(draft / name), (upload / name).path)
         if not self.exists():
             self.store.database.write(self._name, json.dumps(record))
+            self._last_found.update(record)
             self._copy(record)._install(draft, record)
 
     def _download(self, record: Facts, draft: Path) -> Facts:
@@ -96,15 +109,17 @@ class SharedEntry(Entry):
         return {}
 
     def _record(self) -> Facts:
-        if (record := self._found()) is None:
+        if not (record := self._last_found or self._find()):
             raise LostError(f"{self._name} is no longer in the store. Run again, and it is computed again.")
         return record
 
-    def _found(self) -> Facts | None:
-        return json.loads(self.store.database.read(self._name) or "null")
+    def _find(self) -> Facts:
+        self._last_found.clear()
+        self._last_found.update(json.loads(self.store.database.read(self._name) or "{}"))
+        return self._last_found
 
     def _upload(self, record: Facts) -> Any:
-        return self.store.bucket / self._kind / record["upload"]
+        return self.store.bucket.joinpath(self._kind, record["upload"])
 
     def _copy(self, record: Facts) -> Entry:
         return Entry(self.path.with_name(record["upload"]))

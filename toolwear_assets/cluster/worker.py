@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 from celery import Task, bootsteps
-from celery.worker.state import reserved_requests
+from celery.worker.state import active_requests, reserved_requests, revoked
 from dagster._grpc.types import ExecuteStepArgs
 from dagster._serdes import unpack_value
 from dagster_celery.make_app import make_app
@@ -33,13 +33,14 @@ def work(home: ClusterHome, queues: Sequence[str]) -> None:
     redis = Redis.from_url(broker, socket_timeout=LEASE_SECONDS / _RENEWALS_A_LEASE)
     create_task(app, base=_Step, home=home, redis=redis)
 
-    class Leases(bootsteps.StartStopStep):
+    class Timers(bootsteps.StartStopStep):
         requires = ("celery.worker.components:Timer",)
 
         def start(self, worker: Any) -> None:
             worker.timer.call_repeatedly(LEASE_SECONDS / _RENEWALS_A_LEASE, _renew_leases, (home, redis))
+            worker.timer.call_repeatedly(1, _stop_cancelled_steps, (worker,))
 
-    app.steps["worker"].add(Leases)
+    app.steps["worker"].add(Timers)
     app.worker_main(
         [
             *("worker", "--queues", ",".join(queues), "--hostname", f"{'+'.join(queues)}-{uuid.uuid4().hex[:6]}@%h"),
@@ -58,6 +59,12 @@ def _renew_leases(home: ClusterHome, redis: Redis) -> None:
         for message in [request.message for request in reserved_requests]:
             redis.zadd(message.channel.unacked_index_key, {message.delivery_tag: time.time()}, xx=True)
         (home.root / "alive").touch()
+
+
+def _stop_cancelled_steps(worker: Any) -> None:
+    """Dagster's Terminate only revokes a step, which lets a training that has begun run to its end."""
+    for request in [request for request in active_requests if request.id in revoked]:
+        request.terminate(worker.pool, "SIGKILL")
 
 
 class _Step(Task):

@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -103,6 +103,11 @@ class Store:
 
     def named(self, kind: str, version: str) -> Entry:
         return Entry(self.root / kind / version)
+
+    def facts_of(self, kind: str, versions: Mapping[str, str]) -> Iterator[tuple[str, Facts]]:
+        """Each key of `versions` whose result exists, with its facts."""
+        entries = ((key, self.named(kind, version)) for key, version in versions.items())
+        return ((key, entry.facts) for key, entry in entries if entry.exists())
 
     def checkpoints(self, entry: Entry) -> Path:
         return self.root / "checkpoints" / entry.version

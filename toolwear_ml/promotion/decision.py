@@ -64,10 +64,9 @@ def decide(candidate: Record, champion: Record | None, margin: float) -> Decisio
 
 
 def _rig_difference(old: Rig, new: Rig) -> str | None:
-    if set(old.channels) != set(new.channels):
+    if not old.has_channels_of(new):
         return f"channels {', '.join(old.channels)}, not {', '.join(new.channels)}"
-    # A summary need not state its sample rate, and an unknown rate is not another one.
-    if old.sample_rate_hz and new.sample_rate_hz and not np.isclose(new.sample_rate_hz, old.sample_rate_hz, 1e-3):
+    if not old.has_rate_of(new):
         return f"{old.sample_rate_hz:g} Hz, not {new.sample_rate_hz:g} Hz"
     return None
 

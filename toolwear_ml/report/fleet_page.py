@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
-from toolwear_ml.monitoring.chart import wear_chart
 from toolwear_ml.monitoring.episodes import episodes
 from toolwear_ml.records import Fault
+from toolwear_ml.report.chart import wear_chart
 from toolwear_ml.rig import Rig
 
 _URGENCY = ("replace", "unscored", "inspect", "keep")

@@ -101,7 +101,8 @@ class WearModel:
         ignored = [Fault("quarantined", f"The measured wear is ignored. {why}", name) for name, why in suspects.items()]
         return rows, ignored + self.warnings(table)
 
-    def save(self, folder: Path) -> None:
+    def save(self, folder: str | Path) -> None:
+        folder = Path(folder)
         folder.mkdir(parents=True, exist_ok=True)
         manifest = _Manifest(risk=self.risk, tracker=self.tracker, envelope=self.envelope)
         (folder / "model.json").write_text(manifest.model_dump_json(), encoding="utf-8")
@@ -109,7 +110,8 @@ class WearModel:
             self.classifier.save(folder)
 
     @classmethod
-    def load(cls, folder: Path) -> Self:
+    def load(cls, folder: str | Path) -> Self:
+        folder = Path(folder)
         try:
             manifest = _Manifest.model_validate_json((folder / "model.json").read_bytes())
         except (OSError, ValidationError) as error:

@@ -132,13 +132,13 @@ class Tracker(Stored):
 
     def require_same_rig(self, rig: Rig) -> None:
         remedy = "Use cuts from the rig that it was trained on, or train a model for this one."
-        if set(rig.channels) != set(self.rig.channels):
+        if not rig.has_channels_of(self.rig):
             raise InputError(
                 f"These cuts have the channels {', '.join(rig.channels)}, "
                 f"but the model was trained on {', '.join(self.rig.channels)}. {remedy}"
             )
-        theirs, ours = rig.sample_rate_hz, self.rig.sample_rate_hz
-        if theirs and ours and not np.isclose(theirs, ours, rtol=1e-3):
+        if not rig.has_rate_of(self.rig):
+            theirs, ours = rig.sample_rate_hz, self.rig.sample_rate_hz
             raise InputError(
                 f"These cuts have a sample rate of {theirs:g} Hz, but the model was trained at {ours:g} Hz. {remedy}"
             )
