@@ -90,6 +90,19 @@ def test_a_released_cutter_trains_but_a_worse_model_does_not_ship(shop, simulate
     assert champion(shop).version == "2"
 
 
+def test_predict_ignores_wear_that_only_the_champion_finds_wrong_as_the_fleet_does(shop, simulated):
+    add_cutter(shop, simulated, "c4")
+    shop.edit_wear("c4", lambda wear: 2 * wear / wear.max())
+
+    ignoring = shop.command("predict", shop.data / "c4", "--json")
+    shop.run()
+
+    assert "the champion expects" in shop.home.report("fleet").read_text()
+    assert "the champion expects" in ignoring.stderr
+    (shop.data / "c4" / "c4_wear.csv").unlink()
+    assert ignoring.stdout == shop.command("predict", shop.data / "c4", "--json").stdout
+
+
 def test_a_fast_wearing_cutter_is_scored_by_the_champion_first_and_let_in(shop, simulated):
     add_cutter(shop, simulated, "c4")
     shop.edit_wear("c4", lambda wear: 2 * wear)

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 import dagster as dg
 
-from toolwear_assets import sensors
+from toolwear_assets import partitions, sensors
 from toolwear_assets.assets import fleet
 from toolwear_assets.definitions import defs
 from toolwear_assets.resources import SettingsConfig, Workspace
@@ -174,3 +174,18 @@ def test_a_broken_summary_costs_only_its_own_cutter_and_a_tool_is_announced_once
     assert all(f"{name} is set aside" in shop.home.report("fleet").read_text() for name in logs)
     assert daemon.tick(sensors.labels_changed) == []
     assert "as they were at the last training" in daemon.reason
+
+
+def test_a_backlog_is_checked_once_whichever_run_ends_last_and_holds_up_retraining(new_shop, monkeypatch):
+    monkeypatch.setattr(partitions, "CUTS_A_RUN", 10)
+    daemon, ingest = Daemon(new_shop(cutters=["c1", "c2"])), defs.resolve_job_def("ingest")
+    config, requests = daemon.workspace.run_config(), daemon.tick(sensors.new_cuts)
+    queued = daemon.instance.create_run_for_job(ingest, run_config=config, tags=requests[0].tags)
+    assert daemon.tick(sensors.labels_changed) == []
+    assert "backlog" in daemon.reason
+    daemon.instance.delete_run(queued.run_id)
+
+    results = [ingest.execute_in_process(config, daemon.instance, tags=each.tags) for each in requests[::-1]]
+
+    assert [len(result.get_asset_check_evaluations()) for result in results] == [0, 0, 3]
+    assert len(daemon.tick(sensors.labels_changed)) == 1
