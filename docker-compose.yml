@@ -146,9 +146,19 @@ services:
       <<: *health
       test: [CMD, python, -c, "import urllib.request as web; web.urlopen('http://mlflow:5000/health')"]
 
+  code:
+    <<: *node
+    command: [toolwear, cluster, code, /data, --host, 0.0.0.0]
+    healthcheck:
+      <<: *health
+      interval: 30s
+      test: [CMD, dagster, api, grpc-health-check, --host, code, --port, "4000"]
+
   webserver:
     <<: *node
-    command: [toolwear, cluster, webserver, --host, 0.0.0.0]
+    command: [toolwear, cluster, webserver, --code, "code:4000", --host, 0.0.0.0]
+    depends_on:
+      code: {condition: service_healthy}
     ports: ["127.0.0.1:${DAGSTER_PORT:-3000}:3000"]
     healthcheck:
       <<: *health
@@ -156,7 +166,9 @@ services:
 
   daemon:
     <<: *node
-    command: [toolwear, cluster, daemon, /data]
+    command: [toolwear, cluster, daemon, --code, "code:4000"]
+    depends_on:
+      code: {condition: service_healthy}
     healthcheck:
       <<: *health
       interval: 60s

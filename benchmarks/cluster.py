@@ -36,13 +36,12 @@ def running(scratch: Path, data: Path) -> Iterator[tuple[Stack, Home]]:
         stack.up(without=["daemon", "webserver"])
         os.environ.update(stack.environment())
         home = Home.at(scratch / "benchmark")
-        home.create_bucket()
         yield stack, home
 
 
 def timed_run(stack: Stack, *arguments: str) -> float:
     start = time.perf_counter()
-    if (ended := stack["daemon"].execute("toolwear", "run", "/data", *arguments)).returncode:
+    if (ended := stack["code"].execute("toolwear", "run", "/data", *arguments)).returncode:
         sys.exit(ended.stderr)
     return time.perf_counter() - start
 

@@ -10,23 +10,14 @@ from typing import Annotated
 
 import typer
 
-from toolwear_assets.home import DEFAULT_HOME, HOME_VARIABLE, Home
+from toolwear_assets import cluster_cli
+from toolwear_assets.options import Assignments, HomeOption, Preset, chosen_home, overrides
 from toolwear_ml.errors import InputError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-cluster = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Run one service of a cluster.")
-app.add_typer(cluster, name="cluster")
+app.add_typer(cluster_cli.app, name="cluster")
 
 Data = Annotated[Path, typer.Argument(help="A folder with a folder of cuts for each cutter. It is only read.")]
-HomeOption = Annotated[
-    Path | None,
-    typer.Option("--home", help=f"Where state lives. [default: ${HOME_VARIABLE}, else {DEFAULT_HOME}]"),
-]
-Preset = Annotated[str | None, typer.Option(help="quick (the default), or paper for the papers' sizes and epochs.")]
-Assignments = Annotated[
-    list[str] | None,
-    typer.Option("--set", metavar="NAME=VALUE", help="A setting; `toolwear settings` lists them."),
-]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
@@ -34,17 +25,6 @@ Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 def _toolwear(context: typer.Context, home: HomeOption = None) -> None:
     """How worn each cutter is, and how many cuts it has left, from a CNC machine's sensor signals."""
     context.obj = home
-
-
-def _home(context: typer.Context, home: Path | None) -> Home:
-    return Home.at(home or context.obj)
-
-
-def _overrides(preset: str | None, assignments: list[str] | None) -> dict[str, str]:
-    if malformed := [text for text in assignments or [] if "=" not in text]:
-        raise InputError(f"--set {malformed[0]}: write it as NAME=VALUE.")
-    pairs = (text.split("=", 1) for text in assignments or [])
-    return ({"preset": preset} if preset else {}) | {name.strip(): value.strip() for name, value in pairs}
 
 
 @app.command()
@@ -61,7 +41,7 @@ def run(
         raise InputError(f"--until {until}: the one place to stop at is `features`.")
     from toolwear_assets.commands import training
 
-    training.run(_home(context, home), data, _overrides(preset, assignments), features_only=bool(until))
+    training.run(chosen_home(context, home), data, overrides(preset, assignments), features_only=bool(until))
 
 
 @app.command()
@@ -78,7 +58,7 @@ def ui(
     """Start Dagster's UI and daemon, MLflow's UI and the reports, on 127.0.0.1, with the sensors on."""
     from toolwear_assets.commands.ui import Ports, serve
 
-    serve(_home(context, home), data, _overrides(preset, assignments), Ports(port, reports_port, mlflow_port))
+    serve(chosen_home(context, home), data, overrides(preset, assignments), Ports(port, reports_port, mlflow_port))
 
 
 @app.command()
@@ -109,7 +89,7 @@ def evaluate(
     """Hold out each labelled cutter in turn, and score the wear tracker beside the baselines."""
     from toolwear_assets.commands import scoring
 
-    scoring.evaluate(_home(context, home), data, inspect_every, predictions, _overrides(None, assignments))
+    scoring.evaluate(chosen_home(context, home), data, inspect_every, predictions, overrides(None, assignments))
 
 
 @app.command()
@@ -128,7 +108,7 @@ def experiment(
     """Backfill recipes × folds and write the comparison. Run it again to resume."""
     from toolwear_assets.commands import training
 
-    training.experiment(_home(context, home), data, _overrides(preset, assignments), recipe or [], seeds)
+    training.experiment(chosen_home(context, home), data, overrides(preset, assignments), recipe or [], seeds)
 
 
 @app.command()
@@ -141,7 +121,7 @@ def predict(
     """The champion's verdict on a cutter's cuts so far."""
     from toolwear_assets.commands import scoring
 
-    scoring.predict(_home(context, home), cutter, as_json)
+    scoring.predict(chosen_home(context, home), cutter, as_json)
 
 
 @app.command()
@@ -168,7 +148,7 @@ def release(
     """Let a quarantined cutter into training, once you have checked its wear table."""
     from toolwear_assets.commands import training
 
-    training.release(_home(context, home), cutter)
+    training.release(chosen_home(context, home), cutter)
 
 
 @app.command()
@@ -180,46 +160,7 @@ def rollback(
     """Make an earlier version champion."""
     from toolwear_assets.registry import Registry
 
-    print(Registry(_home(context, home)).roll_back(to))
-
-
-@cluster.command()
-def daemon(
-    context: typer.Context,
-    data: Annotated[Path, typer.Argument(help="The folder to watch. Every machine needs it at this path.")],
-    preset: Preset = None,
-    assignments: Assignments = None,
-    home: HomeOption = None,
-) -> None:
-    """Run the sensors and the schedule, and launch runs. A cluster has one."""
-    from toolwear_assets.commands import cluster
-
-    cluster.daemon(_home(context, home), data, _overrides(preset, assignments))
-
-
-@cluster.command()
-def webserver(
-    context: typer.Context,
-    host: Annotated[str, typer.Option(help="The address to listen on. The UI has no login.")] = "127.0.0.1",
-    port: Annotated[int, typer.Option(min=1, max=65535)] = 3000,
-    home: HomeOption = None,
-) -> None:
-    """Serve Dagster's UI."""
-    from toolwear_assets.commands import cluster
-
-    cluster.webserver(_home(context, home), host, port)
-
-
-@cluster.command()
-def worker(
-    context: typer.Context,
-    queue: Annotated[list[str] | None, typer.Option(help="gpu for training, cpu for the rest. [default: both]")] = None,
-    home: HomeOption = None,
-) -> None:
-    """Take steps from a queue, one at a time."""
-    from toolwear_assets.commands import cluster
-
-    cluster.worker(_home(context, home), queue or [])
+    print(Registry(chosen_home(context, home)).roll_back(to))
 
 
 @app.command()

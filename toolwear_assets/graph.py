@@ -7,7 +7,7 @@ from toolwear_assets.engine import Engine
 from toolwear_assets.pipeline.cuts import CUT_ASSETS
 from toolwear_assets.resources import Workspace
 
-LOCATION = "toolwear"
+LOCATION, DEFINITIONS = "toolwear", "toolwear_assets.definitions"
 
 _LAYERS = {
     "ingest": (CUT_ASSETS, "Clean cuts and take their features and images."),

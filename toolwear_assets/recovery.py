@@ -32,8 +32,8 @@ def close_refreshes_if_abandoned(instance: dg.DagsterInstance, home: Home) -> No
         close_abandoned_refreshes(instance, home)
 
 
-def close_runs_of_a_stopped_daemon(instance: dg.DagsterInstance, home: Home) -> None:
-    """Call it before the daemon starts: the runs that the last one launched ended with it."""
+def close_runs_of_a_stopped_code_server(instance: dg.DagsterInstance, home: Home) -> None:
+    """Call it before Dagster's code server starts: the runs of the last one ended with it."""
     under_way = instance.get_runs(dg.RunsFilter(statuses=_UNDER_WAY))
     _fail(instance, [run for run in under_way if REFRESH_TAG not in run.tags])
     close_refreshes_if_abandoned(instance, home)

@@ -43,8 +43,8 @@ class Cluster:
         return [worker.value.partition("@")[2] for worker in workers if worker]
 
     def command(self, *arguments):
-        """As `docker compose exec daemon toolwear ...`."""
-        return self.stack["daemon"].execute("toolwear", *arguments)
+        """As `docker compose exec code toolwear ...`."""
+        return self.stack["code"].execute("toolwear", *arguments)
 
     def metadata(self, asset):
         event = self.instance.get_latest_materialization_event(dg.AssetKey(asset))

@@ -151,9 +151,9 @@ class Stack(ExitStack):
 
     @property
     def nodes(self):
-        """Those that read the data folder; the daemon last, so that it finds no file before the workers have it."""
+        """Those that read the data folder; the code server last, which must find no file before the workers do."""
         nodes = [each for each in self if "TOOLWEAR_BROKER_URL" in each.service["environment"]]
-        return sorted(nodes, key=lambda each: each.name == "daemon")
+        return sorted(nodes, key=lambda each: each.name == "code")
 
     def up(self, without=()):
         waiting, healthy = [each for each in self if each.name not in without], set()
@@ -167,7 +167,7 @@ class Stack(ExitStack):
 
     def environment(self):
         """Makes this process one more machine of the cluster."""
-        variables = dict(self["daemon"].service["environment"])
+        variables = dict(self["code"].service["environment"])
         del variables["DAGSTER_HOME"]
         for name in ("postgres", "redis", "s3", "mlflow"):
             for before in (f"@{name}/", f"//{name}:"):

@@ -114,7 +114,8 @@ def test_the_command_finds_nothing_to_do(cluster, embedded):
 
 def test_what_cannot_work_on_a_cluster_is_refused(cluster):
     refusals = {
-        ("cluster", "daemon", "/data"): "already has a daemon",
+        ("cluster", "code", "/data"): "already has a code server",
+        ("cluster", "daemon", "--code", "code"): "HOST:PORT",
         ("ui", "/data"): "part of a cluster",
         ("run",): "needs a data folder",
         ("cluster", "worker", "--queue", "tpu"): "the queues are cpu and gpu",
@@ -127,10 +128,10 @@ def test_what_cannot_work_on_a_cluster_is_refused(cluster):
 def test_the_stores_ask_for_their_passwords(cluster):
     stack = cluster.stack
     assert requests.get(f"http://{stack['s3'].address}:8333/toolwear/reports/fleet.html", timeout=9).status_code == 403
-    assert "NOAUTH" in stack["daemon"].execute("redis-cli", "-h", "redis", "ping").stdout
+    assert "NOAUTH" in stack["code"].execute("redis-cli", "-h", "redis", "ping").stdout
 
     url = "TOOLWEAR_DATABASE_URL=postgresql+psycopg2://toolwear:wrong-secret@postgres/dagster"
-    refused = stack["daemon"].execute("env", url, "toolwear", "rollback")
+    refused = stack["code"].execute("env", url, "toolwear", "rollback")
     assert (refused.returncode, "password authentication failed" in refused.stderr) == (2, True)
     assert "wrong-secret" not in refused.stderr
 
@@ -235,12 +236,15 @@ def test_it_comes_back_whole_after_a_power_cut(cluster, embedded):
 
 
 def test_a_command_spreads_its_cuts_and_a_workers_error_fails_only_its_cells(cluster, embedded):
-    recipes = ["--recipe", "none-gasf:image_samples=20000", "--recipe", "none-tracker", "--seeds", "1"]
+    networks = cluster.stack["cpu-trainer"].folder / "state" / "cluster" / "copies" / "networks"
+    shutil.rmtree(networks)
+    networks.touch()
+    recipes = ["--recipe", "none-fft", "--recipe", "none-tracker", "--seeds", "1"]
 
     ran = cluster.command("experiment", "/data", *recipes, *embedded.options(windows_per_cut=2))
 
-    assert "Failed cells: 6" in ran.stderr
+    assert "Failed cells: 4" in ran.stderr
     assert "Traceback" not in ran.stderr
-    assert "long and sound enough" in cluster.home.report("comparison").read_text()
+    assert "File exists" in cluster.home.report("comparison").read_text()
     ingests = [run for run in cluster.runs("ingest") if REFRESH_TAG in run.tags]
     assert {worker for run in ingests for worker in cluster.workers_of(run.run_id)} == {"worker-1", "worker-2"}

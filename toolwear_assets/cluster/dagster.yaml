@@ -1,4 +1,4 @@
-# The cluster's Dagster instance. Only the daemon's and the webserver's copies count: a worker is sent theirs.
+# The cluster's Dagster instance. Keep it the same on every machine.
 run_storage:
   module: dagster_postgres.run_storage
   class: PostgresRunStorage

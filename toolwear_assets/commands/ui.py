@@ -12,6 +12,7 @@ from pathlib import Path
 
 from toolwear_assets.commands.setup import show_progress
 from toolwear_assets.commands.watching import Watch, workspace_file
+from toolwear_assets.graph import DEFINITIONS, LOCATION
 from toolwear_assets.home import HOME_VARIABLE, MLFLOW_UI_VARIABLE, REPORTS_VARIABLE, Home
 from toolwear_assets.mlflow_store import MlflowFolder
 from toolwear_ml.errors import InputError
@@ -67,7 +68,8 @@ def _require_free(ports: Ports) -> None:
 
 
 def _commands(home: Home, ports: Ports) -> dict[str, list[str]]:
-    workspace, mlflow = workspace_file(home), MlflowFolder(home)
+    workspace = workspace_file(home, python_module={"module_name": DEFINITIONS, "location_name": LOCATION})
+    mlflow = MlflowFolder(home)
     return {
         "dagster": ["dagster", "dev", "-w", str(workspace), "--host", _HOST, "--port", str(ports.dagster)],
         "mlflow": [

@@ -1,4 +1,4 @@
-"""Setting a home to watch a data folder: what `ui` and a cluster's daemon do before Dagster starts."""
+"""Setting a home to watch a data folder: what `ui` and a cluster's code server do before Dagster starts."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
+import yaml
+
 from toolwear_assets.commands.setup import refuse_home_among_cutters, simulated_data
 from toolwear_assets.files import write_atomically
-from toolwear_assets.graph import LOCATION
 from toolwear_assets.home import BusyError, Home
-from toolwear_assets.recovery import close_runs_of_a_stopped_daemon
+from toolwear_assets.recovery import close_runs_of_a_stopped_code_server
 from toolwear_ml.errors import InputError
 from toolwear_ml.recipes import recipes_of
 from toolwear_ml.settings import Settings
@@ -36,7 +37,7 @@ class Watch:
 
     @contextmanager
     def alone(self, refusal: str) -> Iterator[None]:
-        """A second daemon would launch everything twice, and take the first one's runs for abandoned."""
+        """A second would take the first one's runs for abandoned."""
         with ExitStack() as held:
             try:
                 held.enter_context(self.home.lock("ui", wait=False))
@@ -47,12 +48,11 @@ class Watch:
     def begin(self) -> None:
         self.home.remember(self.data, self.settings)
         with self.home.instance() as instance:
-            close_runs_of_a_stopped_daemon(instance, self.home)
+            close_runs_of_a_stopped_code_server(instance, self.home)
         self.home.mlflow.connect()
 
 
-def workspace_file(home: Home) -> Path:
+def workspace_file(home: Home, **location: dict[str, Any]) -> Path:
     file = home.dagster / "workspace.yaml"
-    module = f"{{module_name: toolwear_assets.definitions, location_name: {LOCATION}}}"
-    write_atomically(file, f"load_from: [python_module: {module}]\n")
+    write_atomically(file, yaml.safe_dump({"load_from": [location]}))
     return file
