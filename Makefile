@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 SERVICES := $(abspath .services)
 WITH_SERVICES := PATH="$(SERVICES)/bin:$$PATH"
 
-.PHONY: install run ui cluster test test-cluster test-release lint bench bench-cluster
+.PHONY: install run ui env cluster test test-cluster test-release lint bench bench-cluster
 
 install: $(VENV)/installed
 
@@ -32,10 +32,10 @@ run: install
 ui: install
 	$(BIN)/toolwear ui $${DATA:+"$$DATA"}
 
-.env:
+env:
 	$(PYTHON) deploy/write_env.py "$$DATA"
 
-cluster: .env
+cluster: env
 	docker compose up --build --detach --wait
 
 test: install

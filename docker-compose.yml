@@ -15,7 +15,7 @@ x-health: &health
 
 x-s3-keys: &s3-keys
   AWS_ACCESS_KEY_ID: toolwear
-  AWS_SECRET_ACCESS_KEY: ${S3_PASSWORD:?run `make .env DATA=folder` first}
+  AWS_SECRET_ACCESS_KEY: ${S3_PASSWORD:?run `make env DATA=folder` first}
 
 x-s3-client: &s3-client
   <<: *s3-keys
@@ -30,7 +30,7 @@ x-image: &image
 
 x-data: &data
   type: bind
-  source: ${TOOLWEAR_DATA:?run `make .env DATA=folder` first}
+  source: ${TOOLWEAR_DATA:?run `make env DATA=folder` first}
   target: /data
   read_only: true
   bind:
@@ -40,8 +40,8 @@ x-node: &node
   <<: *image
   environment:
     <<: *s3-client
-    TOOLWEAR_DATABASE_URL: postgresql+psycopg2://toolwear:${POSTGRES_PASSWORD:?run `make .env DATA=folder` first}@postgres/dagster
-    TOOLWEAR_BROKER_URL: redis://:${REDIS_PASSWORD:?run `make .env DATA=folder` first}@redis/0
+    TOOLWEAR_DATABASE_URL: postgresql+psycopg2://toolwear:${POSTGRES_PASSWORD:?run `make env DATA=folder` first}@postgres/dagster
+    TOOLWEAR_BROKER_URL: redis://:${REDIS_PASSWORD:?run `make env DATA=folder` first}@redis/0
     TOOLWEAR_BUCKET_URL: s3://toolwear
     TOOLWEAR_MLFLOW_URL: http://mlflow:5000
     TOOLWEAR_MLFLOW_UI: ${TOOLWEAR_MLFLOW_UI:-http://127.0.0.1:${MLFLOW_PORT:-5000}}
@@ -71,7 +71,7 @@ services:
     command: [postgres, -c, listen_addresses=0.0.0.0, -c, max_connections=300]
     environment:
       POSTGRES_USER: toolwear
-      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?run `make .env DATA=folder` first}
+      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?run `make env DATA=folder` first}
     volumes:
       - postgres:/var/lib/postgresql
       - ./deploy/databases.sql:/docker-entrypoint-initdb.d/databases.sql:ro
@@ -92,9 +92,9 @@ services:
       - --appendonly
       - "yes"
       - --requirepass
-      - ${REDIS_PASSWORD:?run `make .env DATA=folder` first}
+      - ${REDIS_PASSWORD:?run `make env DATA=folder` first}
     environment:
-      REDISCLI_AUTH: ${REDIS_PASSWORD:?run `make .env DATA=folder` first}
+      REDISCLI_AUTH: ${REDIS_PASSWORD:?run `make env DATA=folder` first}
     volumes: [redis:/data]
     healthcheck:
       <<: *health
@@ -118,6 +118,7 @@ services:
       - -master.volumePreallocate=false
       - -master.telemetry=false
     environment: *s3-keys
+    stop_grace_period: 1m
     volumes: [s3:/data]
     healthcheck:
       <<: *health
@@ -135,7 +136,7 @@ services:
       - --cors-allowed-origins=http://localhost:${MLFLOW_PORT:-5000}${MLFLOW_PUBLIC_HOST:+,https://${MLFLOW_PUBLIC_HOST}}
     environment:
       <<: *s3-client
-      MLFLOW_BACKEND_STORE_URI: postgresql+psycopg2://toolwear:${POSTGRES_PASSWORD:?run `make .env DATA=folder` first}@postgres/mlflow
+      MLFLOW_BACKEND_STORE_URI: postgresql+psycopg2://toolwear:${POSTGRES_PASSWORD:?run `make env DATA=folder` first}@postgres/mlflow
       MLFLOW_DISABLE_TELEMETRY: "true"
       MLFLOW_SERVER_ENABLE_JOB_EXECUTION: "false"
     ports: ["127.0.0.1:${MLFLOW_PORT:-5000}:5000"]

@@ -5,15 +5,14 @@ import dagster as dg
 from toolwear_assets.events import latest_version
 from toolwear_assets.home import Home
 from toolwear_assets.pipeline.quarantine import Screened
-from toolwear_assets.pipeline.sources import cuts_state, file_state, tables_of
+from toolwear_assets.pipeline.sources import cuts_state, digest_of_file, file_state, tables_of
 from toolwear_assets.pipeline.versions import code_version, fingerprint
 from toolwear_assets.registry import Registry
 from toolwear_assets.resources import Workspace
 from toolwear_ml.data.folder import DataFolder
 from toolwear_ml.data.table import assemble_table
 
-FLEET_VERSION_TAG = "toolwear/fleet_version"
-"""A run's tag: `fleet_version` as its launcher saw it. Another machine's mount may give files other times."""
+_VERSION_TAG, _CONTENT_TAG = "toolwear/fleet_version", "toolwear/fleet_content"
 
 
 def folder_state(workspace: Workspace, folder: DataFolder) -> str:
@@ -34,6 +33,22 @@ def fleet_version(workspace: Workspace, folder: DataFolder) -> str:
     return fingerprint(
         folder_state(workspace, folder), model, workspace.settings.replace_risk, code_version("fleet_status")
     )
+
+
+def fleet_tags(version: str, folder: DataFolder) -> dict[str, str]:
+    """What the launcher of a scoring saw."""
+    return {_VERSION_TAG: version, _CONTENT_TAG: _content(folder)}
+
+
+def scored_version(workspace: Workspace, folder: DataFolder, run: dg.DagsterRun) -> str:
+    """A worker's mount may give the same files other times, or may lag. Only in the first case is it up to date."""
+    sees_the_same = run.tags.get(_CONTENT_TAG) == _content(folder)
+    return run.tags[_VERSION_TAG] if sees_the_same else fleet_version(workspace, folder)
+
+
+def _content(folder: DataFolder) -> str:
+    cuts = {name: [file_state(path)[:1] for path in cutter.cuts.values()] for name, cutter in folder.cutters.items()}
+    return fingerprint(folder.rig, cuts, list(map(digest_of_file, tables_of(folder))))
 
 
 def fleet_is_current(instance: dg.DagsterInstance, home: Home, version: str) -> bool:

@@ -16,10 +16,20 @@ _OPEN_SHARDS = 4
 _BUSY_SECONDS = 60
 
 
-class KeptOpenEventLog(SqliteEventLogStorage):
+class RememberingTables:
+    """`has_table` is asked for every event. A table, once there, stays."""
+
+    _tables: frozenset[str] = frozenset()
+
+    def has_table(self, table_name: str) -> bool:
+        if table_name not in self._tables and super().has_table(table_name):  # type: ignore[misc]
+            self._tables |= {table_name}
+        return table_name in self._tables
+
+
+class KeptOpenEventLog(RememberingTables, SqliteEventLogStorage):
     def __init__(self, base_dir: str, inst_data: ConfigurableClassData | None = None) -> None:
         self._engines: dict[str, sqlalchemy.Engine] = {}
-        self._tables: set[str] = set()
         super().__init__(base_dir, inst_data)
 
     @classmethod
@@ -34,12 +44,6 @@ class KeptOpenEventLog(SqliteEventLogStorage):
                 self._engines.pop(next(iter(self._engines))).dispose()
             with engine.begin() as connection:
                 yield connection
-
-    def has_table(self, table_name: str) -> bool:
-        """Asked for every event. A table, once there, stays."""
-        if table_name not in self._tables and super().has_table(table_name):
-            self._tables.add(table_name)
-        return table_name in self._tables
 
     def _open(self, shard: str) -> sqlalchemy.Engine:
         engine = sqlalchemy.create_engine(self.conn_string_for_shard(shard), connect_args={"timeout": _BUSY_SECONDS})

@@ -8,6 +8,7 @@ import dagster as dg
 
 from toolwear_assets.files import DRAFT
 from toolwear_assets.home import BusyError, Home
+from toolwear_ml.errors import InputError
 
 REFRESH_TAG = "toolwear/refresh"
 _UNDER_WAY = [dg.DagsterRunStatus.STARTING, dg.DagsterRunStatus.STARTED, dg.DagsterRunStatus.CANCELING]
@@ -28,7 +29,8 @@ def close_abandoned_refreshes(instance: dg.DagsterInstance, home: Home) -> None:
 
 
 def close_refreshes_if_abandoned(instance: dg.DagsterInstance, home: Home) -> None:
-    with suppress(BusyError), home.lock("refresh", wait=False):
+    """MLflow being out of reach holds up nothing here: the next refresh closes its runs."""
+    with suppress(BusyError, InputError), home.lock("refresh", wait=False):
         close_abandoned_refreshes(instance, home)
 
 

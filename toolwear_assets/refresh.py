@@ -11,9 +11,8 @@ import dagster as dg
 from toolwear_assets import partitions
 from toolwear_assets.arrivals import stale_cuts
 from toolwear_assets.assets.classifiers import CLASSIFIER, EVALUATION
-from toolwear_assets.changes import FLEET_VERSION_TAG, fleet_is_current, fleet_version, training_signature
+from toolwear_assets.changes import fleet_is_current, fleet_tags, fleet_version, training_signature
 from toolwear_assets.checks import SYNTHETIC
-from toolwear_assets.cluster.services import GPU_POOL
 from toolwear_assets.engine import Engine, Run
 from toolwear_assets.events import is_current, latest_version, partition_versions
 from toolwear_assets.graph import LOCATION, job_named
@@ -29,6 +28,7 @@ from toolwear_assets.pipeline.synthetic import Synthetic
 from toolwear_assets.pipeline.tracker import Tracking
 from toolwear_assets.pipeline.training_set import TrainingSet
 from toolwear_assets.progress import logger
+from toolwear_assets.queues import GPU_POOL
 from toolwear_assets.recovery import REFRESH_TAG, close_abandoned_refreshes
 from toolwear_assets.registry import Registry
 from toolwear_assets.resources import Workspace
@@ -57,11 +57,12 @@ class Refresh:
             screened = self.workspace.require_trainable()
             self._remember()
             signature = training_signature(self.workspace, screened)
-            data = self._up_to_labels()
+            data, as_seen_here = self._up_to_labels()
             self._synthesise(data)
             self._train(grid(data, recipes_of(data.settings), data.folds))
             self._publish(data)
-            Notebook(self.instance, "latest")[LATEST_TRAINING] = signature
+            if as_seen_here:
+                Notebook(self.instance, "latest")[LATEST_TRAINING] = signature
             self._score_fleet()
         return data
 
@@ -69,7 +70,7 @@ class Refresh:
         with self._alone():
             self.workspace.require_trainable()
             self._remember()
-            data = self._up_to_labels()
+            data, _ = self._up_to_labels()
             cells = experiment_cells(data, recipes, seeds)
             partitions.register(self.instance, partitions.recipes, (cell.recipe.name for cell in cells))
             partitions.register(self.instance, partitions.folds, (cell.fold.key for cell in cells))
@@ -108,14 +109,15 @@ class Refresh:
             )
         )
 
-    def _up_to_labels(self) -> TrainingSet:
+    def _up_to_labels(self) -> tuple[TrainingSet, bool]:
+        """And whether its measured cuts are those that this machine sees: a worker's mount may lag."""
         self._ingest()
-        data = TrainingSet.of(self.workspace.store, self.workspace.settings, self.workspace.screened())
-        if self._is_stale("wear_labels", data.entry):
+        seen = TrainingSet.of(self.workspace.store, self.workspace.settings, self.workspace.screened())
+        if self._is_stale("wear_labels", seen.entry):
             self._launch(_run("record_labels", "Recording the labelled cutters"))
         data = self.workspace.training_set(self.instance)
         partitions.register_grid(self.instance, data)
-        return data
+        return data, data.measured_version == seen.measured_version
 
     def _synthesise(self, data: TrainingSet, only_if_used_by: list[Cell] | None = None) -> None:
         versions = partition_versions(self.instance, SYNTHETIC)
@@ -159,9 +161,10 @@ class Refresh:
             self._launch(_run("publish", f"Making {', '.join(assets)}", assets=assets))
 
     def _score_fleet(self) -> None:
-        home, version = self.workspace.home, fleet_version(self.workspace, self.workspace.folder())
+        home, folder = self.workspace.home, self.workspace.folder()
+        version = fleet_version(self.workspace, folder)
         if not fleet_is_current(self.instance, home, version) and Registry(home).last_known_champion():
-            self._launch(_run("score_fleet", "Scoring every cutter", tags={FLEET_VERSION_TAG: version}))
+            self._launch(_run("score_fleet", "Scoring every cutter", tags=fleet_tags(version, folder)))
 
     def _is_stale(self, asset: str, entry: Entry, page: str | None = None) -> bool:
         page_is_missing = page is not None and not self.workspace.home.report(page).exists()

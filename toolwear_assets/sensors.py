@@ -12,9 +12,10 @@ import dagster as dg
 
 from toolwear_assets import jobs, partitions
 from toolwear_assets.arrivals import stale_cuts
+from toolwear_assets.attempts import WORK_TAG, attempt, resting
 from toolwear_assets.changes import (
-    FLEET_VERSION_TAG,
     fleet_is_current,
+    fleet_tags,
     fleet_version,
     folder_state,
     settings_state,
@@ -34,8 +35,6 @@ from toolwear_assets.webhook import notify
 from toolwear_ml.errors import InputError
 
 CRON_VARIABLE = "TOOLWEAR_RETRAIN_CRON"
-_WORK_TAG = "toolwear/work"
-_ATTEMPTS = 3
 _CUTTERS_A_TICK = 10
 _CUTS_THE_FLEET_READS_ITSELF = 50
 _ON = dg.DefaultSensorStatus.RUNNING
@@ -63,20 +62,6 @@ def _is_running(instance: dg.DagsterInstance, workspace: Workspace, job: str) ->
     return bool(runs)
 
 
-def _attempt(instance: dg.DagsterInstance, work: str, tags: dict[str, str] | None = None) -> dg.RunRequest | None:
-    """One run key for each attempt at the same work; None once it has failed too often."""
-    runs = instance.get_runs(dg.RunsFilter(tags={_WORK_TAG: work}))
-    if len(runs) >= _ATTEMPTS and not any(run.is_success for run in runs[:_ATTEMPTS]):
-        return None
-    return dg.RunRequest(run_key=f"{work}-{len(runs)}", tags={_WORK_TAG: work, **(tags or {})})
-
-
-def _gave_up(job: str) -> dg.SkipReason:
-    return dg.SkipReason(
-        f"`{job}` failed {_ATTEMPTS} times on this data. Fix the cause and launch it, or change the data."
-    )
-
-
 @dg.sensor(
     job_name="ingest",
     minimum_interval_seconds=5,
@@ -98,19 +83,20 @@ def new_cuts(context: dg.SensorEvaluationContext, workspace: Workspace) -> Decis
     # Drawn by chance, so that cutters that change all the time cannot keep the others waiting.
     looked_at = random.sample(changed, min(len(changed), _CUTTERS_A_TICK))
     requests, unfinished = [], set(changed) - set(looked_at)
+    idle = dg.SkipReason(f"Nothing to read for {', '.join(sorted(looked_at)) or 'a removed cutter'}.")
     for keys, _ in stale_cuts(workspace, context.instance, folder, looked_at):
         cutters = sorted({cut_of(key)[0] for key in keys})
         work = fingerprint(keys, [states[name] for name in cutters])
-        if request := _attempt(context.instance, work, partitions.range_tags(keys[0], keys[-1])):
+        unfinished.update(cutters)
+        if request := attempt(context.instance, work, partitions.range_tags(keys[0], keys[-1])):
             requests.append(request)
-            unfinished.update(cutters)
         else:
-            context.log.warning(_gave_up("ingest").skip_message)
+            idle = resting("ingest")
     # A cutter counts as settled only once a tick has found all its cuts materialised.
     context.update_cursor(json.dumps({name: state for name, state in states.items() if name not in unfinished}))
     series = series_tags(len(requests))
     requests = [request.with_replaced_attrs(tags={**request.tags, **series}) for request in requests]
-    return requests or dg.SkipReason(f"Nothing to read for {', '.join(sorted(looked_at)) or 'a removed cutter'}.")
+    return requests or idle
 
 
 @dg.sensor(
@@ -139,7 +125,7 @@ def fleet_changed(context: dg.SensorEvaluationContext, workspace: Workspace) -> 
     read = set(map(cut_of, partition_versions(instance, FEATURES)))
     if (backlog := len(set(cut_keys(folder)) - read)) > _CUTS_THE_FLEET_READS_ITSELF:
         return dg.SkipReason(f"Waiting for {backlog:,} new cuts to be read.")
-    return _attempt(instance, version, {FLEET_VERSION_TAG: version}) or _gave_up("score_fleet")
+    return attempt(instance, version, fleet_tags(version, folder)) or resting("score_fleet")
 
 
 def _reason_not_to_retrain(instance: dg.DagsterInstance, workspace: Workspace, signature: str) -> dg.SkipReason | None:
@@ -173,14 +159,14 @@ def labels_changed(context: dg.SensorEvaluationContext, workspace: Workspace) ->
     if any(map(is_in_a_series, instance.get_runs(dg.RunsFilter(job_name="ingest", statuses=UNFINISHED)))):
         return dg.SkipReason("Waiting for a backlog of cuts to be read.")
     workspace.require_trainable()
-    return _attempt(instance, signature) or _gave_up("retrain")
+    return attempt(instance, signature) or resting("retrain")
 
 
 @dg.schedule(
     job=jobs.retrain,
     cron_schedule=os.environ.get(CRON_VARIABLE, "0 2 * * *"),
     default_status=dg.DefaultScheduleStatus.RUNNING,
-    description="Retrains if anything has changed, even where the data never lies still or the sensor has given up.",
+    description="Retrains if anything has changed, even where the data never lies still or the sensor is resting.",
 )
 @_explained
 def scheduled_retraining(context: dg.ScheduleEvaluationContext, workspace: Workspace) -> Decision:
@@ -189,7 +175,7 @@ def scheduled_retraining(context: dg.ScheduleEvaluationContext, workspace: Works
     if reason := _reason_not_to_retrain(context.instance, workspace, signature):
         return reason
     screened.trainable_cutters()
-    return dg.RunRequest(tags={_WORK_TAG: signature})
+    return dg.RunRequest(tags={WORK_TAG: signature})
 
 
 @dg.run_failure_sensor(minimum_interval_seconds=10, default_status=_ON, description="Tells the webhook, if one is set.")

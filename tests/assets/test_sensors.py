@@ -3,12 +3,14 @@
 import shutil
 import time
 from datetime import UTC, datetime
+from types import SimpleNamespace
 
 import dagster as dg
 
-from toolwear_assets import partitions, sensors
+from toolwear_assets import attempts, partitions, sensors
 from toolwear_assets.assets import fleet
 from toolwear_assets.definitions import defs
+from toolwear_assets.engine import Engine
 from toolwear_assets.resources import SettingsConfig, Workspace
 
 
@@ -188,4 +190,41 @@ def test_a_backlog_is_checked_once_whichever_run_ends_last_and_holds_up_retraini
     results = [ingest.execute_in_process(config, daemon.instance, tags=each.tags) for each in requests[::-1]]
 
     assert [len(result.get_asset_check_evaluations()) for result in results] == [0, 0, 3]
+    assert len(daemon.tick(sensors.labels_changed)) == 1
+
+
+def test_work_that_keeps_failing_is_tried_ever_less_often(new_shop, monkeypatch):
+    daemon, ingest = Daemon(new_shop(cutters=["c1", "c2"])), defs.resolve_job_def("ingest")
+
+    def fails_after(seconds):
+        monkeypatch.setattr(attempts, "time", SimpleNamespace(time=lambda: time.time() + seconds))
+        requests = daemon.tick(sensors.new_cuts)
+        for request in requests:
+            run = daemon.instance.create_run_for_job(
+                ingest, run_config=daemon.workspace.run_config(), tags=request.tags
+            )
+            daemon.instance.report_run_failed(run)
+        return len(requests)
+
+    assert [fails_after(seconds) for seconds in (0, 0, 0, 0, 280, 320, 1100)] == [1, 1, 1, 0, 0, 1, 0]
+    assert "failed 3 times or more" in daemon.reason
+    assert fails_after(1300) == 1
+
+
+def test_a_training_on_labels_older_than_those_in_the_folder_is_not_the_last(new_shop, monkeypatch):
+    """As when the worker that records them has a mount that lags."""
+    shop = new_shop(tracker_alone=True, cutters=["c1", "c2"])
+    daemon, wear = Daemon(shop), shop.data / "c1" / "c1_wear.csv"
+    newer, execute = wear.read_text(), Engine.execute
+
+    def lagging(engine, runs, *arguments):
+        if lags := [run.job.name for run in runs] == ["record_labels"]:
+            wear.write_text("".join(newer.splitlines(keepends=True)[:-1]))
+        execute(engine, runs, *arguments)
+        if lags:
+            wear.write_text(newer)
+
+    monkeypatch.setattr(Engine, "execute", lagging)
+    shop.run()
+
     assert len(daemon.tick(sensors.labels_changed)) == 1

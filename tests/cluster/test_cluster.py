@@ -1,18 +1,14 @@
-"""The tests share one cluster and leave it working. Those that change it come last."""
+"""The cluster as the sensors left it. These tests share it with test_faults.py, which comes later and changes it."""
 
 import itertools
 import json
-import re
-import shutil
 from dataclasses import replace
 
 import dagster as dg
 import numpy as np
 import pandas as pd
-import psutil
 import pytest
 import requests
-from dagster_graphql import DagsterGraphQLClient
 from playwright.sync_api import expect
 
 from tests.assets.interrupting import assert_training_resumes
@@ -23,12 +19,9 @@ from toolwear_assets.home import BusyError
 from toolwear_assets.pipeline.cuts import CUT_ASSETS, CutStore
 from toolwear_assets.pipeline.store import Store
 from toolwear_assets.pipeline.training_set import TrainingSet
-from toolwear_assets.recovery import REFRESH_TAG
 from toolwear_assets.registry import Registry
 from toolwear_ml import checkpoints
 from toolwear_ml.settings import Settings
-
-SUCCESS = dg.DagsterRunStatus.SUCCESS
 
 
 def training_set(embedded):
@@ -136,7 +129,7 @@ def test_the_stores_ask_for_their_passwords(cluster):
     assert "wrong-secret" not in refused.stderr
 
 
-def test_a_lock_holds_across_machines_and_ends_with_its_holder(cluster):
+def test_a_lock_holds_across_machines_until_it_is_left(cluster):
     with cluster.home.lock("probe"), pytest.raises(BusyError), cluster.home.lock("probe", wait=False):
         pass
     with cluster.home.lock("probe"), pytest.raises(BusyError), cluster.home.lock("ui", wait=False):
@@ -185,66 +178,3 @@ def test_the_reports_open_in_mlflow_and_a_backfill_runs_from_dagster(cluster, pa
     wait_for(lambda: [each for each in cluster.instance.get_backfills() if each.status.value == "COMPLETED_SUCCESS"])
     (run,) = cluster.runs("__ASSET_JOB")
     assert cluster.workers_of(run.run_id) in (["worker-1"], ["worker-2"])
-
-
-def test_a_new_cutter_is_scored_once_even_while_mlflow_is_down(cluster):
-    scorings = len(cluster.runs("score_fleet"))
-    cluster.stack["mlflow"].kill()
-    for node in cluster.stack.nodes:
-        (node.data / "new").mkdir()
-        shutil.copyfile(node.data / "case16" / "run_1.csv", node.data / "new" / "run_1.csv")
-        conditions = (node.data / "conditions.csv").read_text()
-        (row,) = [line for line in conditions.splitlines() if line.startswith("case16,1,")]
-        (node.data / "conditions.csv").write_text(f"{conditions}{row.replace('case16', 'new')}\n")
-
-    wait_for(lambda: 'data-cutter="new"' in cluster.home.report("fleet").read_text())
-    assert "new at cut 1" in cluster.command("predict", "/data/new").stdout
-    refused = cluster.command("rollback")
-    assert (refused.returncode, "MLflow server did not answer" in refused.stderr) == (2, True)
-
-    cluster.stack["mlflow"].start()
-    cluster.stack["mlflow"].wait_until_healthy()
-    cluster.wait_until_idle()
-    assert len(cluster.runs("score_fleet", SUCCESS)) - scorings in (1, 2)
-
-
-def test_terminating_a_job_in_the_ui_stops_the_training_on_its_worker(cluster):
-    client = DagsterGraphQLClient(cluster.stack["webserver"].address, 3000)
-    endless = {"recipes": ["none-time:view_steps=0:view_epochs=100000"], "seeds": 1}
-    run = client.submit_job_execution("experiment", run_config={"ops": {"backfill_recipes": {"config": endless}}})
-    trainer = psutil.Process(cluster.stack["cpu-trainer"].process.pid)
-    wait_for(lambda: re.search(r"step [\d,]+ of [\d,]{7}", cluster.stack["cpu-trainer"].log))
-    training = max(trainer.children(recursive=True), key=lambda process: process.memory_info().rss)
-
-    client.terminate_run(run)
-
-    cluster.wait_until_idle()
-    wait_for(lambda: not training.is_running())
-    statuses = [cluster.runs(job)[0].status for job in ("experiment", "train_classifiers")]
-    assert statuses == [dg.DagsterRunStatus.CANCELED] * 2
-
-
-def test_it_comes_back_whole_after_a_power_cut(cluster, embedded):
-    verdicts = cluster.command("predict", "/data/case11", "--json").stdout
-    for each in cluster.stack:
-        each.kill()
-
-    cluster.stack.up()
-
-    assert "Nothing has changed" in cluster.command("run", "/data", *embedded.options()).stdout
-    assert cluster.command("predict", "/data/case11", "--json").stdout == verdicts
-
-
-def test_a_command_spreads_its_cuts_and_a_workers_error_fails_only_its_cells(cluster, embedded):
-    networks = cluster.stack["cpu-trainer"].folder / "state" / "cluster" / "copies" / "networks"
-    shutil.rmtree(networks)
-    networks.touch()
-    recipes = ["--recipe", "none-fft", "--recipe", "none-tracker", "--seeds", "1"]
-
-    ran = cluster.command("experiment", "/data", *recipes, *embedded.options(windows_per_cut=2))
-
-    assert "Failed cells: 4" in ran.stderr
-    assert "Traceback" not in ran.stderr
-    assert "File exists" in cluster.home.report("comparison").read_text()
-    ingests = [run for run in cluster.runs("ingest") if REFRESH_TAG in run.tags]
-    assert {worker for run in ingests for worker in cluster.workers_of(run.run_id)} == {"worker-1", "worker-2"}

@@ -64,7 +64,7 @@ def test_nothing_has_a_default_password(env_file, name):
 
     assert refused.returncode
     assert name in refused.stderr
-    assert "make .env" in refused.stderr
+    assert "make env" in refused.stderr
 
 
 def test_passwords_are_new_private_and_never_overwritten(env_file, tmp_path_factory):
@@ -73,7 +73,8 @@ def test_passwords_are_new_private_and_never_overwritten(env_file, tmp_path_fact
 
     assert len({*first, *passwords(other / ".env")}) == 6
     assert stat.S_IMODE(env_file.stat().st_mode) == 0o600
-    assert "exists" in write_env(env_file.parent, other).stderr
+    assert "for another data folder" in write_env(env_file.parent, other).stderr
+    assert write_env(env_file.parent, "").returncode == 0
     assert passwords(env_file) == first
     assert ".env" in (ROOT / ".gitignore").read_text().split()
 

@@ -7,13 +7,13 @@ from typing import Any
 import dagster as dg
 
 from toolwear_assets import display, partitions
-from toolwear_assets.cluster.services import GPU_POOL, ON_THE_GPU_QUEUE
 from toolwear_assets.events import materialised
 from toolwear_assets.pipeline.classifiers import Cell, CellsFailedError
 from toolwear_assets.pipeline.evaluations import Evaluation
 from toolwear_assets.pipeline.items import Items
 from toolwear_assets.pipeline.versions import code_version
 from toolwear_assets.progress import logger
+from toolwear_assets.queues import GPU_POOL, ON_THE_GPU_QUEUE
 from toolwear_assets.resources import Workspace
 from toolwear_assets.tracking import MlflowJournal, run_link
 from toolwear_ml.errors import InputError

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import dagster as dg
 
 from toolwear_assets import checks, display
-from toolwear_assets.changes import FLEET_VERSION_TAG, fleet_version
+from toolwear_assets.changes import scored_version
 from toolwear_assets.pipeline.cuts import CutStore
 from toolwear_assets.pipeline.versions import code_version
 from toolwear_assets.registry import Registry, no_champion
@@ -44,7 +44,7 @@ def fleet_status(context: dg.AssetExecutionContext, workspace: Workspace) -> dg.
         if not (champion := Registry(home).answering_champion()):
             raise no_champion(home)
         folder = workspace.folder()
-        version = context.run.tags.get(FLEET_VERSION_TAG) or fleet_version(workspace, folder)
+        version = scored_version(workspace, folder, context.run)
         screened = workspace.screened(folder)
         fleet = Fleet(CutStore(workspace.store, folder.rig, workspace.settings), screened, champion)
         statuses = fleet.statuses()

@@ -5,10 +5,10 @@ import dagster as dg
 
 from toolwear_assets import checks, display, partitions
 from toolwear_assets.checks import SYNTHETIC
-from toolwear_assets.cluster.services import GPU_POOL, ON_THE_GPU_QUEUE
 from toolwear_assets.events import materialised
 from toolwear_assets.pipeline.synthetic import PICTURE, Synthetic
 from toolwear_assets.pipeline.versions import code_version
+from toolwear_assets.queues import GPU_POOL, ON_THE_GPU_QUEUE
 from toolwear_assets.resources import Workspace
 from toolwear_assets.tracking import MlflowJournal, run_link
 

@@ -1,6 +1,6 @@
 """Celery's settings, the same for those who send steps and those who take them."""
 
-from toolwear_assets.cluster.services import CPU_QUEUE
+from toolwear_assets.queues import CPU_QUEUE
 
 LEASE_SECONDS = 30
 

@@ -9,6 +9,7 @@ from typing import Any
 
 import sqlalchemy
 
+from toolwear_assets.cluster.watchdog import ending_process_if
 from toolwear_assets.home import BusyError
 from toolwear_ml.errors import InputError
 
@@ -38,10 +39,14 @@ class Database:
     def delete(self, name: str) -> None:
         self._execute("DELETE FROM toolwear_notes WHERE name = %s", name)
 
+    def delete_if_it_says(self, name: str, part: str) -> None:
+        self._execute("DELETE FROM toolwear_notes WHERE name = %s AND strpos(content, %s) > 0", name, part)
+
     @contextmanager
     def lock(self, name: str, wait: bool) -> Iterator[None]:
+        """A process that loses its lock, as when Postgres restarts, is ended: others now take it for dead."""
         with self._explained():
-            connection = _engine(self.url, os.getpid()).connect()
+            connection = engine_for(self.url).connect()
         # Out of the pool, so that closing it ends the session and with it the lock.
         connection.detach()
         with connection:
@@ -50,10 +55,11 @@ class Database:
                 taken = connection.exec_driver_sql(f"SELECT {take}({_LOCK_KEY})", (name,)).scalar()
             if taken is False:
                 raise BusyError(name)
-            yield
+            with ending_process_if(lambda: _is_lost(connection), f"Postgres dropped the `{name}` lock."):
+                yield
 
     def _execute(self, statement: str, *values: object) -> list[Any]:
-        with self._explained(), _engine(self.url, os.getpid()).connect() as connection:
+        with self._explained(), engine_for(self.url).connect() as connection:
             result = connection.exec_driver_sql(statement, values)
             return list(result) if result.returns_rows else []
 
@@ -64,6 +70,18 @@ class Database:
         except sqlalchemy.exc.OperationalError as error:
             cause = " ".join(str(error.orig).split())
             raise InputError(f"Postgres did not answer ({cause}). Check it, and TOOLWEAR_DATABASE_URL.") from None
+
+
+def _is_lost(connection: sqlalchemy.Connection) -> bool:
+    try:
+        connection.exec_driver_sql("SELECT 1")
+    except sqlalchemy.exc.DBAPIError:
+        return True
+    return False
+
+
+def engine_for(url: str) -> sqlalchemy.Engine:
+    return _engine(url, os.getpid())
 
 
 @cache

@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import signal
+import uuid
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from multiprocessing.connection import Connection, wait
@@ -20,6 +21,7 @@ from toolwear_assets.progress import logger
 from toolwear_assets.resources import Workspace
 from toolwear_ml.errors import InputError
 
+_WATCHED_TAG = "toolwear/watched"
 _GRAPH = "toolwear_assets.graph"
 
 
@@ -60,7 +62,8 @@ class _Watched:
         processes = multiprocessing.get_context("forkserver")
         processes.set_forkserver_preload([_GRAPH])
         self.run, (self.outcome, tell) = run, processes.Pipe(duplex=False)
-        about = {"run_config": config, "tags": run.tags, "asset_selection": run.assets}
+        self.instance, self.mark = instance, {_WATCHED_TAG: uuid.uuid4().hex}
+        about = {"run_config": config, "tags": {**run.tags, **self.mark}, "asset_selection": run.assets}
         self.process = processes.Process(target=_execute, args=(run.job.name, instance.get_ref(), tell), kwargs=about)
         with tell:
             self.process.start()
@@ -76,6 +79,8 @@ class _Watched:
             raise failure
 
     def cancel(self) -> None:
+        for run in self.instance.get_runs(dg.RunsFilter(statuses=[dg.DagsterRunStatus.STARTED], tags=self.mark)):
+            self.instance.report_run_canceling(run)
         if self.process.pid and self.process.is_alive():
             with suppress(ProcessLookupError):
                 os.kill(self.process.pid, signal.SIGINT)

@@ -4,27 +4,18 @@ from typing import Any, Self
 
 from dagster._serdes import ConfigurableClassData
 from dagster_postgres import PostgresEventLogStorage
-from dagster_postgres.utils import create_pg_engine, pg_url_from_config
+from dagster_postgres.utils import pg_url_from_config
+
+from toolwear_assets.cluster.database import engine_for
+from toolwear_assets.event_log import RememberingTables
 
 
-class KeptOpenEventLog(PostgresEventLogStorage):
+class KeptOpenEventLog(RememberingTables, PostgresEventLogStorage):
     def __init__(self, postgres_url: str, inst_data: ConfigurableClassData | None = None) -> None:
-        self._tables: set[str] = set()
         super().__init__(postgres_url, inst_data=inst_data)
-        self._engine = create_pg_engine(
-            postgres_url, isolation_level="AUTOCOMMIT", pool_pre_ping=True, pool_size=2, max_overflow=-1
-        )
+        # The process's own pool, since dagster-celery opens an instance for each step and never closes it.
+        self._engine = engine_for(postgres_url)
 
     @classmethod
     def from_config_value(cls, inst_data: ConfigurableClassData | None, config_value: Any) -> Self:
         return cls(pg_url_from_config(config_value), inst_data)
-
-    def has_table(self, table_name: str) -> bool:
-        """Asked for every event. A table, once there, stays."""
-        if table_name not in self._tables and super().has_table(table_name):
-            self._tables.add(table_name)
-        return table_name in self._tables
-
-    def dispose(self) -> None:
-        super().dispose()
-        self._engine.dispose()

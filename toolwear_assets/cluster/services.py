@@ -17,10 +17,6 @@ _STARTS = {
 VARIABLES = tuple(_STARTS)
 _EXTRA = ("dagster_celery", "dagster_postgres", "redis", "s3fs")
 
-CPU_QUEUE, GPU_QUEUE = "cpu", "gpu"
-GPU_POOL = "gpu"
-ON_THE_GPU_QUEUE = {"dagster-celery/queue": GPU_QUEUE}
-
 
 @dataclass(frozen=True)
 class Services:

@@ -104,7 +104,7 @@ class SharedEntry(Entry):
             except FileNotFoundError:
                 whole = False
             if not whole:
-                self.store.database.delete(self._name)
+                self.store.database.delete_if_it_says(self._name, record["upload"])
                 raise LostError(f"{upload / name} is missing or damaged. Run again, and it is computed again.")
         return {}
 

@@ -6,16 +6,20 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
+import dagster as dg
 from celery import Task, bootsteps
-from celery.worker.state import active_requests, reserved_requests, revoked
+from celery.worker.state import reserved_requests
 from dagster._grpc.types import ExecuteStepArgs
 from dagster._serdes import unpack_value
 from dagster_celery.make_app import make_app
 from dagster_celery.tasks import create_task
+from dagster_postgres.utils import DagsterPostgresException
 from redis import Redis, RedisError
+from sqlalchemy.exc import DBAPIError
 
 from toolwear_assets.cluster.celery_settings import LEASE_SECONDS, SETTINGS
 from toolwear_assets.cluster.home import ClusterHome
+from toolwear_assets.cluster.watchdog import ending_process_if
 
 _ATTEMPTS = 3
 _ATTEMPTS_LAST_SECONDS = 30 * 24 * 3600
@@ -33,14 +37,13 @@ def work(home: ClusterHome, queues: Sequence[str]) -> None:
     redis = Redis.from_url(broker, socket_timeout=LEASE_SECONDS / _RENEWALS_A_LEASE)
     create_task(app, base=_Step, home=home, redis=redis)
 
-    class Timers(bootsteps.StartStopStep):
+    class Leases(bootsteps.StartStopStep):
         requires = ("celery.worker.components:Timer",)
 
         def start(self, worker: Any) -> None:
             worker.timer.call_repeatedly(LEASE_SECONDS / _RENEWALS_A_LEASE, _renew_leases, (home, redis))
-            worker.timer.call_repeatedly(1, _stop_cancelled_steps, (worker,))
 
-    app.steps["worker"].add(Timers)
+    app.steps["worker"].add(Leases)
     app.worker_main(
         [
             *("worker", "--queues", ",".join(queues), "--hostname", f"{'+'.join(queues)}-{uuid.uuid4().hex[:6]}@%h"),
@@ -61,27 +64,34 @@ def _renew_leases(home: ClusterHome, redis: Redis) -> None:
         (home.root / "alive").touch()
 
 
-def _stop_cancelled_steps(worker: Any) -> None:
-    """Dagster's Terminate only revokes a step, which lets a training that has begun run to its end."""
-    for request in [request for request in active_requests if request.id in revoked]:
-        request.terminate(worker.pool, "SIGKILL")
-
-
 class _Step(Task):
     home: ClusterHome
     redis: Redis
 
-    def before_start(self, task_id: str, args: object, kwargs: dict[str, Any]) -> None:
-        counter = f"toolwear-attempts-{task_id}"
-        attempt = self.redis.incr(counter)
-        self.redis.expire(counter, _ATTEMPTS_LAST_SECONDS)
-        step = unpack_value(kwargs["execute_step_args_packed"], ExecuteStepArgs)
+    def __call__(self, **arguments: Any) -> Any:
+        step = unpack_value(arguments["execute_step_args_packed"], ExecuteStepArgs)
         with self.home.instance() as instance:
             run = instance.get_run_by_id(step.run_id)
-            if run is None or run.is_finished:
-                raise StepRefusedError("Its run ended while it waited.")
-            if attempt > _ATTEMPTS:
+            if run is None or _has_ended(instance, run):
+                raise StepRefusedError("Its run has ended.")
+            if (attempt := self._count_attempt()) > _ATTEMPTS:
                 raise StepRefusedError(f"{_ATTEMPTS} workers were lost in this step. Do they run out of memory?")
             if attempt > 1:
                 message = f"Its worker was lost, so the step starts again: attempt {attempt} of {_ATTEMPTS}."
                 instance.report_engine_event(message, run, step_key=next(iter(step.step_keys_to_execute or ()), None))
+            # dagster-celery itself lets a training that has begun run on for hours. Celery replaces the process.
+            with ending_process_if(lambda: _has_ended(instance, run), f"Run {run.run_id} has ended."):
+                return self.run(**arguments)
+
+    def _count_attempt(self) -> int:
+        counter = f"toolwear-attempts-{self.request.id}"
+        attempt = self.redis.incr(counter)
+        self.redis.expire(counter, _ATTEMPTS_LAST_SECONDS)
+        return attempt
+
+
+def _has_ended(instance: dg.DagsterInstance, run: dg.DagsterRun) -> bool:
+    with suppress(DagsterPostgresException, DBAPIError):
+        now = instance.get_run_by_id(run.run_id)
+        return now is None or now.is_finished or now.status == dg.DagsterRunStatus.CANCELING
+    return False

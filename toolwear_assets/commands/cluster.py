@@ -6,10 +6,11 @@ from importlib.metadata import entry_points
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
-from toolwear_assets.cluster.services import CPU_QUEUE, GPU_QUEUE, VARIABLES, Services
+from toolwear_assets.cluster.services import VARIABLES, Services
 from toolwear_assets.commands.watching import Watch, workspace_file
 from toolwear_assets.graph import DEFINITIONS, LOCATION
 from toolwear_assets.home import HOME_VARIABLE, Home
+from toolwear_assets.queues import CPU_QUEUE, GPU_QUEUE
 from toolwear_ml.errors import InputError
 
 if TYPE_CHECKING:

@@ -37,6 +37,7 @@ def serve(home: Home, data: Path | None, overrides: dict[str, str], ports: Ports
         _require_free(ports)
         show_progress()
         watch.begin()
+        home.mlflow.connect()
         home.report("index").parent.mkdir(exist_ok=True)
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         servers = {

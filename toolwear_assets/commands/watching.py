@@ -49,7 +49,6 @@ class Watch:
         self.home.remember(self.data, self.settings)
         with self.home.instance() as instance:
             close_runs_of_a_stopped_code_server(instance, self.home)
-        self.home.mlflow.connect()
 
 
 def workspace_file(home: Home, **location: dict[str, Any]) -> Path:

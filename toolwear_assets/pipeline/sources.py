@@ -21,6 +21,7 @@ from toolwear_ml.signals.windows import spindle_speeds
 
 _PATIENCE_WITH_A_STALL = 20
 _CLOCK_SKEW_SECONDS = 300
+_UNREADABLE = "unreadable"
 _PLAIN_TEXT = (".csv", ".tsv", ".txt")
 
 
@@ -70,15 +71,20 @@ def digest_of(store: Store, path: Path) -> str:
     path = file_behind(path)
     try:
         memo = f"digests/{fingerprint(str(path), file_state(path))}"
-        if len(digest := store.notes.read(memo) or "") == 32:
-            return digest
-        with path.open("rb") as file:
-            digest = hashlib.file_digest(file, xxh3_128).hexdigest()
+    except PermissionError:
+        return _UNREADABLE
+    if len(digest := store.notes.read(memo) or "") != 32 and (digest := digest_of_file(path)) != _UNREADABLE:
+        store.notes.write(memo, digest)
+    return digest
+
+
+def digest_of_file(path: Path) -> str:
+    try:
+        with file_behind(path).open("rb") as file:
+            return hashlib.file_digest(file, xxh3_128).hexdigest()
     except (FileNotFoundError, PermissionError):
         # Reading it will say why, and set the cut aside.
-        return "unreadable"
-    store.notes.write(memo, digest)
-    return digest
+        return _UNREADABLE
 
 
 def cuts_state(cutter: Cutter, up_to: float = math.inf) -> str:

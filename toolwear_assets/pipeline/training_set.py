@@ -112,6 +112,13 @@ class TrainingSet:
         """Unlike the entry's, it survives moving the data folder."""
         return self.table_version(tuple(self.cutters))
 
+    @property
+    def measured_version(self) -> str:
+        """Of the measured cuts alone, so that it stays while a labelled cutter goes on cutting."""
+        measured = self.labels[self.labels["wear_um"].notna()]
+        keys = set(measured.index)
+        return fingerprint(measured, [source.digest for source in self.sources if source.key in keys])
+
     def table_version(self, cutters: tuple[str, ...]) -> str:
         table = CutTable(self.rig, self.labels, self.logged).of(cutters)
         files = [self._cuts.entry(CLEANED, source).version for source in self.sources if source.cutter in cutters]
