@@ -20,7 +20,7 @@ import sqlalchemy
 
 from benchmarks.commands import gigabytes, toolwear
 from tests.assets.servers import wait_for
-from tests.cluster.stack import Stack
+from tests.cluster.stack import Stack, page_of
 from toolwear_assets.home import Home
 from toolwear_assets.recovery import UNFINISHED
 from toolwear_ml.simulation import simulate
@@ -101,7 +101,7 @@ def fleet(scratch: Path, cutters: int) -> None:
         for cut, file in enumerate(sorted(waiting.glob("*.csv"))[:3], 1):
             shutil.copy(file, data / "new")
             start, scored = time.perf_counter(), re.compile(rf'data-cutter="new"[^>]*data-cut="{cut}"')
-            wait_for(lambda scored=scored: scored.search(home.report("fleet").read_text()), seconds=1800)
+            wait_for(lambda scored=scored: scored.search(page_of(home, "fleet")), seconds=1800)
             print(f"a new cut, to the fleet page: {time.perf_counter() - start:.1f}", end="; ")
             key = f"new/{cut:03d}"
             wait_for(lambda key=key: key in instance.get_materialized_partitions(dg.AssetKey("gasf_images")), 1800, 2)

@@ -5,7 +5,7 @@ import dagster as dg
 from toolwear_assets.events import latest_version
 from toolwear_assets.home import Home
 from toolwear_assets.pipeline.quarantine import Screened
-from toolwear_assets.pipeline.sources import cuts_state, digest_of_file, file_state, tables_of
+from toolwear_assets.pipeline.sources import cut_keys, cuts_state, digest_of_file, file_state, tables_of
 from toolwear_assets.pipeline.versions import code_version, fingerprint
 from toolwear_assets.registry import Registry
 from toolwear_assets.resources import Workspace
@@ -47,8 +47,8 @@ def scored_version(workspace: Workspace, folder: DataFolder, run: dg.DagsterRun)
 
 
 def _content(folder: DataFolder) -> str:
-    cuts = {name: [file_state(path)[:1] for path in cutter.cuts.values()] for name, cutter in folder.cutters.items()}
-    return fingerprint(folder.rig, cuts, list(map(digest_of_file, tables_of(folder))))
+    sizes = [(name, cut, file_state(folder.cutters[name].cuts[cut])[:1]) for name, cut in cut_keys(folder)]
+    return fingerprint(folder.rig, sizes, list(map(digest_of_file, tables_of(folder))))
 
 
 def fleet_is_current(instance: dg.DagsterInstance, home: Home, version: str) -> bool:

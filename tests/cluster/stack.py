@@ -45,6 +45,11 @@ def compose_config(env_file, *options):
     return subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)
 
 
+def page_of(home, name):
+    """In one request, as a worker may be rewriting it."""
+    return home.report(name).fs.cat_file(home.report(name).path).decode()
+
+
 @dataclass
 class Container:
     name: str

@@ -14,6 +14,7 @@ from playwright.sync_api import expect
 from tests.assets.interrupting import assert_training_resumes
 from tests.assets.servers import wait_for
 from tests.cluster.conftest import STUCK_CUT
+from tests.cluster.stack import page_of
 from toolwear_assets.events import latest_version, partition_versions
 from toolwear_assets.home import BusyError
 from toolwear_assets.pipeline.cuts import CUT_ASSETS, CutStore
@@ -35,7 +36,7 @@ def test_the_sensors_alone_take_it_from_files_to_a_champion_and_a_fleet_page(clu
     assert len(cluster.runs("retrain")) == 1
     assert Registry(cluster.home).whole_champion().version == "1"
     assert cluster.metadata("fleet_status")["champion version"] == 1
-    assert "case16" in cluster.home.report("fleet").read_text()
+    assert "case16" in page_of(cluster.home, "fleet")
     assert [each.name for each in cluster.stack if not wait_for(each.is_healthy)] == []
     assert cluster.home.mlflow.open_runs() == {}
 

@@ -9,6 +9,7 @@ import pytest
 from dagster_graphql import DagsterGraphQLClient
 
 from tests.assets.servers import wait_for
+from tests.cluster.stack import page_of
 from toolwear_assets.recovery import REFRESH_TAG
 
 Status = dg.DagsterRunStatus
@@ -26,7 +27,7 @@ def arrive(cluster, cut, nodes=None):
 
 def wait_until_scored(cluster, cut):
     scored = re.compile(rf'data-cutter="new"[^>]*data-cut="{cut}"')
-    wait_for(lambda: scored.search(cluster.home.report("fleet").read_text()), seconds=240)
+    wait_for(lambda: scored.search(page_of(cluster.home, "fleet")), seconds=240)
     cluster.wait_until_idle()
 
 
@@ -162,6 +163,6 @@ def test_a_command_spreads_its_cuts_and_a_workers_error_fails_only_its_cells(clu
 
     assert "Failed cells: 4" in ran.stderr
     assert "Traceback" not in ran.stderr
-    assert "File exists" in cluster.home.report("comparison").read_text()
+    assert "File exists" in page_of(cluster.home, "comparison")
     ingests = [run for run in cluster.runs("ingest") if REFRESH_TAG in run.tags]
     assert {worker for run in ingests for worker in cluster.workers_of(run.run_id)} == {"worker-1", "worker-2"}
