@@ -62,3 +62,4 @@ bench: install
 bench-cluster: $(VENV)/cluster-installed .services/installed
 	$(WITH_SERVICES) $(BIN)/python -m benchmarks.cluster
 	$(WITH_SERVICES) $(BIN)/python -m benchmarks.cluster 10
+	$(WITH_SERVICES) $(BIN)/python -m benchmarks.cluster 50
