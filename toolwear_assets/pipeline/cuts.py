@@ -47,7 +47,8 @@ class CutStore:
         @cache
         def cleaned() -> CleanedCut:
             cut, was_read = self._cleaned(source)
-            computed.update([CLEANED] * was_read)
+            if was_read:
+                computed.add(CLEANED)
             return cut
 
         for asset in assets:

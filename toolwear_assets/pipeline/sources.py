@@ -73,7 +73,9 @@ def digest_of(store: Store, path: Path) -> str:
         memo = f"digests/{fingerprint(str(path), file_state(path))}"
     except PermissionError:
         return _UNREADABLE
-    if len(digest := store.notes.read(memo) or "") != 32 and (digest := digest_of_file(path)) != _UNREADABLE:
+    if len(digest := store.notes.read(memo) or "") == 32:
+        return digest
+    if (digest := digest_of_file(path)) != _UNREADABLE:
         store.notes.write(memo, digest)
     return digest
 

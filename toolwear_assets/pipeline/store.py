@@ -13,7 +13,7 @@ from toolwear_assets.pipeline.versions import code_version, fingerprint
 from toolwear_ml.errors import InputError
 
 FORMAT_VERSION = 1
-RECORD = "record.json"
+_RECORD = "record.json"
 
 Facts = dict[str, Any]
 
@@ -74,7 +74,7 @@ class Entry:
         """Frees this machine's disk of files that are also kept elsewhere."""
 
     def _install(self, draft: Path, record: Facts) -> None:
-        (draft / RECORD).write_text(json.dumps(record), encoding="utf-8")
+        (draft / _RECORD).write_text(json.dumps(record), encoding="utf-8")
         try:
             draft.rename(self.path)
         except OSError:
@@ -84,7 +84,7 @@ class Entry:
                 draft.rename(self.path)
 
     def _record(self) -> Facts:
-        return json.loads((self.path / RECORD).read_bytes())
+        return json.loads((self.path / _RECORD).read_bytes())
 
 
 @dataclass(frozen=True)
