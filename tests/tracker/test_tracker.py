@@ -151,6 +151,18 @@ def test_the_classifier_is_kept_only_where_it_helps(make_table, measured_at):
     tracker = Tracker.from_json(Tracker.fit(training, informed).to_json())
     assert tracker.uses_classifier
     others = measured_at(table, [])
-    assert error(tracker.predict(others, offered=informed), table) < 0.8 * error(tracker.predict(others), table)
+    assert error(tracker.predict(others, classifier_stage=informed), table) < 0.8 * error(
+        tracker.predict(others), table
+    )
     alone = measured_at(running, [])
     assert_frame_equal(tracker.predict(alone), Tracker.fit(training).predict(alone))
+
+
+def test_following_gives_every_cut_a_row_and_takes_a_measurement_at_once(tracker, unmeasured):
+    labels = unmeasured.labels.copy()
+    labels.loc[("t00", 10), "wear_um"] = 170
+    for heard in (0, 5, 40):
+        rows = tracker.follow(replace(unmeasured, labels=labels, summaries=unmeasured.summaries.head(heard)))
+        assert list(rows["cut"]) == list(range(1, 41))
+        assert list(rows["verdict"][8:10]) == ["keep", "replace"]
+        assert rows["wear_um"][9] == pytest.approx(170, abs=2)

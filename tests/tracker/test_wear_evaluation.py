@@ -57,7 +57,7 @@ def test_signals_that_tell_nothing_cost_at_most_five_percent(make_table, signals
 
 def test_many_cutters_measured_twice_are_held_out_in_ten_groups(make_table, measured_at):
     groups = []
-    evaluation = evaluate_tracker(measured_at(make_table(cutters=30, cuts=12), [6, 12]), offered=groups.append)
+    evaluation = evaluate_tracker(measured_at(make_table(cutters=30, cuts=12), [6, 12]), classifier_stage=groups.append)
     assert [len(group) for group in groups] == [3] * 10
     assert ratio(evaluation) < 0.6
     assert 0.8 <= evaluation.metrics["coverage"] <= 0.98

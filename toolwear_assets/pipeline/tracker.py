@@ -63,7 +63,7 @@ class Tracking:
     def _read(self, name: str) -> str:
         return (self.entry.required("wear_tracker").folder / name).read_text(encoding="utf-8")
 
-    def _offered(self, held_out: tuple[str, ...]) -> pd.Series | None:
+    def _classifier_stage(self, held_out: tuple[str, ...]) -> pd.Series | None:
         return self.offers[held_out].load().offer if held_out in self.offers else None
 
     def _fit(self, folder: Path, progress: Callable[[str], None]) -> Facts:
@@ -71,8 +71,8 @@ class Tracking:
         from toolwear_ml.tracker import Tracker
 
         table, risk = self.data.table, self.data.settings.replace_risk
-        evaluation = evaluate_tracker(table, risk=risk, offered=self._offered, progress=progress)
-        tracker = Tracker.fit(table, self._offered(()))
+        evaluation = evaluate_tracker(table, risk=risk, classifier_stage=self._classifier_stage, progress=progress)
+        tracker = Tracker.fit(table, self._classifier_stage(()))
         (folder / EVALUATION_FILE).write_text(evaluation.to_json(), encoding="utf-8")
         (folder / TRACKER_FILE).write_text(tracker.to_json(), encoding="utf-8")
         return {

@@ -20,13 +20,13 @@ def evaluate_tracker(
     table: CutTable,
     inspect_every: int | None = None,
     risk: float = 0.1,
-    offered: Callable[[tuple[str, ...]], pd.Series | None] | None = None,
+    classifier_stage: Callable[[tuple[str, ...]], pd.Series | None] | None = None,
     progress: Callable[[str], None] | None = None,
     suspects: Collection[str] = (),
 ) -> TrackerEvaluation:
     """Hold out each labelled cutter in turn, its wear hidden except at multiples of `inspect_every`.
 
-    `offered(held_out)` gives the output of classifiers that never saw those cutters.
+    `classifier_stage(held_out)` gives the output of classifiers that never saw those cutters.
     `suspects` get predictions like the others, but nothing learns from their wear or is scored against it.
     """
     cutters = table.labelled_cutters
@@ -46,7 +46,7 @@ def evaluate_tracker(
             progress(f"Holding out {', '.join(held_out)} ({number} of {len(groups)})")
         training = table.of(set(trusted) - set(held_out))
         running = _inspected(table.of(held_out), inspect_every)
-        stages = offered(held_out) if offered else None
+        stages = classifier_stage(held_out) if classifier_stage else None
         tracker = Tracker.fit(training, stages)
         folds.append(_with_baselines(tracker.predict(running, risk, stages), training, running))
         drivers.append(tracker.drivers(running))

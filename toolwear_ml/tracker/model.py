@@ -35,8 +35,8 @@ class Tracker(Stored):
     __str__ = __repr__
 
     @classmethod
-    def fit(cls, table: CutTable, offered: pd.Series | None = None) -> Self:
-        """`offered` is the classifiers' out-of-fold expected stage of each cut."""
+    def fit(cls, table: CutTable, classifier_stage: pd.Series | None = None) -> Self:
+        """`classifier_stage` is the classifiers' out-of-fold expected stage of each cut."""
         table = table.of(table.labelled_cutters)
         if table.labels.empty:
             raise InputError("No cutter has measured wear on a usable cut. Add a wear table to a cutter's folder.")
@@ -52,9 +52,9 @@ class Tracker(Stored):
             inspected=Estimator.fit(design, plain, changes, inspected=True) if changes.share else clock,
             clock=clock,
         )
-        if offered is None:
+        if classifier_stage is None:
             return tracker
-        stages, cutters = _aligned(offered, table), []
+        stages, cutters = _aligned(classifier_stage, table), []
         for rows, (score, track) in zip(columns.cutters, out_of_fold(design, columns, levels), strict=True):
             spread = tracker.fresh.process.spread(track)
             cutters.append((stages[rows], expectations(score, spread, tracker._stage_limits), track.residual / spread))
@@ -64,7 +64,7 @@ class Tracker(Stored):
     def uses_classifier(self) -> bool:
         return self.opinion is not None
 
-    def predict(self, table: CutTable, risk: float = 0.1, offered: pd.Series | None = None) -> pd.DataFrame:
+    def predict(self, table: CutTable, risk: float = 0.1, classifier_stage: pd.Series | None = None) -> pd.DataFrame:
         """A row a usable cut. Each measured wear in the table is known from the next cut on."""
         if not 0 < risk < 1:
             raise InputError(f"The risk is a probability between 0 and 1, such as 0.1, not {risk}.")
@@ -73,10 +73,27 @@ class Tracker(Stored):
             raise InputError("None of these cuts has a usable signal. `toolwear check` says what is wrong with them.")
         table = table.of(table.summaries.index.unique("cutter"))
         self.design.clock.require_inputs(table.labels)
-        (columns, plain), stages = _columns(self.design, table), _aligned(offered, table)
+        (columns, plain), stages = _columns(self.design, table), _aligned(classifier_stage, table)
         cutters = [self._follow(columns, plain, rows, stages[rows], risk) for rows in columns.cutters]
         rows = pd.concat(cutters).sort_index().set_axis(table.labels.index)
         return rows[rows.index.isin(table.summaries.index)].reset_index()
+
+    def follow(self, table: CutTable, risk: float = 0.1, classifier_stage: pd.Series | None = None) -> pd.DataFrame:
+        """Return the state after every cut, heard or not, with that cut's own measurement."""
+        self.require_same_rig(table.rig)
+        self.design.clock.require_inputs(table.labels)
+        if table.summaries.empty:
+            names = [signal.name for signal in self.design.signals.columns]
+            table = replace(table, summaries=pd.DataFrame(np.nan, table.labels.index, names))
+        (columns, plain), stages = _columns(self.design, table), _aligned(classifier_stage, table)
+        cutters = [self._follow(columns, plain, rows, stages[rows], risk, True) for rows in columns.cutters]
+        return pd.concat(cutters).sort_index().set_axis(table.labels.index).reset_index()
+
+    @property
+    def oldest_cut(self) -> float | None:
+        """The largest cut number of any training cutter, where it is known."""
+        clock = self.design.clock
+        return None if clock.in_minutes else clock.oldest * clock.span
 
     def drivers(self, table: CutTable) -> pd.DataFrame:
         """How far each cut's estimate moves, in µm, when a channel is hidden and the clock stands in."""
@@ -103,7 +120,13 @@ class Tracker(Stored):
         return self.design.to_score(np.array(self.rig.stage_limits_um))
 
     def _follow(
-        self, columns: Columns, plain: Columns, rows: NDArray[np.intp], stages: Array, risk: float
+        self,
+        columns: Columns,
+        plain: Columns,
+        rows: NDArray[np.intp],
+        stages: Array,
+        risk: float,
+        at_once: bool = False,
     ) -> pd.DataFrame:
         design = self.design
         unseen = replace(columns, measured=np.full_like(columns.measured, np.nan))
@@ -120,6 +143,9 @@ class Tracker(Stored):
         missing = np.isnan(columns.signals[rows]).sum(axis=1) / max(columns.signals.shape[1], 1)
         if self.sensor_share and missing.any():
             spread = spread + missing * np.maximum(self.clock.estimate(design, columns, rows)[1] - spread, 0)
+        if at_once:
+            measured = columns.measured[rows]
+            score, spread = np.where(np.isnan(measured), [score, spread], [measured, np.minimum(spread, 0.01)])
         wear_um = design.to_um(score)
         found = {
             "wear_um": wear_um,
@@ -150,7 +176,7 @@ def _columns(design: Design, table: CutTable) -> tuple[Columns, Columns]:
     return columns, design.unzeroed().columns(table) if design.signals.zeroed else columns
 
 
-def _aligned(offered: pd.Series | None, table: CutTable) -> Array:
-    if offered is None or offered.empty:
+def _aligned(classifier_stage: pd.Series | None, table: CutTable) -> Array:
+    if classifier_stage is None or classifier_stage.empty:
         return np.full(len(table.labels), np.nan)
-    return offered.reindex(table.labels.index).to_numpy(float)
+    return classifier_stage.reindex(table.labels.index).to_numpy(float)
