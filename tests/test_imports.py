@@ -9,7 +9,7 @@ import pytest
 ROOT = Path(__file__).parents[1]
 
 LAYERS = [
-    {"errors", "parallel", "rig", "spill", "layers", "checkpoints"},
+    {"errors", "checksums", "parallel", "rig", "spill", "layers", "checkpoints"},
     {"records", "settings", "training"},
     {"signals", "samples", "recipes", "simulation"},
     {"data", "views", "balance", "tracker", "monitoring", "promotion", "experiment"},

@@ -4,3 +4,7 @@ class InputError(Exception):
 
 class DivergedError(InputError):
     """A training loss stopped being a finite number."""
+
+
+class DamagedError(InputError):
+    """A stored file is not as it was written."""

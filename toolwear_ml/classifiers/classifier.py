@@ -67,10 +67,12 @@ class StageClassifier:
         """Members' outputs to the classifier's own probabilities `(n, stages)`."""
         return probabilities(self.networks["stacker"], outputs) if "stacker" in self.networks else outputs[:, 0]
 
-    def save(self, folder: Path) -> None:
+    def save(self, folder: Path) -> list[Path]:
+        """Write the blueprint and the weights, and return their files."""
         (folder / "classifier.json").write_text(self.blueprint.model_dump_json(), encoding="utf-8")
         for name, network in self.networks.items():
             save_weights(network, folder / f"{name}.safetensors")
+        return [folder / "classifier.json", *(folder / f"{name}.safetensors" for name in self.networks)]
 
     @classmethod
     def load(cls, folder: Path) -> Self:

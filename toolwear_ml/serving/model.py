@@ -3,22 +3,21 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import pandas as pd
-from pydantic import BaseModel, ValidationError
 
 from toolwear_ml.data.folder import DataFolder
 from toolwear_ml.data.labels import read_labels_and_faults
 from toolwear_ml.data.table import assemble_table, map_cuts
-from toolwear_ml.errors import InputError
 from toolwear_ml.evaluation.stage_baselines import uninspected_wear
 from toolwear_ml.monitoring.drift import drift_faults
 from toolwear_ml.monitoring.envelope import Envelope
 from toolwear_ml.promotion.screening import unreleased_suspects
 from toolwear_ml.records import CleanedCut, CutTable, Fault, stage_of
 from toolwear_ml.rig import Rig
+from toolwear_ml.serving.saved import Manifest, load_model, save_model
 from toolwear_ml.signals.summary import summarise
 from toolwear_ml.signals.windows import Imaging, Windowing, spindle_speeds
 from toolwear_ml.tracker import Tracker
@@ -27,13 +26,6 @@ if TYPE_CHECKING:
     from toolwear_ml.classifiers.classifier import StageClassifier
 
 CLASSIFIER_STAGE = "classifier_stage"
-
-
-class _Manifest(BaseModel):
-    format: Literal[1] = 1
-    risk: float
-    tracker: Tracker
-    envelope: Envelope
 
 
 @dataclass(frozen=True)
@@ -102,25 +94,14 @@ class WearModel:
         return rows, ignored + self.warnings(table)
 
     def save(self, folder: str | Path) -> None:
-        folder = Path(folder)
-        folder.mkdir(parents=True, exist_ok=True)
-        manifest = _Manifest(risk=self.risk, tracker=self.tracker, envelope=self.envelope)
-        (folder / "model.json").write_text(manifest.model_dump_json(), encoding="utf-8")
-        if self.classifier:
-            self.classifier.save(folder)
+        """Write the model to a folder, with checksums."""
+        manifest = Manifest(risk=self.risk, tracker=self.tracker, envelope=self.envelope)
+        save_model(Path(folder), manifest, self.classifier)
 
     @classmethod
     def load(cls, folder: str | Path) -> Self:
-        folder = Path(folder)
-        try:
-            manifest = _Manifest.model_validate_json((folder / "model.json").read_bytes())
-        except (OSError, ValidationError) as error:
-            raise InputError(f"{folder} holds no whole toolwear model. Train one with `toolwear run`.") from error
-        classifier = None
-        if manifest.tracker.uses_classifier:
-            from toolwear_ml.classifiers.classifier import StageClassifier
-
-            classifier = StageClassifier.load(folder)
+        """Return the model saved in a folder. A damaged one raises InputError."""
+        manifest, classifier = load_model(Path(folder))
         return cls(manifest.tracker, manifest.envelope, manifest.risk, classifier)
 
 

@@ -1,0 +1,61 @@
+"""A model as a folder: `model.json`, which holds its own checksum and those of any networks beside it."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+from pydantic import BaseModel, ValidationError
+
+from toolwear_ml.checksums import checksum, seal, unseal
+from toolwear_ml.errors import DamagedError, InputError
+from toolwear_ml.monitoring.envelope import Envelope
+from toolwear_ml.tracker import Tracker
+
+if TYPE_CHECKING:
+    from toolwear_ml.classifiers.classifier import StageClassifier
+
+_MANIFEST = "model.json"
+_REMEDY = "Restore it from a copy, or train one with `toolwear run`."
+
+
+class Manifest(BaseModel):
+    """All that a model is, apart from its networks."""
+
+    format: Literal[1, 2] = 2
+    checksums: dict[str, str] = {}
+    risk: float
+    tracker: Tracker
+    envelope: Envelope
+
+
+def save_model(folder: Path, manifest: Manifest, classifier: "StageClassifier | None") -> None:
+    """Write the networks, then the manifest that vouches for them."""
+    folder.mkdir(parents=True, exist_ok=True)
+    files = classifier.save(folder) if classifier else []
+    manifest = manifest.model_copy(update={"checksums": {file.name: checksum(file) for file in files}})
+    (folder / _MANIFEST).write_bytes(seal(manifest.model_dump_json()).encode())
+
+
+def load_model(folder: Path) -> tuple[Manifest, "StageClassifier | None"]:
+    """Return what `save_model` wrote, or raise DamagedError if any byte of it has changed."""
+    manifest = _read_manifest(folder / _MANIFEST)
+    for name, expected in manifest.checksums.items():
+        if not (file := folder / name).is_file() or checksum(file) != expected:
+            raise DamagedError(f"{file} is missing or damaged. {_REMEDY}")
+    if not manifest.tracker.uses_classifier:
+        return manifest, None
+    from toolwear_ml.classifiers.classifier import StageClassifier
+
+    return manifest, StageClassifier.load(folder)
+
+
+def _read_manifest(file: Path) -> Manifest:
+    try:
+        stored = file.read_bytes()
+        unseal(stored)
+        return Manifest.model_validate_json(stored)
+    except OSError as error:
+        raise InputError(f"{file.parent} holds no whole toolwear model. Train one with `toolwear run`.") from error
+    except ValidationError as error:
+        raise DamagedError(f"{file} is damaged, or was saved by a later toolwear. {_REMEDY}") from error
+    except ValueError as error:
+        raise DamagedError(f"{file} is damaged: it is not as it was saved. {_REMEDY}") from error
