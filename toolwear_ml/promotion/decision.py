@@ -1,33 +1,62 @@
 """Whether a newly trained model replaces the champion."""
 
 import hashlib
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from toolwear_ml.errors import InputError
+from toolwear_ml.promotion.evidence import Record, has_dwindled, lost_evidence, new_cutters, pair
 from toolwear_ml.rig import Rig
 
-
-@dataclass(frozen=True)
-class Record:
-    """Out-of-fold `predictions` (`cutter, cut, wear_um, measured_um`) and the labels behind them."""
-
-    rig: Rig
-    predictions: pd.DataFrame
-    label_versions: dict[str, str]
+# Clearly worse is by this share of the no-sensor error, and by this share of the wear limit.
+_CLEARLY_WORSE, _NOTICEABLE = 0.25, 0.01
+# A measurement that has moved by this share of the wear limit was not merely rounded.
+_MOVED = 0.1
 
 
 @dataclass(frozen=True)
 class Decision:
-    """`cutters` and the errors are those of the comparison: empty and None when there was none."""
+    """`cutters` and the errors are those of the comparison with the champion: empty and None when there was none.
+
+    `outgrown` says that it won on cutters that no earlier champion was scored on, so those bind it no longer.
+    """
 
     promote: bool
     reason: str
     cutters: list[str] = field(default_factory=list)
     candidate_mae_um: float | None = None
     champion_mae_um: float | None = None
+    outgrown: bool = False
+
+
+@dataclass(frozen=True)
+class _Comparison:
+    """Two models' mean absolute errors on the cuts that both held out, against today's labels."""
+
+    cuts: int
+    cutters: list[str]
+    new_um: float
+    old_um: float
+
+    @classmethod
+    def of(cls, rows: pd.DataFrame) -> Self:
+        return cls(len(rows), sorted(set(rows["cutter"])), _error(rows, "wear_um"), _error(rows, "wear_um_then"))
+
+    def exceeds(self, margin: float) -> bool:
+        # Rounding must not turn a tie into a defeat.
+        return self.new_um > (1 + margin) * self.old_um + 1e-9
+
+    def describe(self, whose: str, margin: float) -> str:
+        return (
+            f"its mean error is {self.new_um:.2f} µm against {whose} {self.old_um:.2f} µm on the same "
+            f"{_counted(self.cuts, 'cut')} of {_counted(len(self.cutters), 'cutter')}, "
+            f"{'above' if self.exceeds(margin) else 'within'} the {(1 + margin) * self.old_um:.2f} µm "
+            f"that a margin of {100 * margin:g}% allows."
+        )
 
 
 def label_versions(labels: pd.DataFrame) -> dict[str, str]:
@@ -40,27 +69,126 @@ def label_versions(labels: pd.DataFrame) -> dict[str, str]:
     return versions
 
 
-def decide(candidate: Record, champion: Record | None, margin: float) -> Decision:
-    """`margin` is the share by which the candidate's mean absolute error may exceed the champion's."""
+def decide(
+    candidate: Record,
+    champion: Record | None,
+    margin: float,
+    earlier: Mapping[str, Record] | None = None,
+    before_rollback: Sequence[Record] = (),
+    ask_champion: Callable[[list[str]], pd.Series] | None = None,
+) -> Decision:
+    """Return whether the candidate ships, and why. Its `measured_um` are today's labels.
+
+    `margin` is the share by which its error may exceed the champion's, and that of each `earlier` champion, by
+    version. If the champion was rolled back to, `before_rollback` has the models that there were at that time.
+    `ask_champion` returns the champion's uninspected estimates, by cutter and cut, for cutters that it never saw.
+    """
     if not 0 <= margin < np.inf:
         raise InputError(f"The promotion margin is a share of zero or more, such as 0.05, not {margin}.")
     if broken := (~np.isfinite(candidate.predictions["wear_um"].to_numpy(float))).sum():
-        count = len(candidate.predictions)
-        return Decision(False, f"Not promoted: {broken} of its {count} predictions are not finite numbers.")
+        return _refused(f"{broken} of its {len(candidate.predictions)} predictions are not finite numbers.")
+    blind = _worse_than_no_sensor(candidate, margin)
+    warning = f" Be wary of it: {blind}" if blind else ""
     if champion is None:
-        return Decision(True, "Promoted: there is no champion to compare it with.")
+        return Decision(True, f"Promoted: there is no champion to compare it with.{warning}")
     if candidate.rig.simulated and not champion.rig.simulated:
-        return Decision(False, "Not promoted: a model of simulated cutters never displaces one of real cutters.")
+        return _refused("a model of simulated cutters never displaces one of real cutters.")
+    known = [record for record in before_rollback if _is_alike(record, candidate)]
+    if known and not new_cutters(candidate, known):
+        return _refused("the champion was rolled back to, and no new labelled cutter has arrived since.")
     if champion.rig.simulated and not candidate.rig.simulated:
-        return Decision(True, "Promoted: it is of real cutters, and the champion is of simulated ones.")
+        return Decision(True, f"Promoted: it is of real cutters, and the champion is of simulated ones.{warning}")
     if difference := _rig_difference(champion.rig, candidate.rig):
-        return Decision(True, f"Promoted without a comparison: the champion is for another rig ({difference}).")
-    unchanged = dict(candidate.label_versions.items() & champion.label_versions.items())
-    errors = _errors(candidate).merge(_errors(champion), on=["cutter", "cut"], suffixes=("", "_champion"))
-    errors = errors[errors["cutter"].isin(unchanged.keys())]
-    if errors.empty:
-        return Decision(True, "Promoted without a comparison: no cutter with unchanged labels was scored by both.")
-    return _compare(errors, margin)
+        return _refused(f"the champion is for another rig ({difference}). Give each rig a home of its own.")
+    comparison = _compare(candidate, champion)
+    if isinstance(comparison, str):
+        return _refused(f"it cannot be compared with the champion, since {comparison}")
+    if lost := lost_evidence(candidate, champion):
+        return _refused(f"it has lost {lost}. Check that the data folder is whole.")
+
+    outgrown = False
+    if comparison.exceeds(margin) and ask_champion:
+        wider = _compare_with_new_cutters(candidate, champion, ask_champion)
+        if wider and not wider.exceeds(0):
+            comparison, outgrown = wider, True
+    outcome = comparison.describe("the champion's", margin)
+    if comparison.exceeds(margin):
+        objection: str | None = outcome
+    elif blind and not (_worse_than_no_sensor(champion, margin) and comparison.new_um < comparison.old_um):
+        objection = blind
+    else:
+        alike = {version: record for version, record in (earlier or {}).items() if _is_alike(record, candidate)}
+        objection = _drift(candidate, champion, comparison, alike, margin)
+    reason = f"Not promoted: {objection}" if objection else f"Promoted: {outcome}{warning}"
+    return Decision(not objection, reason, comparison.cutters, comparison.new_um, comparison.old_um, outgrown)
+
+
+def _refused(why: str) -> Decision:
+    return Decision(False, f"Not promoted: {why}")
+
+
+def _compare(candidate: Record, other: Record) -> _Comparison | str:
+    """Return the comparison, or why there is none."""
+    rows = pair(candidate, other)
+    if rows.empty:
+        return "they have no measured cut in common."
+    moved = (rows["measured_um"] - rows["measured_um_then"]).abs() > _MOVED * other.rig.wear_limit_um
+    if moved.groupby(rows["cutter"]).mean().mean() > 0.5:
+        return (
+            f"{moved.sum()} of the {len(rows)} measurements that they share have changed by over {_MOVED:.0%} of "
+            "the wear limit, as if these were other cutters under the same names."
+        )
+    return _Comparison.of(rows)
+
+
+def _compare_with_new_cutters(
+    candidate: Record, champion: Record, ask_champion: Callable[[list[str]], pd.Series]
+) -> _Comparison | None:
+    """Return the comparison on the newer cutters too, so that a champion's luck on its own few does not last for ever.
+
+    One new cutter shows nothing: the model that holds it out has learnt from the champion's own cutters.
+    """
+    if len(names := new_cutters(candidate, [champion])) < 2:
+        return None
+    rows = candidate.measured[candidate.measured["cutter"].isin(names)]
+    rows = rows.join(ask_champion(names).rename("wear_um_then"), on=["cutter", "cut"]).dropna(subset="wear_um_then")
+    return _Comparison.of(pd.concat([pair(candidate, champion), rows]))
+
+
+def _drift(
+    candidate: Record, champion: Record, step: _Comparison, earlier: Mapping[str, Record], margin: float
+) -> str | None:
+    """Return how small steps have added up, if the candidate takes one more of them."""
+    beaten = {}
+    for version, record in earlier.items():
+        if len(candidate.measured) < len(champion.measured) and has_dwindled(candidate, record):
+            return (
+                f"it has {len(candidate.measured)} measurements, where version {version} had "
+                f"{len(record.measured)}. Check that the data folder is whole."
+            )
+        if step.exceeds(0) and isinstance(found := _compare(candidate, record), _Comparison) and found.exceeds(margin):
+            beaten[version] = found
+    if not beaten:
+        return None
+    best = max(beaten, key=lambda version: beaten[version].new_um - beaten[version].old_um)
+    whose = f"version {best}'s"
+    return f"it has drifted from the best on these cutters: {beaten[best].describe(whose, margin)}"
+
+
+def _worse_than_no_sensor(record: Record, margin: float) -> str | None:
+    rows = record.measured.dropna(subset="no_sensor_um")
+    error, blind = _error(rows, "wear_um"), _error(rows, "no_sensor_um")
+    if error - blind > max(max(margin, _CLEARLY_WORSE) * blind, _NOTICEABLE * record.rig.wear_limit_um):
+        return f"its mean error of {error:.2f} µm is clearly worse than the {blind:.2f} µm with no sensor at all."
+    return None
+
+
+def _error(rows: pd.DataFrame, estimate: str) -> float:
+    return float((rows[estimate] - rows["measured_um"]).abs().mean())
+
+
+def _is_alike(record: Record, other: Record) -> bool:
+    return record.rig.simulated == other.rig.simulated and not _rig_difference(record.rig, other.rig)
 
 
 def _rig_difference(old: Rig, new: Rig) -> str | None:
@@ -69,25 +197,6 @@ def _rig_difference(old: Rig, new: Rig) -> str | None:
     if not old.has_rate_of(new):
         return f"{old.sample_rate_hz:g} Hz, not {new.sample_rate_hz:g} Hz"
     return None
-
-
-def _errors(record: Record) -> pd.DataFrame:
-    rows = record.predictions.astype({"cutter": str, "cut": int, "wear_um": float, "measured_um": float})
-    rows = rows.assign(error=(rows["wear_um"] - rows["measured_um"]).abs())
-    return rows.loc[np.isfinite(rows["error"]), ["cutter", "cut", "error"]]
-
-
-def _compare(errors: pd.DataFrame, margin: float) -> Decision:
-    new, old = float(errors["error"].mean()), float(errors["error_champion"].mean())
-    cutters, allowed = sorted(set(errors["cutter"])), (1 + margin) * old
-    # Rounding must not turn a tie into a defeat.
-    promote = new <= allowed + 1e-9
-    reason = (
-        f"{'Promoted' if promote else 'Not promoted'}: its mean error is {new:.2f} µm against the champion's "
-        f"{old:.2f} µm on the same {_counted(len(errors), 'cut')} of {_counted(len(cutters), 'cutter')}, "
-        f"{'within' if promote else 'above'} the {allowed:.2f} µm that a margin of {100 * margin:g}% allows."
-    )
-    return Decision(promote, reason, cutters, new, old)
 
 
 def _counted(count: int, noun: str) -> str:
