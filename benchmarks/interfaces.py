@@ -67,7 +67,7 @@ def idle_ticks(workspace: Workspace, instance: dg.DagsterInstance) -> None:
 
 
 def served(home: Home, cutter: Path) -> None:
-    home.mlflow.connect()
+    mlflow.set_tracking_uri(home.mlflow.uri)
     model, table = mlflow.pyfunc.load_model("models:/toolwear@champion"), load_table(open_cutter(cutter))
     conditions = table.labels.drop(columns="wear_um").to_dict("index")
     *earlier, newest = (

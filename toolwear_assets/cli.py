@@ -158,9 +158,23 @@ def rollback(
     home: HomeOption = None,
 ) -> None:
     """Make an earlier version champion."""
+    from toolwear_assets import promotion
     from toolwear_assets.registry import Registry
 
-    print(Registry(chosen_home(context, home)).roll_back(to))
+    print(promotion.roll_back(Registry(chosen_home(context, home)), to))
+
+
+@app.command()
+def promote(
+    context: typer.Context,
+    version: Annotated[int, typer.Argument(min=1, help="The version, as the refusal names it.")],
+    home: HomeOption = None,
+) -> None:
+    """Make a version champion, whatever the promotion rule said of it."""
+    from toolwear_assets import promotion
+    from toolwear_assets.registry import Registry
+
+    print(promotion.promote(Registry(chosen_home(context, home)), version))
 
 
 @app.command()

@@ -4,27 +4,28 @@ import json
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib.resources import files
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from filelock import FileLock, Timeout
 
-from toolwear_assets.cluster.services import Services
+from toolwear_assets.cluster.services import Services, team_mlflow_url
 from toolwear_assets.files import draft_in, write_atomically
+from toolwear_assets.mlflow_store import MlflowStore, choose_mlflow
 from toolwear_assets.notes import FileNotes, Notes
 from toolwear_ml.errors import InputError
 
 if TYPE_CHECKING:
     from dagster import DagsterInstance
 
-    from toolwear_assets.mlflow_store import MlflowStore
     from toolwear_assets.pipeline.store import Store
 
 HOME_VARIABLE = "TOOLWEAR_HOME"
-MLFLOW_UI_VARIABLE, REPORTS_VARIABLE = "TOOLWEAR_MLFLOW_UI", "TOOLWEAR_REPORTS_URL"
+REPORTS_VARIABLE = "TOOLWEAR_REPORTS_URL"
 DEFAULT_HOME = ".toolwear"
+DEFAULT_MLFLOW_NAME = "toolwear"
 _FORMAT_VERSION = 1
 
 
@@ -34,18 +35,21 @@ class BusyError(Exception):
 
 @dataclass(frozen=True)
 class Home:
+    """`mlflow_name` names both its registered model and its experiment."""
+
     root: Path
+    mlflow_name: str = field(default=DEFAULT_MLFLOW_NAME, kw_only=True)
 
     @staticmethod
-    def at(path: str | Path | None = None) -> "Home":
+    def at(path: str | Path | None = None, mlflow_name: str = DEFAULT_MLFLOW_NAME) -> "Home":
         root = Path(path or os.environ.get(HOME_VARIABLE, DEFAULT_HOME)).expanduser().resolve()
         if set(str(root)) & set("?%"):
             raise InputError(f"{root} cannot be a home: database addresses cannot hold ? or %. Give another --home.")
         if services := Services.from_environment():
             from toolwear_assets.cluster.home import ClusterHome
 
-            return ClusterHome(root, services)
-        return Home(root)
+            return ClusterHome(root, services, mlflow_name=mlflow_name)
+        return Home(root, mlflow_name=mlflow_name)
 
     def __str__(self) -> str:
         return str(self.root)
@@ -57,10 +61,8 @@ class Home:
         return Store(self.root / "store")
 
     @property
-    def mlflow(self) -> "MlflowStore":
-        from toolwear_assets.mlflow_store import MlflowFolder
-
-        return MlflowFolder(self)
+    def mlflow(self) -> MlflowStore:
+        return choose_mlflow(self.root, self.mlflow_name, self.lock, team_mlflow_url())
 
     @property
     def notes(self) -> Notes:

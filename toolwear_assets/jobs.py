@@ -5,6 +5,7 @@ from functools import partial
 import dagster as dg
 from pydantic import Field
 
+from toolwear_assets import promotion
 from toolwear_assets.refresh import Refresh
 from toolwear_assets.registry import Registry
 from toolwear_assets.release import release
@@ -25,6 +26,10 @@ class ReleaseConfig(dg.Config):
 
 class RollbackConfig(dg.Config):
     version: int | None = Field(None, description="The version to make champion. Empty: the one before.")
+
+
+class PromoteConfig(dg.Config):
+    version: int = Field(description="The version to make champion, whatever the promotion rule said of it.")
 
 
 def _refresh(context: dg.OpExecutionContext, workspace: Workspace) -> Refresh:
@@ -49,7 +54,12 @@ def vouch_for_labels(context: dg.OpExecutionContext, workspace: Workspace, confi
 
 @dg.op
 def move_alias(context: dg.OpExecutionContext, workspace: Workspace, config: RollbackConfig) -> None:
-    context.log.info(Registry(workspace.home).roll_back(config.version))
+    context.log.info(promotion.roll_back(Registry(workspace.home), config.version))
+
+
+@dg.op
+def overrule_refusal(context: dg.OpExecutionContext, workspace: Workspace, config: PromoteConfig) -> None:
+    context.log.info(promotion.promote(Registry(workspace.home), config.version))
 
 
 @_job(
@@ -72,3 +82,8 @@ def release_cutter() -> None:
 @_job(description="As `toolwear rollback`: makes an earlier version champion.")
 def roll_back() -> None:
     move_alias()
+
+
+@_job(description="As `toolwear promote`: makes a version champion that the promotion rule refused.")
+def promote() -> None:
+    overrule_refusal()

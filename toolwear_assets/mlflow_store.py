@@ -1,128 +1,327 @@
-"""Where MLflow keeps the home's runs and models. MLflow itself is imported only when it is needed."""
+"""Which MLflow a home uses, and how to reach it. MLflow itself is imported only when it is needed."""
 
+import json
 import os
 import re
-import sqlite3
-from abc import ABC, abstractmethod
-from contextlib import closing
-from dataclasses import dataclass
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
-from toolwear_assets.files import draft_in
-from toolwear_assets.home import MLFLOW_UI_VARIABLE, Home
+from toolwear_assets.files import draft_in, write_atomically
 from toolwear_ml.errors import InputError
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
 
-EXPERIMENT = "toolwear"
-# The experiment's comes last: while it is unchanged, the move is taken up again.
-_ADDRESSES = {
-    "runs": "artifact_uri",
-    "logged_models": "artifact_location",
-    "model_versions": "storage_location",
-    "experiments": "artifact_location",
-}
-_ALIASED_RUN = """
-    SELECT run_id FROM model_versions JOIN registered_model_aliases USING (name, version) WHERE name = ? AND alias = ?
-"""
+UI_VARIABLE, TRACKING_VARIABLE = "TOOLWEAR_MLFLOW_UI", "MLFLOW_TRACKING_URI"
+OUR_TAG, DAGSTER_RUN_TAG = "toolwear", "dagster_run_id"
+_DATABASE, _CHOICE = Path("mlflow", "mlflow.db"), "mlflow.json"
+_SERVERS, _DATABASES = ("http://", "https://"), ("sqlite:///", "postgresql", "mysql", "mssql")
+_SECONDS_TO_ANSWER = 15
+_TICK_SECONDS, _COARSE_TICK_SECONDS = 0.02, 2
+
+Lock = Callable[[str], AbstractContextManager[None]]
 
 
-def ui_address(*route: str) -> str:
-    return f"{os.environ.get(MLFLOW_UI_VARIABLE, 'http://127.0.0.1:5000')}/#/{'/'.join(map(quote, route))}"
+@dataclass(frozen=True)
+class MlflowStore:
+    """MLflow on a database. `name` is that of the experiment and of the registered model.
 
+    A new experiment keeps its files in `artifacts`. If `choice` is given, the address is noted there once it answers.
+    """
 
-class MlflowStore(ABC):
-    @property
-    @abstractmethod
-    def uri(self) -> str: ...
-
-    @abstractmethod
-    def aliased_run(self, model: str, alias: str) -> str | None:
-        """Answers or fails at once, where MLflow would first be imported and then retry for minutes."""
-
-    @abstractmethod
-    def _prepare(self) -> None:
-        """Leaves a store that answers and has the experiment."""
+    uri: str = field(repr=False)
+    name: str
+    lock: Lock = field(repr=False)
+    artifacts: Path | None = None
+    choice: Path | None = None
 
     @property
     def shown(self) -> str:
         """Its address, without any user and password."""
-        return re.sub(r"//[^/]*@", "//", self.uri)
+        return _without_login(self.uri)
+
+    @property
+    def ui(self) -> str:
+        """The address of its UI."""
+        return os.environ.get(UI_VARIABLE, "http://127.0.0.1:5000").rstrip("/")
+
+    def link(self, *route: str) -> str:
+        """Return the address of a page of MLflow's UI."""
+        return f"{self.ui}/#/{'/'.join(map(quote, route))}"
 
     def exists(self) -> bool:
         return True
 
-    def connect(self) -> "MlflowClient":
-        import mlflow
+    def stamp(self, alias: str) -> str | None:
+        """Return a text that changes whenever the alias moves, without importing MLflow. None if there is none."""
+        return None
 
-        self._prepare()
-        mlflow.set_tracking_uri(self.uri)
-        mlflow.set_registry_uri(self.uri)
-        return mlflow.MlflowClient()
+    def connect(self) -> "MlflowClient":
+        """Return a client. The process's own tracking URI is neither used nor changed."""
+        with self.explained():
+            client = self._client()
+            client.get_experiment_by_name(self.name)
+        if self.choice and not self.choice.exists():
+            write_atomically(self.choice, json.dumps({"format": 1, "uri": self.shown}))
+            print(f"This home now keeps its runs and models in the MLflow at {self.shown}.", file=sys.stderr)
+        return client
+
+    def experiment_id(self, name: str | None = None) -> str:
+        """Return the id of the experiment, which is created if it is missing."""
+        client, name = self.connect(), name or self.name
+        with self.lock("mlflow"), self.explained():
+            if (found := client.get_experiment_by_name(name)) is None:
+                return client.create_experiment(name, self.artifacts.as_uri() if self.artifacts else None)
+        if found.lifecycle_stage != "active":
+            raise InputError(f"The experiment `{name}` has been deleted in {self.shown}. Restore it there.")
+        return found.experiment_id
 
     def open_runs(self) -> dict[str, str]:
-        """Each MLflow run that has not ended, with the Dagster run that started it."""
+        """Return each run of ours that has not ended, with the Dagster run that started it."""
         client = self.connect()
-        experiment = client.get_experiment_by_name(EXPERIMENT)
-        runs = client.search_runs([experiment.experiment_id], "status = 'RUNNING'") if experiment else []
-        return {run.info.run_id: run.data.tags.get("dagster_run_id", "") for run in runs}
+        with self.explained():
+            experiment = client.get_experiment_by_name(self.name)
+            ours = f"status = 'RUNNING' AND tags.{OUR_TAG} = 'true'"
+            runs = client.search_runs([experiment.experiment_id], ours) if experiment else []
+        return {run.info.run_id: run.data.tags[DAGSTER_RUN_TAG] for run in runs}
+
+    @contextmanager
+    def explained(self) -> Iterator[None]:
+        """Turn MLflow's errors into ones that name the remedy."""
+        from mlflow.exceptions import MlflowException
+        from sqlalchemy.exc import SQLAlchemyError
+
+        try:
+            yield
+        except (MlflowException, SQLAlchemyError) as error:
+            cause = _without_login(str(getattr(error, "orig", error)).partition("\n")[0])
+            raise InputError(self._trouble(cause)) from None
+
+    def _client(self) -> "MlflowClient":
+        from mlflow import MlflowClient
+
+        return MlflowClient(self.uri, self.uri)
+
+    def _trouble(self, cause: str) -> str:
+        return f"MLflow at {self.shown} cannot be used ({cause}). Check it, and {TRACKING_VARIABLE}."
+
+
+@dataclass(frozen=True)
+class MlflowServer(MlflowStore):
+    """A team's or a cluster's server."""
+
+    @property
+    def ui(self) -> str:
+        return os.environ.get(UI_VARIABLE, self.shown).rstrip("/")
+
+    def stamp(self, alias: str) -> str | None:
+        found = self._probe("registered-models/alias", name=self.name, alias=alias).get("model_version")
+        return found and f"{found['version']} {found.get('run_id')}"
+
+    def show(self, file: str, page: str) -> str:
+        """Put a page in the one run that holds the reports, and return its address in MLflow's UI."""
+        experiment, client = self.experiment_id(f"{self.name} reports"), self.connect()
+        with self.explained():
+            with self.lock("mlflow"):
+                run = next(iter(client.search_runs([experiment], "run_name = 'reports'", max_results=1)), None)
+                if run is None:
+                    run = client.create_run(experiment, run_name="reports")
+                    client.set_terminated(run.info.run_id)
+            client.log_text(run.info.run_id, page, file)
+        return self.link("experiments", experiment, "runs", run.info.run_id, "artifacts", file)
+
+    def _client(self) -> "MlflowClient":
+        self._probe("experiments/get-by-name", experiment_name=self.name)
+        return super()._client()
+
+    def _probe(self, route: str, **about: str) -> dict[str, Any]:
+        """Ask once, where MLflow's client would take a second to import and then retry for minutes.
+
+        A server that is down is an error. Any other refusal returns nothing, and is left to the client, which knows
+        more ways to log in.
+        """
+        import requests
+
+        user, password, token, workspace = (
+            os.environ.get(f"MLFLOW_{name}")
+            for name in ("TRACKING_USERNAME", "TRACKING_PASSWORD", "TRACKING_TOKEN", "WORKSPACE")
+        )
+        try:
+            answer = requests.get(
+                f"{self.uri}/api/2.0/mlflow/{route}",
+                about,
+                headers={"Authorization": token and f"Bearer {token}", "X-MLFLOW-WORKSPACE": workspace},
+                auth=(user, password) if user and password else None,
+                verify=os.environ.get("MLFLOW_TRACKING_SERVER_CERT_PATH", True),
+                timeout=_SECONDS_TO_ANSWER,
+            )
+            if answer.status_code < 500:
+                return answer.json() if answer.ok else {}
+            cause = f"HTTP {answer.status_code}"
+        except (requests.exceptions.SSLError, requests.JSONDecodeError):
+            return {}
+        except requests.RequestException as error:
+            # The error's own text would put the address, which may hold a password, into the log.
+            cause = type(error).__name__
+        raise InputError(f"The MLflow server did not answer ({cause}). Check {self.shown}.")
+
+    def _trouble(self, cause: str) -> str:
+        return (
+            f"The MLflow server at {self.shown} refused ({cause}). If it needs a login, set MLFLOW_TRACKING_USERNAME "
+            "and MLFLOW_TRACKING_PASSWORD, or MLFLOW_TRACKING_TOKEN."
+        )
 
 
 @dataclass(frozen=True)
 class MlflowFolder(MlflowStore):
-    home: Home
+    """The home's own SQLite database, with its files beside it."""
+
+    artifacts: Path = field(kw_only=True)
 
     @property
     def database(self) -> Path:
-        return self.home.root / "mlflow" / "mlflow.db"
-
-    @property
-    def artifacts(self) -> Path:
-        return self.database.with_name("artifacts")
-
-    @property
-    def uri(self) -> str:
-        return f"sqlite:///{self.database}"
+        return self.artifacts.with_name(_DATABASE.name)
 
     def exists(self) -> bool:
         return self.database.exists()
 
-    def aliased_run(self, model: str, alias: str) -> str | None:
-        return next((run for (run,) in self._query(_ALIASED_RUN, model, alias)), None)
+    def stamp(self, alias: str) -> str | None:
+        """Any write to the database changes it, once the file system's clock has moved on from the last one."""
+        if not self.exists() or self.database.with_name(f"{self.database.name}-wal").exists():
+            return None
+        status = self.database.stat()
+        age = time.time() - status.st_ctime
+        if status.st_ctime.is_integer() and age < _COARSE_TICK_SECONDS:
+            return None
+        time.sleep(min(max(_TICK_SECONDS - age, 0), _TICK_SECONDS))
+        return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
 
     def open_runs(self) -> dict[str, str]:
-        any_open = self.exists() and self._query("SELECT 1 FROM runs WHERE status = 'RUNNING'")
-        return super().open_runs() if any_open else {}
+        """Here every run that Dagster started is ours, in whichever place the home then was."""
+        if not self.exists():
+            return {}
+        client = self.connect()
+        with self.explained():
+            ours = [
+                each.experiment_id
+                for each in client.search_experiments()
+                if each.name == self.name or each.name.startswith(_before_move(self.name))
+            ]
+            runs = client.search_runs(ours, "status = 'RUNNING'") if ours else []
+        return {run.info.run_id: owner for run in runs if (owner := run.data.tags.get(DAGSTER_RUN_TAG))}
 
-    def _prepare(self) -> None:
-        import mlflow
+    def _client(self) -> "MlflowClient":
+        from mlflow import MlflowClient
 
         # Made aside and under a lock: a creation that is cut short, or that meets another, breaks the database.
-        with self.home.lock("mlflow"):
+        with self.lock("mlflow"):
             if not self.exists():
                 with draft_in(self.database.parent) as draft:
-                    client = mlflow.MlflowClient(f"sqlite:///{draft / 'new.db'}")
-                    client.create_experiment(EXPERIMENT, self.artifacts.as_uri())
+                    new = f"sqlite:///{draft / 'new.db'}"
+                    MlflowClient(new, new).create_experiment(self.name, self.artifacts.as_uri())
                     (draft / "new.db").rename(self.database)
-            self._follow_a_move()
+            client = super()._client()
+            _follow_a_move(client, self.name, self.artifacts.as_uri())
+        return client
 
-    def _follow_a_move(self) -> None:
-        """MLflow stores absolute addresses and has no call to change them, so a moved home would use its old folder."""
-        here = self.artifacts.as_uri()
-        for (there,) in self._query("SELECT artifact_location FROM experiments WHERE name = ?", EXPERIMENT):
-            for table, column in _ADDRESSES.items() if there != here else ():
-                rewrite = f"UPDATE {table} SET {column} = ?2 || substr({column}, length(?1) + 1)"
-                self._query(f"{rewrite} WHERE instr({column}, ?1) = 1 AND instr({column}, ?2) != 1", there, here)
+    def _trouble(self, cause: str) -> str:
+        return (
+            f"MLflow's database {self.database} cannot be read ({cause}). Restore it from a backup, "
+            "or move it away and the next run will register the model afresh."
+        )
 
-    def _query(self, statement: str, *values: str) -> list[Any]:
-        try:
-            with closing(sqlite3.connect(self.database, timeout=60)) as database, database:
-                return database.execute(statement, values).fetchall()
-        except sqlite3.Error as error:
-            raise InputError(
-                f"MLflow's database {self.database} cannot be read ({error}). Restore it from a backup, "
-                "or move it away and the next run will register the model afresh."
-            ) from None
+
+def choose_mlflow(root: Path, name: str, lock: Lock, team_url: str | None) -> MlflowStore:
+    """Return the MLflow of the home at `root`: the team's, the one that it remembers or adopts, or its own."""
+    choice, artifacts = root / _CHOICE, (root / _DATABASE).with_name("artifacts")
+    is_new = not any((root / file).exists() for file in (_CHOICE, _DATABASE, "champion.json"))
+    offered, remembered = _adoptable(os.environ.get(TRACKING_VARIABLE, "")), _remembered(choice)
+    # The note holds no password, so the variable may supply one.
+    takes_offer = offered and (is_new or _without_login(offered) == remembered)
+    if not (uri := team_url or (offered if takes_offer else remembered)):
+        return MlflowFolder(f"sqlite:///{root / _DATABASE}", name, lock, artifacts=artifacts)
+    if uri.startswith(_SERVERS):
+        return MlflowServer(uri, name, lock, choice=choice if is_new else None)
+    return MlflowStore(uri, name, lock, artifacts, choice if is_new else None)
+
+
+def _adoptable(uri: str) -> str | None:
+    """Return the address of a server or a database. Another home's own, as exported to serve its model, is neither."""
+    if uri.startswith("sqlite:///"):
+        file = Path(uri.removeprefix("sqlite:///")).resolve()
+        is_of_a_home = file.match(str(_DATABASE)) and (file.parents[1] / "locks").exists()
+        return None if is_of_a_home else f"sqlite:///{file}"
+    return uri.rstrip("/") if uri.startswith(_SERVERS + _DATABASES) else None
+
+
+def _remembered(choice: Path) -> str | None:
+    try:
+        return json.loads(choice.read_bytes())["uri"]
+    except FileNotFoundError:
+        return None
+    except (ValueError, KeyError):
+        raise InputError(f"{choice} is damaged. Delete it, and set TOOLWEAR_MLFLOW_URL to your server.") from None
+
+
+def _without_login(text: str) -> str:
+    return re.sub(r"(?<=://)[^/\s]*@", "", text)
+
+
+def registered_model(client: "MlflowClient", name: str) -> Any:
+    """Return MLflow's registered model of that name, or None."""
+    from mlflow.exceptions import MlflowException
+
+    try:
+        return client.get_registered_model(name)
+    except MlflowException as error:
+        if error.error_code != "RESOURCE_DOES_NOT_EXIST":
+            raise
+        return None
+
+
+def model_versions(client: "MlflowClient", name: str) -> list[Any]:
+    """Return a registered model's versions, oldest first."""
+    return sorted(client.search_model_versions(f"name = {name!r}"), key=lambda each: int(each.version))
+
+
+def _before_move(name: str) -> str:
+    return f"{name}, before move "
+
+
+def _follow_a_move(client: "MlflowClient", name: str, here: str) -> None:
+    """MLflow stores absolute addresses and has no call to change them, so a moved home would use its old folder.
+
+    The model is registered again with the same version numbers, and new runs get a new experiment. The old one is
+    renamed last: until then, a move that was cut short is taken up again.
+    """
+    experiment = client.get_experiment_by_name(name)
+    if experiment is None or experiment.artifact_location == here:
+        return
+    draft = f"{name} (moving)"
+    if model := registered_model(client, name):
+        if registered_model(client, draft):
+            client.delete_registered_model(draft)
+        client.create_registered_model(draft, model.tags, model.description)
+        for version in model_versions(client, name):
+            source = client.get_model_version_download_uri(name, version.version)
+            if not source.startswith(f"{here}/"):
+                source = source.replace(experiment.artifact_location, here, 1)
+            tags = {"created": str(version.creation_timestamp)} | version.tags
+            add = partial(client.create_model_version, draft, source, version.run_id, tags, None, version.description)
+            # The number of a deleted version is used up, as it was before.
+            while int((added := add()).version) < int(version.version):
+                client.delete_model_version(draft, added.version)
+        for alias, number in model.aliases.items():
+            client.set_registered_model_alias(draft, alias, number)
+        client.delete_registered_model(name)
+    if registered_model(client, draft):
+        client.rename_registered_model(draft, name)
+    client.rename_experiment(experiment.experiment_id, f"{_before_move(name)}{experiment.experiment_id}")
+    client.create_experiment(name, here)

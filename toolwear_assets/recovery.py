@@ -8,6 +8,7 @@ import dagster as dg
 
 from toolwear_assets.files import DRAFT
 from toolwear_assets.home import BusyError, Home
+from toolwear_assets.mlflow_store import MlflowFolder
 from toolwear_ml.errors import InputError
 
 REFRESH_TAG = "toolwear/refresh"
@@ -19,9 +20,12 @@ _DRAFTS_LAST_SECONDS = 7 * 24 * 3600
 def close_abandoned_refreshes(instance: dg.DagsterInstance, home: Home) -> None:
     """Call it holding the refresh lock: a refresh run that is still open then has no process behind it."""
     _fail(instance, list(instance.get_runs(dg.RunsFilter(statuses=UNFINISHED, tags={REFRESH_TAG: "true"}))))
-    for run_id, owner_id in home.mlflow.open_runs().items():
-        if (owner := instance.get_run_by_id(owner_id)) is None or owner.is_finished:
-            home.mlflow.connect().set_terminated(run_id, "KILLED")
+    mlflow = home.mlflow
+    for run_id, owner_id in mlflow.open_runs().items():
+        # On an MLflow that others use, a Dagster run that is unknown here is another deployment's.
+        owner = instance.get_run_by_id(owner_id)
+        if owner.is_finished if owner else isinstance(mlflow, MlflowFolder):
+            mlflow.connect().set_terminated(run_id, "KILLED")
     for draft in home.store.root.glob(f"{DRAFT}*"):
         with suppress(FileNotFoundError):
             if time.time() - draft.stat().st_mtime > _DRAFTS_LAST_SECONDS:

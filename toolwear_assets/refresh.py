@@ -150,12 +150,12 @@ class Refresh:
         self._launch(*runs, pool=GPU_POOL)
 
     def _publish(self, data: TrainingSet) -> None:
-        tracking, registry = Tracking(data), Registry(self.workspace.home)
-        decided = Candidate(tracking).decision_version == latest_version(self.instance, "champion_model")
+        tracking, champion = Tracking(data), Registry(self.workspace.home).verified_champion()
+        decided = Candidate(tracking).decision_version(champion) == latest_version(self.instance, "champion_model")
         stale = {
             "wear_tracker": self._is_stale("wear_tracker", tracking.entry),
             "evaluation_report": self._is_stale("evaluation_report", Report(data).entry, page="index"),
-            "champion_model": not decided or not registry.whole_champion(),
+            "champion_model": not decided or not champion,
         }
         if assets := [asset for asset, is_stale in stale.items() if is_stale]:
             self._launch(_run("publish", f"Making {', '.join(assets)}", assets=assets))

@@ -1,26 +1,35 @@
-"""The registered model's versions in MLflow, and which of them is champion."""
+"""The registered model's versions in MLflow, which of them is champion, and the home's copies of them."""
 
+import hashlib
 import json
 import logging
+import shutil
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from importlib import metadata
 from pathlib import Path
-from typing import TYPE_CHECKING
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any
 
 import toolwear_ml
 from toolwear_assets.home import Home
+from toolwear_assets.mlflow_store import model_versions, registered_model
 from toolwear_assets.pipeline.champion import Champion, Packaged
-from toolwear_assets.pipeline.store import Facts
-from toolwear_ml.errors import InputError
+from toolwear_assets.pipeline.store import Entry, Facts, LostError
+from toolwear_ml.checksums import checksum, seal, unseal
+from toolwear_ml.errors import DamagedError, InputError
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
     from mlflow.entities.model_registry import ModelVersion
 
-MODEL, ALIAS = "toolwear", "champion"
+ALIAS = "champion"
 _POINTER = "champion.json"
+_DESCRIPTION = "Wear, cuts left and a verdict from a raw cut."
+_PACKAGE = Path("artifacts", "model")
 _SERVING_NEEDS = (
     "mlflow",
     "numpy",
@@ -43,142 +52,219 @@ class Registry:
     def client(self) -> "MlflowClient":
         return self.home.mlflow.connect()
 
+    @property
+    def name(self) -> str:
+        return self.home.mlflow_name
+
+    @property
+    def champion_uri(self) -> str:
+        return f"models:/{self.name}@{ALIAS}"
+
+    def aliased_version(self) -> str | None:
+        """Return the version that the alias names now, fetching nothing. It is cheap enough for a sensor's every tick.
+
+        It raises InputError if MLflow is out of reach.
+        """
+        if self._is_unmoved(pointer := self._pointer()):
+            return pointer["version"]
+        version = self.aliased()
+        return str(version.version) if version else None
+
     def last_known_champion(self) -> Champion | None:
-        """The home's copy of the champion, without asking MLflow."""
-        try:
-            pointer = json.loads(self.home.notes.read(_POINTER) or "")
-        except ValueError:
-            return None
-        entry = self.home.store.named("registered", pointer["run"])
-        return (
-            Champion(pointer["version"], pointer["run"], Packaged(entry.folder / "model")) if entry.exists() else None
-        )
+        """Return the home's copy of the champion. MLflow is asked only to repair that copy."""
+        known = self._cached(pointer := self._pointer())
+        if self.home.notes.read(_POINTER) is not None and not (known and pointer.get("checked")):
+            with suppress(InputError):
+                return self.champion() or known
+        return known
 
     def champion(self) -> Champion | None:
-        """Whichever version MLflow's alias names, so that moving the alias there counts too."""
+        """Return whichever version MLflow's alias names, so that moving the alias there counts too."""
+        mlflow = self.home.mlflow
         with self.home.lock("champion"):
-            version = self._aliased()
+            stamp, version = mlflow.stamp(ALIAS), self.aliased()
             if version is None:
-                self.home.notes.delete(_POINTER)
+                # An MLflow that lacks the whole model is new to the home, which then registers its copy there.
+                if mlflow.exists() and self._model():
+                    self.home.notes.delete(_POINTER)
                 return None
             champion = Champion(str(version.version), str(version.run_id), self.package(version))
-            self.home.notes.write(_POINTER, json.dumps({"format": 1, "version": champion.version, "run": champion.run}))
+            pointer = {
+                "format": 2,
+                "version": champion.version,
+                "run": champion.run,
+                "checked": bool(self._copy(champion.run).facts),
+                "stamp": stamp if stamp == mlflow.stamp(ALIAS) else None,
+            }
+            if pointer != self._pointer():
+                self.home.notes.write(_POINTER, seal(json.dumps(pointer)))
         return champion
 
-    def whole_champion(self) -> Champion | None:
-        """None too when MLflow has lost some of its files."""
-        version = self._aliased()
+    def verified_champion(self) -> Champion | None:
+        """Return the champion, or None if MLflow's files of it are missing or damaged."""
+        version = self.aliased()
         return self.champion() if version and self.is_whole(version) else None
 
-    def answering_champion(self) -> Champion | None:
-        """The champion, even while MLflow is out of reach."""
-        known, mlflow = self.last_known_champion(), self.home.mlflow
-        if not mlflow.exists():
-            return known
+    def champion_or_cached(self) -> Champion | None:
+        """Return the champion, or the home's copy of the last one while MLflow cannot give it."""
+        known = self._cached(pointer := self._pointer())
         try:
             # Importing MLflow takes longer than a verdict does, so it is left out while the alias has not moved.
-            return known if known and mlflow.aliased_run(MODEL, ALIAS) == known.run else self.champion()
+            if known and self._is_unmoved(pointer):
+                return known
+            return self.champion() or self._cached(self._pointer())
         except Exception as error:
             if not known:
                 raise
             logging.getLogger(__name__).warning("MLflow did not answer (%s); using version %s.", error, known.version)
             return known
 
-    def package(self, version: "ModelVersion") -> Packaged:
-        def download(folder: Path) -> Facts:
-            from mlflow.artifacts import download_artifacts
+    def aliased(self) -> "ModelVersion | None":
+        """Return MLflow's own account of the champion."""
+        model = self._model() if self.home.mlflow.exists() else None
+        if not model or ALIAS not in model.aliases:
+            return None
+        with self.home.mlflow.explained():
+            return self.client.get_model_version(self.name, model.aliases[ALIAS])
 
-            if not self.is_whole(version):
-                raise InputError(
-                    f"MLflow's files of version {version.version} are damaged. "
-                    "`toolwear run` registers the model again."
-                )
-            download_artifacts(f"{self._location(version.source)}/artifacts/model", dst_path=str(folder))
+    def versions(self) -> dict[str, "ModelVersion"]:
+        """Return every version by its number, oldest first."""
+        if not (self.home.mlflow.exists() and self._model()):
             return {}
-
-        entry = self.home.store.named("registered", str(version.run_id))
-        entry.ensure(download)
-        return Packaged(entry.folder / "model")
+        return {str(each.version): each for each in model_versions(self.client, self.name)}
 
     def find(self, fingerprint: str) -> "ModelVersion | None":
-        found = self.client.search_model_versions(f"name = '{MODEL}' AND tags.fingerprint = '{fingerprint}'")
-        return next(filter(self.is_whole, (self.client.get_model_version(MODEL, each.version) for each in found)), None)
+        """Return the newest whole version of the candidate with that fingerprint."""
+        found = (each for each in reversed(self.versions().values()) if each.tags.get("fingerprint") == fingerprint)
+        return next(filter(self.is_whole, found), None)
 
     def is_whole(self, version: "ModelVersion") -> bool:
-        return str(self._bytes(version.source)) == version.tags.get("bytes")
+        """Return whether MLflow's files of a version are as they were registered, reading them all."""
+        try:
+            with self._fetched(version) as folder:
+                if "sha256" not in version.tags:
+                    self.tag(version, sha256=_checksum(folder))
+        except DamagedError:
+            return False
+        return True
+
+    def package(self, version: "ModelVersion") -> Packaged:
+        """Return the home's copy of a version, which is fetched if it is missing or damaged."""
+        entry = self._copy(str(version.run_id))
+        is_there = entry.verify()
+        # A copy of format 1 has no facts and no checksums, and gives way to one that has.
+        if not (is_there and entry.facts):
+            with suppress(*([DamagedError] if is_there else [])), self._fetched(version) as fetched:
+
+                def keep(folder: Path) -> Facts:
+                    shutil.copytree(fetched / _PACKAGE, folder / "model")
+                    return {"version": str(version.version)}
+
+                if is_there:
+                    entry.discard()
+                entry.ensure(keep)
+        return Packaged(entry.folder / "model")
 
     def register(self, package: Packaged, run_id: str, tags: dict[str, str]) -> "ModelVersion":
-        """Inside the MLflow run `run_id`."""
+        """Add a version. Call it inside the active MLflow run `run_id`."""
         import mlflow
 
+        if not self._model():
+            self.client.create_registered_model(self.name, description=_DESCRIPTION)
         # MLflow warns, past any filter, that it cannot type a cutting condition; the model checks those itself.
         with warnings.catch_warnings(record=True):
             logged = mlflow.pyfunc.log_model(
-                name=MODEL,
+                name="toolwear",
                 python_model=str(Path(__file__).with_name("served_model.py")),
                 artifacts={"model": str(package.folder)},
                 code_paths=[str(Path(toolwear_ml.__file__).parent)],
                 pip_requirements=[f"{name}=={metadata.version(name).partition('+')[0]}" for name in _SERVING_NEEDS],
             )
-        if not self._is_registered():
-            self.client.create_registered_model(MODEL, description="Wear, cuts left and a verdict from a raw cut.")
-        tags = tags | {"bytes": str(self._bytes(logged.model_uri))}
-        return self.client.create_model_version(MODEL, logged.model_uri, run_id, tags, model_id=logged.model_id)
+        with self._downloaded(self.client.get_logged_model(logged.model_id).artifact_location) as folder:
+            if _checksum(folder / _PACKAGE) != _checksum(package.folder):
+                raise DamagedError("MLflow did not keep the model's files as they were sent. Check its artifact store.")
+            tags = tags | {"sha256": _checksum(folder)}
+        return self.client.create_model_version(self.name, logged.model_uri, run_id, tags, model_id=logged.model_id)
 
-    def promote(self, version: "ModelVersion", replacing: Champion | None) -> None:
-        """The alias moves last and in one step, once the version is known to load."""
+    def make_champion(self, version: "ModelVersion", **tags: str) -> None:
+        """Move the alias, last and in one step, once the version is known to load."""
         self.package(version).model()
-        if replacing:
-            self.tag(version, replaced=replacing.version)
-        self.client.set_registered_model_alias(MODEL, ALIAS, version.version)
+        self.tag(version, **tags)
+        self.client.set_registered_model_alias(self.name, ALIAS, version.version)
+        self.tag(version, was_champion="true")
         self.champion()
-
-    def roll_back(self, to: int | None = None) -> str:
-        """Makes version `to` champion; by default the one that the champion replaced."""
-        with self.home.lock("promotion"):
-            current = self._aliased() if self.home.mlflow.exists() else None
-            if current is None:
-                raise no_champion(self.home)
-            target = str(to or current.tags.get("replaced", ""))
-            versions = {str(each.version): each for each in self.client.search_model_versions(f"name = '{MODEL}'")}
-            others = sorted(versions.keys() - {str(current.version)}, key=int)
-            if target not in others:
-                cause = f"Version {to} cannot replace it" if to else "It replaced no other"
-                remedy = f"Give --to with one of {', '.join(others)}." if others else "There is no other version."
-                raise InputError(f"The champion is version {current.version}. {cause}. {remedy}")
-            self.tag(current, rolled_back="true")
-            self.tag(versions[target], rolled_back="false")
-            self.promote(versions[target], replacing=None)
-        return f"Version {target} is champion. Version {current.version} will not be promoted again."
 
     def tag(self, version: "ModelVersion", **tags: str) -> None:
         for name, value in tags.items():
-            self.client.set_model_version_tag(MODEL, version.version, name, value)
+            self.client.set_model_version_tag(self.name, version.version, name, value)
 
-    def _location(self, source: str | None) -> str:
-        return self.client.get_logged_model(str(source).removeprefix("models:/")).artifact_location
+    def _model(self) -> Any:
+        """Return the registered model, unless it is someone else's."""
+        mlflow, client = self.home.mlflow, self.client
+        with mlflow.explained():
+            model = registered_model(client, self.name)
+            is_described = model is None or model.description == _DESCRIPTION
+            if is_described or any("fingerprint" in each.tags for each in model_versions(client, self.name)):
+                return model
+        raise InputError(
+            f"The model `{self.name}` in {mlflow.shown} was not registered by toolwear, and is left alone. "
+            "Rename it there, or use another MLflow."
+        )
 
-    def _bytes(self, source: str | None) -> int:
-        """Leaves out what loading the model adds to its folder."""
-        from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
+    def _pointer(self) -> dict[str, Any]:
+        try:
+            return unseal((self.home.notes.read(_POINTER) or "").encode())
+        except ValueError:
+            return {}
 
-        list_folder = get_artifact_repository(self._location(source)).list_artifacts
-        found, total = list_folder(None), 0
-        while found:
-            file = found.pop()
-            if file.is_dir:
-                found += list_folder(file.path)
-            elif not file.path.endswith((".pyc", "registered_model_meta")):
-                total += file.file_size or 0
-        return total
+    def _is_unmoved(self, pointer: dict[str, Any]) -> bool:
+        return bool(pointer.get("stamp")) and pointer["stamp"] == self.home.mlflow.stamp(ALIAS)
 
-    def _is_registered(self) -> bool:
-        return bool(self.client.search_registered_models(f"name = '{MODEL}'"))
+    def _cached(self, pointer: dict[str, Any]) -> Champion | None:
+        try:
+            return Champion(pointer["version"], pointer["run"], Packaged(self._copy(pointer["run"]).folder / "model"))
+        except (KeyError, LostError):
+            return None
 
-    def _aliased(self) -> "ModelVersion | None":
-        aliases = self.client.get_registered_model(MODEL).aliases if self._is_registered() else {}
-        return self.client.get_model_version(MODEL, aliases[ALIAS]) if ALIAS in aliases else None
+    def _copy(self, run: str) -> Entry:
+        return self.home.store.named("registered", run)
+
+    @contextmanager
+    def _fetched(self, version: "ModelVersion") -> Iterator[Path]:
+        """Yield a version's files, or raise DamagedError."""
+        with self._downloaded(self.client.get_model_version_download_uri(self.name, version.version)) as folder:
+            if "sha256" in version.tags:
+                whole = _checksum(folder) == version.tags["sha256"]
+            else:
+                size = sum(file.stat().st_size for file in _files(folder))
+                whole = str(size) == version.tags.get("bytes") and Packaged(folder / _PACKAGE).loads()
+            if not whole:
+                raise DamagedError(
+                    f"MLflow's files of version {version.version} are damaged. "
+                    "`toolwear run` registers the model again."
+                )
+            yield folder
+
+    @contextmanager
+    def _downloaded(self, location: str) -> Iterator[Path]:
+        from mlflow.artifacts import download_artifacts, list_artifacts
+
+        uri = self.home.mlflow.uri
+        with TemporaryDirectory() as folder:
+            is_there = list_artifacts(location, tracking_uri=uri)
+            yield Path(download_artifacts(location, dst_path=folder, tracking_uri=uri) if is_there else folder)
 
 
 def no_champion(home: Home) -> InputError:
     return InputError(f"{home} has no champion model. Train one with `toolwear run DATA`, or give --home.")
+
+
+def _files(folder: Path) -> list[Path]:
+    """Return a model's files, without those that loading it adds."""
+    found = (file for file in folder.rglob("*") if file.is_file())
+    return sorted(file for file in found if file.suffix != ".pyc" and file.name != "registered_model_meta")
+
+
+def _checksum(folder: Path) -> str:
+    listed = [(file.relative_to(folder).as_posix(), checksum(file)) for file in _files(folder)]
+    return hashlib.sha256(json.dumps(listed).encode()).hexdigest()

@@ -1,5 +1,6 @@
 """Trainings as MLflow runs, through dagster-mlflow, and links to them."""
 
+import os
 import time
 import warnings
 from collections.abc import Iterator, Mapping
@@ -12,24 +13,19 @@ from typing import Any
 import dagster as dg
 
 from toolwear_assets.home import Home
-from toolwear_assets.mlflow_store import EXPERIMENT, ui_address
+from toolwear_assets.mlflow_store import DAGSTER_RUN_TAG, OUR_TAG
 from toolwear_assets.progress import Progress, logger
 
-
-def ui_link(*route: str) -> dg.MetadataValue:
-    return dg.MetadataValue.url(ui_address(*route))
-
-
-def run_link(run: Mapping[str, str]) -> dg.MetadataValue:
-    return ui_link("experiments", run["experiment_id"], "runs", run["run_id"])
+_MLFLOW_VARIABLES = ("MLFLOW_TRACKING_URI", "MLFLOW_REGISTRY_URI", "MLFLOW_EXPERIMENT_ID", "MLFLOW_RUN_ID")
 
 
 @dataclass
 class MlflowJournal(ExitStack):
-    """Opens dagster-mlflow's run for this Dagster run at the first training, and nests each training in it."""
+    """Opens dagster-mlflow's run, named `subject`, at the first training, and nests each training in it."""
 
     home: Home
     context: dg.AssetExecutionContext
+    subject: str
     _mlflow: Any = field(default=None, init=False)
 
     def __post_init__(self) -> None:
@@ -38,8 +34,8 @@ class MlflowJournal(ExitStack):
     @contextmanager
     def training(self, name: str, parameters: Mapping[str, object]) -> Iterator["_Log"]:
         logger().info("Training %s", name)
-        mlflow = self.session()
-        with mlflow.start_run(run_name=name, nested=True, tags={"dagster_run_id": self.context.run.run_id}) as run:
+        mlflow = self._session()
+        with mlflow.start_run(run_name=name, nested=True, tags=self._tags) as run:
             mlflow.log_params(dict(parameters))
             yield _Log(mlflow, {"experiment_id": run.info.experiment_id, "run_id": run.info.run_id})
 
@@ -53,13 +49,30 @@ class MlflowJournal(ExitStack):
         except MlflowException as error:
             logger().warning("The figures could not be added to MLflow run %s: %s", run["run_id"], error)
 
-    def session(self) -> Any:
+    def link(self, run: Mapping[str, str]) -> dg.MetadataValue:
+        """Return the link to a training's run in MLflow's UI."""
+        return dg.MetadataValue.url(self.home.mlflow.link("experiments", run["experiment_id"], "runs", run["run_id"]))
+
+    @property
+    def _tags(self) -> dict[str, str]:
+        return {OUR_TAG: "true", DAGSTER_RUN_TAG: self.context.run.run_id}
+
+    def _session(self) -> Any:
         if self._mlflow is None:
             self.enter_context(warnings.catch_warnings(action="ignore", category=dg.BetaWarning))
             from dagster_mlflow import mlflow_tracking
 
-            self.home.mlflow.connect()
-            config = {"experiment_name": EXPERIMENT, "mlflow_tracking_uri": self.home.mlflow.uri}
+            store = self.home.mlflow
+            # Tagged as it is created, so that a kill never leaves an open run that is not known to be ours.
+            with store.explained():
+                run = store.connect().create_run(store.experiment_id(), tags=self._tags, run_name=self.subject)
+            self.enter_context(_borrowed_globals(store.uri))
+            config = {
+                "experiment_name": store.name,
+                "mlflow_run_id": run.info.run_id,
+                # dagster-mlflow renames the run after the job.
+                "extra_tags": {"mlflow.runName": self.subject},
+            }
             resources = dg.build_resources(
                 {"mlflow": mlflow_tracking.configured(config)},
                 instance=self.context.instance,
@@ -70,6 +83,34 @@ class MlflowJournal(ExitStack):
             # dagster-mlflow's own hook leaves runs open under asset backfills.
             self.enter_context(self._mlflow.active_run())
         return self._mlflow
+
+
+@contextmanager
+def _borrowed_globals(uri: str) -> Iterator[None]:
+    """Point MLflow's process-wide state at `uri`, with no active run, and put back what was there.
+
+    dagster-mlflow and `log_model` work only through that state, and MLflow has no public way to read or unset it.
+    """
+    import mlflow
+    from mlflow.tracking import fluent
+    from mlflow.tracking._model_registry import utils as registry
+    from mlflow.tracking._tracking_service import utils as tracking
+
+    variables = {name: os.environ.pop(name, None) for name in _MLFLOW_VARIABLES}
+    tracking_uri, registry_uri = tracking._tracking_uri, registry._registry_uri
+    experiment, runs = fluent._active_experiment_id, fluent._active_run_stack.get()
+    try:
+        fluent._active_run_stack.set([])
+        mlflow.set_tracking_uri(uri)
+        mlflow.set_registry_uri(uri)
+        yield
+    finally:
+        mlflow.set_tracking_uri(tracking_uri)  # type: ignore[arg-type]
+        registry._registry_uri, fluent._active_experiment_id = registry_uri, experiment
+        fluent._active_run_stack.set(runs)
+        for name in _MLFLOW_VARIABLES:
+            os.environ.pop(name, None)
+        os.environ.update({name: value for name, value in variables.items() if value is not None})
 
 
 @dataclass(frozen=True)

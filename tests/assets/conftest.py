@@ -79,6 +79,15 @@ class Shop:
         return Workspace(home_folder=str(self.home.root))
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _no_team_mlflow():
+    """A new home would adopt the server that the developer's shell names."""
+    with pytest.MonkeyPatch.context() as patch:
+        for variable in ("MLFLOW_TRACKING_URI", "TOOLWEAR_MLFLOW_URL"):
+            patch.delenv(variable, raising=False)
+        yield
+
+
 @pytest.fixture(scope="session")
 def simulated(tmp_path_factory):
     folder = tmp_path_factory.mktemp("simulated") / "data"

@@ -136,8 +136,35 @@ def test_damaged_stored_files_are_computed_again(shop):
     }
 
 
+def flip_a_bit(file):
+    content = bytearray(file.read_bytes())
+    content[len(content) // 2] ^= 1
+    file.write_bytes(content)
+
+
+def test_a_flipped_bit_in_a_stored_result_is_computed_again(shop):
+    flip_a_bit(Path(shop.metadata("domain_features", "c1/002")["path"]) / "items.npy")
+    flip_a_bit(Path(shop.metadata("domain_features", "c2/002")["path"]) / "record.json")
+    flip_a_bit(next(shop.home.store.root.glob("wear_tracker/*/tracker.json")))
+
+    assert shop.run() == {"domain_features": {"c1/002", "c2/002"}, "wear_tracker": {None}}
+
+
+def test_the_homes_damaged_copy_of_the_champion_is_fetched_again(shop):
+    file = shop.registry.champion().package.folder / "model.json"
+    whole = file.read_bytes()
+
+    flip_a_bit(file)
+    assert verdicts(shop, shop.data / "c1") == shop.before
+    file.write_bytes(bytes(4096) + whole[4096:])
+    assert shop.registry.last_known_champion().version == "1"
+    assert file.read_bytes() == whole
+    flip_a_bit(shop.home.root / "champion.json")
+    assert shop.registry.last_known_champion().version == "1"
+
+
 def test_a_damaged_registered_model_is_registered_again(shop):
-    halve(next(shop.home.mlflow.artifacts.rglob("model.json")))
+    flip_a_bit(next(shop.home.mlflow.artifacts.rglob("model.json")))
     assert verdicts(shop, shop.data / "c1") == shop.before
 
     shop.run()
@@ -186,24 +213,33 @@ def test_one_home_pointed_at_other_data_mixes_nothing(shop, new_shop):
     shop.command("simulate", other.data, "--cutters", 2, "--cuts", 10, "--samples", 1500, "--seed", 7)
     other.run()
     expected, other.home = verdicts(other, other.data / "c1"), shop.home
+    first = shop.registry.champion().version
 
     other.run()
-    assert verdicts(other, other.data / "c1") == expected
+    assert verdicts(shop, shop.data / "c1") == shop.before
+    other.command("promote", other.metadata("champion_model")["candidate version"])
+    assert pd.DataFrame(verdicts(other, other.data / "c1"))["wear_um"].equals(pd.DataFrame(expected)["wear_um"])
     with shop.home.instance() as instance:
         assert len(instance.get_dynamic_partitions("cut")) == 20
 
+    shop.command("promote", first)
     shop.run()
     assert verdicts(shop, shop.data / "c1") == shop.before
 
 
 def test_a_moved_home_keeps_its_champion_and_leaves_its_old_place_alone(shop):
     old, champion = shop.home.root, shop.registry.champion().version
+    shop.registry.client.delete_model_version("toolwear", "1")
+    versions = list(shop.registry.versions())
     shop.home = type(shop.home)(old.rename(old.with_name("moved home")))
 
     assert set(shop.run()) <= {"fleet_status"}
 
-    assert shop.registry.whole_champion()
+    assert shop.registry.verified_champion()
     assert shop.registry.champion().version == champion
+    assert list(shop.registry.versions()) == versions
+    assert shop.registry.client.get_model_version_download_uri("toolwear", champion).startswith(shop.home.root.as_uri())
+    assert "champion_model" in shop.run(replace_risk=0.2)
     assert not old.exists()
 
 

@@ -86,8 +86,13 @@ def test_a_released_cutter_trains_but_a_worse_model_does_not_ship(shop, simulate
     assert (newest["verdict"], newest["wear_um"] > 165) == ("keep", True)
     (shop.data / "toolwear.toml").write_text("simulated = true")
 
-    shop.run(promotion_margin=100)
-    assert champion(shop).version == "2"
+    assert "`toolwear promote 2` overrules" in decision["decision"]
+    with pytest.raises(InputError, match="There is no version 7"):
+        shop.command("promote", 7)
+    assert "Version 2 is champion" in shop.command("promote", 2).output
+    shop.run()
+    assert shop.metadata("fleet_status")["champion version"] == 2
+    assert shop.check("champion_model", "candidate_is_champion").passed
 
 
 def test_predict_ignores_wear_that_only_the_champion_finds_wrong_as_the_fleet_does(shop, simulated):
@@ -129,13 +134,37 @@ def test_one_command_rolls_back_and_it_stays_rolled_back(shop, simulated):
     assert estimates() != first
 
     shop.command("rollback")
+    shop.edit_wear("c1", lambda wear: wear + 0.1)
     shop.run(promotion_margin=10)
 
+    assert "no new labelled cutter" in shop.output
     assert champion(shop).version == "1"
     assert estimates() == first
     assert shop.metadata("fleet_status")["champion version"] == 1
     shop.registry.client.set_registered_model_alias("toolwear", "champion", "2")
+    assert shop.registry.aliased_version() == "2"
     assert estimates() != first
     shop.command("rollback", "--to", 1)
-    shop.command("rollback", "--to", 2)
-    assert champion(shop).version == "2"
+
+    add_cutter(shop, simulated, "c5")
+    shop.run(promotion_margin=10)
+    assert champion(shop).version == "4"
+
+
+def test_a_missing_cutter_and_another_rig_leave_the_champion_answering(shop, simulated):
+    before = shop.command("predict", simulated / "c5", "--json").stdout
+    shutil.rmtree(shop.data / "c3")
+    shop.run(promotion_margin=10)
+    assert "lost 12 of the champion's 36 measurements" in shop.output
+
+    other = shop.data = shop.data.with_name("lathe")
+    for name, rate in (("T1", 10), ("T2", 12), ("T3", 14)):
+        (other / name).mkdir(parents=True)
+        cuts = pd.DataFrame({"cut": range(1, 13)}).set_index("cut")
+        cuts.assign(load_rms=50 + rate * cuts.index).to_csv(other / name / "summary.csv")
+        cuts.assign(wear_um=30 + rate * cuts.index).to_csv(other / name / "wear.csv")
+    (other / "toolwear.toml").write_text('simulated = true\nwear_unit = "um"\nstage_limits = [60]\nwear_limit = 140')
+    shop.run(promotion_margin=10)
+
+    assert "another rig" in shop.output
+    assert shop.command("predict", simulated / "c5", "--json").stdout == before

@@ -29,8 +29,9 @@ def signals(simulated, cut):
 @pytest.fixture(scope="module")
 def exported(trained, tmp_path_factory):
     """The champion, copied away from its home."""
-    assert trained.registry.client
-    return Path(download_artifacts("models:/toolwear@champion", dst_path=str(tmp_path_factory.mktemp("exported"))))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("MLFLOW_TRACKING_URI", trained.home.mlflow.uri)
+        return Path(download_artifacts("models:/toolwear@champion", dst_path=str(tmp_path_factory.mktemp("exported"))))
 
 
 @pytest.fixture(scope="module")

@@ -34,7 +34,7 @@ def training_set(embedded):
 def test_the_sensors_alone_take_it_from_files_to_a_champion_and_a_fleet_page(cluster):
     assert [(run.job_name, run.status) for run in cluster.runs() if not run.is_success] == []
     assert len(cluster.runs("retrain")) == 1
-    assert Registry(cluster.home).whole_champion().version == "1"
+    assert Registry(cluster.home).verified_champion().version == "1"
     assert cluster.metadata("fleet_status")["champion version"] == 1
     assert "case16" in page_of(cluster.home, "fleet")
     assert [each.name for each in cluster.stack if not wait_for(each.is_healthy)] == []
@@ -155,10 +155,10 @@ def test_a_cut_lost_from_the_bucket_is_computed_again_by_its_reader(cluster, emb
     assert store.bucket.fs.ls(shared.entry("cleaned_signals", source).address)
 
 
-def test_a_result_lost_from_the_bucket_is_stale(cluster, embedded):
+def test_a_result_changed_in_the_bucket_is_stale(cluster, embedded):
     fs = cluster.home.store.bucket.fs
     for file in fs.glob("toolwear/store/wear_tracker/*/tracker.json"):
-        fs.pipe_file(file, b"{")
+        fs.pipe_file(file, b" " + fs.cat_file(file)[1:])
 
     ran = cluster.command("run", "/data", *embedded.options())
 

@@ -1,17 +1,22 @@
 import json
+from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING
 
 import dagster as dg
+import pandas as pd
 
 from toolwear_assets import checks, display
 from toolwear_assets.pipeline.champion import Candidate, Packaged
 from toolwear_assets.pipeline.tracker import Tracking
+from toolwear_assets.pipeline.training_set import TrainingSet
 from toolwear_assets.pipeline.versions import code_version
 from toolwear_assets.progress import logger
-from toolwear_assets.registry import ALIAS, MODEL, Registry
+from toolwear_assets.promotion import consider, restore
+from toolwear_assets.registry import ALIAS, Registry
 from toolwear_assets.resources import Workspace
-from toolwear_assets.tracking import MlflowJournal, ui_link
-from toolwear_ml.promotion.decision import decide
+from toolwear_assets.tracking import MlflowJournal
+from toolwear_ml.errors import InputError
 
 if TYPE_CHECKING:
     from mlflow.entities.model_registry import ModelVersion
@@ -19,33 +24,34 @@ if TYPE_CHECKING:
 
 @dg.asset(
     deps=["wear_tracker", "stage_classifier"],
-    description=f"Registers the tracker as a version of the MLflow model `{MODEL}`, and gives it the alias `{ALIAS}` "
-    "if it is no worse than the champion on held-out cutters.",
+    description=f"Registers the tracker as a version of the MLflow model, and gives it the alias `{ALIAS}` "
+    "if it is no worse than the champion on held-out cutters. The promote job overrules a refusal.",
     group_name="model",
     kinds={"mlflow"},
     code_version=code_version("champion_model"),
     check_specs=checks.specs("champion_model", candidate_is_champion="The newest candidate was promoted."),
 )
 def champion_model(context: dg.AssetExecutionContext, workspace: Workspace) -> dg.MaterializeResult:
-    candidate = Candidate(Tracking(workspace.training_set(context.instance)))
-    registry = Registry(workspace.home)
+    data = workspace.training_set(context.instance)
+    candidate, registry = Candidate(Tracking(data)), Registry(workspace.home)
     with workspace.home.lock("promotion"):
-        if not registry.whole_champion() and (known := registry.last_known_champion()):
-            logger().warning("MLflow has lost the champion's files. Registering it again from the home's copy.")
-            registry.promote(_registered(context, registry, known.package), replacing=None)
+        _restore_champion(context, registry)
         version = _registered(context, registry, candidate.package())
-        reason = _consider(registry, version, workspace.settings.promotion_margin)
+        ask_champion = partial(_champion_estimates, registry, data)
+        reason = consider(registry, version, workspace.settings.promotion_margin, ask_champion)
         champion = registry.champion()
     logger().info("Version %s: %s", version.version, reason)
     is_champion = champion is not None and champion.version == str(version.version)
     return dg.MaterializeResult(
-        data_version=dg.DataVersion(candidate.decision_version),
+        data_version=dg.DataVersion(candidate.decision_version(champion)),
         metadata={
             "candidate version": int(version.version),
             "champion version": int(champion.version) if champion else None,
             "decision": reason,
-            "model URI": f"models:/{MODEL}@{ALIAS}",
-            "MLflow": ui_link("models", MODEL, "versions", str(version.version)),
+            "model URI": registry.champion_uri,
+            "MLflow": dg.MetadataValue.url(
+                workspace.home.mlflow.link("models", registry.name, "versions", str(version.version))
+            ),
         },
         check_results=[
             dg.AssetCheckResult(passed=is_champion, severity=dg.AssetCheckSeverity.WARN, description=reason)
@@ -68,21 +74,32 @@ def _registered(context: dg.AssetExecutionContext, registry: Registry, package: 
         **{name: f"{metrics[name]:.4g}" for name in display.HEADLINE_METRICS},
     }
     with (
-        MlflowJournal(registry.home, context) as journal,
-        journal.training("the model that ships", provenance["settings"]) as log,
+        MlflowJournal(registry.home, context, "wear model") as journal,
+        journal.training(f"wear model of {len(provenance['label_versions'])} cutters", provenance["settings"]) as log,
     ):
         journal.add_figures(log.run, metrics)
         return registry.register(package, log.run["run_id"], tags)
 
 
-def _consider(registry: Registry, version: "ModelVersion", margin: float) -> str:
-    champion = registry.whole_champion()
-    if champion and champion.version == str(version.version):
-        return "It is already champion."
-    if version.tags.get("rolled_back") == "true":
-        return f"It was rolled back. `toolwear rollback --to {version.version}` makes it champion again."
-    decision = decide(registry.package(version).record(), champion.package.record() if champion else None, margin)
-    registry.tag(version, decision=decision.reason)
-    if decision.promote:
-        registry.promote(version, replacing=champion)
-    return decision.reason
+def _restore_champion(context: dg.AssetExecutionContext, registry: Registry) -> None:
+    """Register the champion again if MLflow lacks it, or its files there are damaged."""
+    if registry.verified_champion():
+        return
+    damaged, known = registry.aliased(), registry.last_known_champion()
+    package = known.package if known else None
+    if damaged and not package:
+        as_built = registry.home.store.named("champion_model", damaged.tags.get("fingerprint", "none"))
+        package = Packaged(as_built.folder / "model") if as_built.verify() else None
+    if package:
+        logger().warning("MLflow lacks the champion's files. Registering it again from the home's copy.")
+        restore(registry, _registered(context, registry, package), damaged)
+
+
+def _champion_estimates(registry: Registry, data: TrainingSet, cutters: list[str]) -> pd.Series:
+    """Return the champion's estimates for cutters that it never saw. Empty if it cannot score them."""
+    from toolwear_ml.evaluation.stage_baselines import uninspected_wear
+
+    with suppress(InputError):
+        if champion := registry.last_known_champion():
+            return uninspected_wear(champion.package.model().tracker, data.table.of(cutters))
+    return data.labels["wear_um"].iloc[:0]

@@ -15,7 +15,7 @@ from toolwear_assets.pipeline.versions import code_version
 from toolwear_assets.progress import logger
 from toolwear_assets.queues import GPU_POOL, ON_THE_GPU_QUEUE
 from toolwear_assets.resources import Workspace
-from toolwear_assets.tracking import MlflowJournal, run_link
+from toolwear_assets.tracking import MlflowJournal
 from toolwear_ml.errors import InputError
 from toolwear_ml.recipes import Recipe
 
@@ -64,7 +64,9 @@ def classifier_cells(context: dg.AssetExecutionContext, workspace: Workspace) ->
     data = workspace.training_set(context.instance)
     items = cache(lambda recipe: Items(data, Recipe.parse(recipe, data.settings)))
     failures = {}
-    with MlflowJournal(workspace.home, context) as journal:
+    recipes = sorted({key.split("|")[1] for key in context.partition_keys})
+    subject = ", ".join(recipes) if len(recipes) <= 3 else f"{len(recipes)} recipes"
+    with MlflowJournal(workspace.home, context, f"stage classifiers: {subject}") as journal:
         for key in sorted(context.partition_keys):
             fold, recipe = key.split("|")
             partition, cell = partitions.cell_key(recipe, fold), None
@@ -93,7 +95,7 @@ def _train(cell: Cell, journal: MlflowJournal) -> dict[str, Any]:
         "recomputed": computed,
         "training cutters": ", ".join(cell.fold.training),
         "training seconds": round(sum(facts["seconds"].values()), 2),
-        "MLflow run": run_link(facts["mlflow"]),
+        "MLflow run": journal.link(facts["mlflow"]),
     }
 
 

@@ -41,7 +41,7 @@ def fleet_status(context: dg.AssetExecutionContext, workspace: Workspace) -> dg.
 
     home = workspace.home
     with home.lock("fleet"):
-        if not (champion := Registry(home).answering_champion()):
+        if not (champion := Registry(home).champion_or_cached()):
             raise no_champion(home)
         folder = workspace.folder()
         version = scored_version(workspace, folder, context.run)

@@ -10,7 +10,7 @@ from toolwear_assets.pipeline.synthetic import PICTURE, Synthetic
 from toolwear_assets.pipeline.versions import code_version
 from toolwear_assets.queues import GPU_POOL, ON_THE_GPU_QUEUE
 from toolwear_assets.resources import Workspace
-from toolwear_assets.tracking import MlflowJournal, run_link
+from toolwear_assets.tracking import MlflowJournal
 
 
 @dg.asset(
@@ -33,7 +33,7 @@ from toolwear_assets.tracking import MlflowJournal, run_link
 )
 def synthetic_windows(context: dg.AssetExecutionContext, workspace: Workspace) -> Iterator[Any]:
     data = workspace.training_set(context.instance)
-    with MlflowJournal(workspace.home, context) as journal:
+    with MlflowJournal(workspace.home, context, "GANs for synthetic windows") as journal:
         for key in sorted(context.partition_keys):
             synthetic = Synthetic.of(data, data.fold(key))
             computed, facts = synthetic.ensure(journal), synthetic.entry.facts
@@ -43,7 +43,7 @@ def synthetic_windows(context: dg.AssetExecutionContext, workspace: Workspace) -
                 "dagster/row_count": sum(stage["count"] for stage in facts["quality"]),
                 "real windows": display.table([facts["real"]]),
                 "stages": display.table(facts["quality"]),
-                "MLflow run": run_link(facts["mlflow"]),
+                "MLflow run": journal.link(facts["mlflow"]),
             }
             if (picture := synthetic.entry.folder / PICTURE).exists():
                 metadata["real and synthetic"] = display.picture(picture.read_bytes())

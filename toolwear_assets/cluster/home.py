@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 from toolwear_assets.cluster.bucket import open_bucket, reaching
 from toolwear_assets.cluster.database import Database
-from toolwear_assets.cluster.mlflow_server import MlflowServer
 from toolwear_assets.cluster.services import Services
 from toolwear_assets.cluster.store import SharedStore
 from toolwear_assets.home import Home
+from toolwear_assets.mlflow_store import MlflowServer
 from toolwear_ml.errors import InputError
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ class ClusterHome(Home):
 
     @property
     def mlflow(self) -> MlflowServer:
-        return MlflowServer(self, self.services.mlflow)
+        return MlflowServer(self.services.mlflow, self.mlflow_name, self.lock)
 
     @property
     def notes(self) -> Database:

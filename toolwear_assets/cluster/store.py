@@ -4,10 +4,10 @@ A record is written after its files and names the one upload that holds them, so
 at all, and two workers that compute it at once cannot mix their files. A machine keeps copies of what it reads.
 """
 
-import json
 import shutil
 import uuid
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,7 @@ from toolwear_assets.cluster.bucket import reaching
 from toolwear_assets.cluster.database import Database
 from toolwear_assets.notes import Notes
 from toolwear_assets.pipeline.cuts import CUT_ASSETS
-from toolwear_assets.pipeline.store import FORMAT_VERSION, Entry, Facts, LostError, Store
+from toolwear_assets.pipeline.store import Entry, Facts, LostError, Store, matches, parse_record, record_text
 
 _RECORDS_A_QUERY = 2000
 
@@ -42,7 +42,8 @@ class SharedStore(Store):
         names = [(key, f"{kind}/{version}") for key, version in versions.items()]
         for batch in (names[start : start + _RECORDS_A_QUERY] for start in range(0, len(names), _RECORDS_A_QUERY)):
             found = self.database.read_all([name for _, name in batch])
-            yield from ((key, json.loads(found[name])["facts"]) for key, name in batch if name in found)
+            records = ((key, parse_record(found.get(name, "").encode())) for key, name in batch)
+            yield from ((key, record["facts"]) for key, record in records if record)
 
     def checkpoints(self, entry: Entry) -> Path:
         return self.bucket / "checkpoints" / entry.version
@@ -66,17 +67,35 @@ class SharedEntry(Entry):
     def address(self) -> str:
         return str(self._upload(self._record()))
 
+    @property
+    def facts(self) -> Facts:
+        return self._record()["facts"]
+
     def exists(self) -> bool:
-        """A cut's files are taken on trust: there are too many to list, and any reader can compute one again."""
-        record = self._find()
-        if not record or record["format"] != FORMAT_VERSION:
+        """Return whether it is whole, reading its files only if the bucket's tags say that they have changed.
+
+        A cut's files are checked only when they are read: there are too many to list, and a reader computes one again.
+        """
+        if not (record := self._find()):
             return False
-        if self._kind in CUT_ASSETS or not record["files"]:
+        if not self._is_listed(record):
+            return True
+        states = self._states(record)
+        if states == record.get("states"):
             return True
         upload = self._upload(record)
         with reaching(self.store):
-            listed = upload.fs.find(upload.path, detail=True)
-        return all(listed.get((upload / name).path, {}).get("size") == size for name, size in record["files"].items())
+            whole = all(matches(record, name, upload / name) for name in record["files"])
+        if whole and "checksums" in record:
+            self.store.database.write(self._name, record_text(record | {"states": states}))
+        return whole
+
+    def verify(self) -> bool:
+        """Return whether it exists. Every byte is checked on its way to `folder`."""
+        return self.exists()
+
+    def discard(self) -> None:
+        self.store.database.delete(self._name)
 
     def release_copy(self) -> None:
         if record := self._last_found:
@@ -88,34 +107,43 @@ class SharedEntry(Entry):
         with reaching(self.store):
             for name in record["files"]:
                 upload.fs.put_file(str(draft / name), (upload / name).path)
+        if self._is_listed(record):
+            record["states"] = self._states(record)
         if not self.exists():
-            self.store.database.write(self._name, json.dumps(record))
+            self.store.database.write(self._name, record_text(record))
+            self._last_found.clear()
             self._last_found.update(record)
             self._copy(record)._install(draft, record)
 
+    def _is_listed(self, record: Facts) -> bool:
+        return bool(record["files"]) and self._kind not in CUT_ASSETS
+
+    def _states(self, record: Facts) -> dict[str, list[Any]]:
+        upload = self._upload(record)
+        with reaching(self.store):
+            listed = upload.fs.find(upload.path, detail=True)
+        found = {name: listed.get((upload / name).path, {}) for name in record["files"]}
+        return {name: [each.get("size"), each.get("ETag")] for name, each in found.items()}
+
     def _download(self, record: Facts, draft: Path) -> Facts:
         upload = self._upload(record)
-        for name, size in record["files"].items():
+        for name in record["files"]:
             (draft / name).parent.mkdir(parents=True, exist_ok=True)
-            try:
-                with reaching(self.store):
-                    upload.fs.get_file((upload / name).path, str(draft / name))
-                whole = (draft / name).stat().st_size == size
-            except FileNotFoundError:
-                whole = False
-            if not whole:
+            with suppress(FileNotFoundError), reaching(self.store):
+                upload.fs.get_file((upload / name).path, str(draft / name))
+            if not matches(record, name, draft / name):
                 self.store.database.delete_if_it_says(self._name, record["upload"])
-                raise LostError(f"{upload / name} is missing or damaged. Run again, and it is computed again.")
+                raise LostError.of(upload / name)
         return {}
 
     def _record(self) -> Facts:
         if not (record := self._last_found or self._find()):
-            raise LostError(f"{self._name} is no longer in the store. Run again, and it is computed again.")
+            raise LostError.of(self._name)
         return record
 
     def _find(self) -> Facts:
         self._last_found.clear()
-        self._last_found.update(json.loads(self.store.database.read(self._name) or "{}"))
+        self._last_found.update(parse_record((self.store.database.read(self._name) or "").encode()))
         return self._last_found
 
     def _upload(self, record: Facts) -> Any:

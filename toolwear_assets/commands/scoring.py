@@ -71,7 +71,7 @@ def _as_text_in_spreadsheets(rows: pd.DataFrame) -> pd.DataFrame:
 def predict(home: Home, cutter: Path, as_json: bool) -> None:
     from toolwear_assets.registry import Registry, no_champion
 
-    if not (champion := Registry(home).answering_champion()):
+    if not (champion := Registry(home).champion_or_cached()):
         raise no_champion(home)
     model = replace(champion.package.model(), risk=Settings.resolve(home.remembered()[1]).replace_risk)
     folder = open_cutter(cutter, model.rig)

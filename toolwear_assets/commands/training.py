@@ -14,7 +14,7 @@ from toolwear_assets.pipeline.champion import Candidate
 from toolwear_assets.pipeline.report import TABLES
 from toolwear_assets.pipeline.tracker import Tracking
 from toolwear_assets.refresh import Refresh
-from toolwear_assets.registry import ALIAS, MODEL, Registry
+from toolwear_assets.registry import Registry
 from toolwear_assets.resources import SettingsConfig, Workspace
 from toolwear_ml.data.folder import open_folder
 from toolwear_ml.errors import InputError
@@ -60,7 +60,7 @@ def run(home: Home, data: Path | None, overrides: dict[str, str], features_only:
     print(f"Report: {home.report('index')}")
     if champion:
         print(f"Fleet:  {home.report('fleet')}")
-        print(f"Model:  models:/{MODEL}@{ALIAS}, version {champion.version}, in {home.mlflow.shown}")
+        print(f"Model:  {Registry(home).champion_uri}, version {champion.version}, in {home.mlflow.shown}")
 
 
 def experiment(home: Home, data: Path, overrides: dict[str, str], recipes: list[str], seeds: int) -> None:

@@ -7,14 +7,16 @@ import subprocess
 import sys
 import time
 from contextlib import ExitStack, suppress
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 
+from toolwear_assets.cluster.services import Services
 from toolwear_assets.commands.setup import show_progress
 from toolwear_assets.commands.watching import Watch, workspace_file
 from toolwear_assets.graph import DEFINITIONS, LOCATION
-from toolwear_assets.home import HOME_VARIABLE, MLFLOW_UI_VARIABLE, REPORTS_VARIABLE, Home
-from toolwear_assets.mlflow_store import MlflowFolder
+from toolwear_assets.home import HOME_VARIABLE, REPORTS_VARIABLE, Home
+from toolwear_assets.mlflow_store import UI_VARIABLE, MlflowFolder
+from toolwear_assets.registry import Registry
 from toolwear_ml.errors import InputError
 
 _HOST = "127.0.0.1"
@@ -29,22 +31,31 @@ class Ports:
 
 
 def serve(home: Home, data: Path | None, overrides: dict[str, str], ports: Ports) -> None:
-    if not isinstance(home.mlflow, MlflowFolder):
+    if Services.from_environment():
         raise InputError("This machine is part of a cluster, whose UIs are services of their own: `toolwear cluster`.")
     watch = Watch.of(home, data, overrides)
     with ExitStack() as running:
         running.enter_context(watch.alone(f"`toolwear ui` is already running on {home}. Stop it, or give --home."))
-        _require_free(ports)
+        mlflow = home.mlflow
+        is_own = isinstance(mlflow, MlflowFolder)
+        _require_free(ports, with_mlflow=is_own)
         show_progress()
         watch.begin()
-        home.mlflow.connect()
+        try:
+            mlflow.connect()
+        except InputError as error:
+            # A team's server that is down must not keep a known champion from watching the machines.
+            if is_own or not Registry(home).last_known_champion():
+                raise
+            print(f"{error} Verdicts go on, and training waits for it.", file=sys.stderr)
         home.report("index").parent.mkdir(exist_ok=True)
         signal.signal(signal.SIGTERM, signal.default_int_handler)
+        links = {REPORTS_VARIABLE: _address(ports.reports)} | ({UI_VARIABLE: _address(ports.mlflow)} if is_own else {})
         servers = {
-            name: _start(running, home, name, command, ports) for name, command in _commands(home, ports).items()
+            name: _start(running, home, name, command, links) for name, command in _commands(home, ports).items()
         }
         print(f"Watching {watch.data}. Ctrl-C stops everything. Logs are in {home.logs}.")
-        print(f"Dagster: {_address(ports.dagster)}\nMLflow:  {_address(ports.mlflow)}")
+        print(f"Dagster: {_address(ports.dagster)}\nMLflow:  {links.get(UI_VARIABLE, mlflow.ui)}")
         print(
             f"Fleet:   {_address(ports.reports)}/fleet.html\nReport:  {_address(ports.reports)}/index.html",
             flush=True,
@@ -59,9 +70,11 @@ def _address(port: int) -> str:
     return f"http://{_HOST}:{port}"
 
 
-def _require_free(ports: Ports) -> None:
+def _require_free(ports: Ports, with_mlflow: bool) -> None:
+    options = {"--port": ports.dagster, "--reports-port": ports.reports}
+    options |= {"--mlflow-port": ports.mlflow} if with_mlflow else {}
     with ExitStack() as held:
-        for port, option in zip(astuple(ports), ("--port", "--reports-port", "--mlflow-port"), strict=True):
+        for option, port in options.items():
             try:
                 held.enter_context(socket.create_server((_HOST, port)))
             except OSError:
@@ -70,14 +83,8 @@ def _require_free(ports: Ports) -> None:
 
 def _commands(home: Home, ports: Ports) -> dict[str, list[str]]:
     workspace = workspace_file(home, python_module={"module_name": DEFINITIONS, "location_name": LOCATION})
-    mlflow = MlflowFolder(home)
-    return {
+    commands = {
         "dagster": ["dagster", "dev", "-w", str(workspace), "--host", _HOST, "--port", str(ports.dagster)],
-        "mlflow": [
-            *("mlflow", "server", "--backend-store-uri", mlflow.uri, "--workers", "1"),
-            *("--no-serve-artifacts", "--default-artifact-root", mlflow.artifacts.as_uri()),
-            *("--host", _HOST, "--port", str(ports.mlflow)),
-        ],
         "reports": [
             "http.server",
             "--bind",
@@ -87,14 +94,22 @@ def _commands(home: Home, ports: Ports) -> dict[str, list[str]]:
             str(ports.reports),
         ],
     }
+    if isinstance(mlflow := home.mlflow, MlflowFolder):
+        commands["mlflow"] = [
+            *("mlflow", "server", "--backend-store-uri", mlflow.uri, "--workers", "1"),
+            *("--no-serve-artifacts", "--default-artifact-root", mlflow.artifacts.as_uri()),
+            *("--host", _HOST, "--port", str(ports.mlflow)),
+        ]
+    return commands
 
 
-def _start(running: ExitStack, home: Home, name: str, command: list[str], ports: Ports) -> subprocess.Popen[bytes]:
+def _start(
+    running: ExitStack, home: Home, name: str, command: list[str], links: dict[str, str]
+) -> subprocess.Popen[bytes]:
     environment = os.environ | {
         "DAGSTER_HOME": str(home.dagster),
         HOME_VARIABLE: str(home.root),
-        MLFLOW_UI_VARIABLE: _address(ports.mlflow),
-        REPORTS_VARIABLE: _address(ports.reports),
+        **links,
         # MLflow's background job workers serve features that are not used here, and cost a gigabyte.
         "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
     }

@@ -7,10 +7,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
+from safetensors import SafetensorError
 
 from toolwear_assets.pipeline.store import Entry, Facts
 from toolwear_assets.pipeline.versions import code_version, fingerprint
-from toolwear_ml.promotion.decision import Record, label_versions
+from toolwear_ml.errors import InputError
+from toolwear_ml.promotion.decision import label_versions
+from toolwear_ml.promotion.evidence import Record
 from toolwear_ml.rig import Rig
 
 if TYPE_CHECKING:
@@ -42,6 +45,15 @@ class Packaged:
     def record(self) -> Record:
         return Record(self.rig, pd.read_parquet(self.folder / _HELD_OUT), self.provenance["label_versions"])
 
+    def loads(self) -> bool:
+        """Return whether every part can be read: all that can be asked of a package without checksums."""
+        try:
+            self.model()
+            self.record()
+        except (InputError, OSError, ValueError, KeyError, SafetensorError):
+            return False
+        return True
+
 
 @dataclass(frozen=True)
 class Champion:
@@ -60,10 +72,9 @@ class Candidate:
     def entry(self) -> Entry:
         return self.tracking.data.store.entry("champion_model", self.tracking.entry.version)
 
-    @property
-    def decision_version(self) -> str:
-        """The same candidate is considered again under another margin."""
-        return fingerprint(self.entry.version, self.tracking.data.settings.promotion_margin)
+    def decision_version(self, champion: Champion | None) -> str:
+        """Return what a decision rests on: a candidate is considered again under another margin or champion."""
+        return fingerprint(self.entry.version, self.tracking.data.settings.promotion_margin, champion and champion.run)
 
     def package(self) -> Packaged:
         self.entry.ensure(self._build)
