@@ -6,6 +6,7 @@ import shutil
 import statistics
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -20,8 +21,8 @@ from toolwear_assets.pipeline.cuts import CLEANED, FEATURES, IMAGES, CutStore
 from toolwear_assets.pipeline.sources import Source, cut_keys, sources_of
 from toolwear_ml import views
 from toolwear_ml.data.folder import DataFolder, open_folder
-from toolwear_ml.data.labels import read_labels
-from toolwear_ml.data.table import assemble_table, load_cut, load_table
+from toolwear_ml.data.labels import read_tables
+from toolwear_ml.data.table import load_cut, load_table, with_summaries
 from toolwear_ml.serving.model import WearModel
 from toolwear_ml.settings import Settings
 from toolwear_ml.simulation import simulate
@@ -46,7 +47,7 @@ def require_equal(cuts: CutStore, source: Source, out: Path) -> None:
 
 def seconds_to_a_verdict(folder: DataFolder, cuts: CutStore, sources: list[Source]) -> float:
     """Warm, with the earlier cuts' summaries at hand, as a served model has them."""
-    summaries, labels = cuts.summaries(sources), read_labels(folder.without_wear())
+    summaries, table = cuts.summaries(sources), read_tables(folder.without_wear())
     with TemporaryDirectory() as others:
         simulate(others, cutters=3, cuts=len(sources), samples=3000, seed=1)
         model = WearModel.fit(load_table(open_folder(others)))
@@ -55,7 +56,7 @@ def seconds_to_a_verdict(folder: DataFolder, cuts: CutStore, sources: list[Sourc
         start = time.perf_counter()
         known = {key: summary for key, summary in summaries.items() if key < source.key}
         known[source.key] = model.summarise(load_cut(source.path, folder.rig.channels))
-        model.predict(assemble_table(folder, labels[: len(known)], known))
+        model.predict(with_summaries(replace(table, labels=table.labels[: len(known)]), known))
         timings.append(time.perf_counter() - start)
     return statistics.median(timings)
 

@@ -9,11 +9,11 @@ import pytest
 ROOT = Path(__file__).parents[1]
 
 LAYERS = [
-    {"errors", "checksums", "parallel", "rig", "spill", "layers", "checkpoints"},
+    {"errors", "checksums", "parallel", "rig", "spill", "layers", "checkpoints", "tools"},
     {"records", "settings", "training"},
-    {"signals", "samples", "recipes", "simulation"},
-    {"data", "views", "balance", "tracker", "monitoring", "promotion", "experiment"},
-    {"classifiers", "evaluation"},
+    {"signals", "samples", "recipes", "simulation", "promotion"},
+    {"data", "views", "balance", "tracker", "monitoring", "experiment"},
+    {"classifiers", "evaluation", "verdict"},
     {"serving", "report"},
 ]
 

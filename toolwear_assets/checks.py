@@ -11,9 +11,9 @@ from toolwear_assets.keys import cut_of
 from toolwear_assets.pipeline.cuts import CLEANED, FEATURES, faults_in
 from toolwear_assets.pipeline.store import Facts, Store
 from toolwear_assets.series import finishes_its_series
-from toolwear_ml.data.labels import cut_index
 from toolwear_ml.records import Fault
 from toolwear_ml.signals.comparison import compare_recordings
+from toolwear_ml.tools import cut_index
 
 SYNTHETIC = "synthetic_windows"
 

@@ -3,7 +3,7 @@
 import re
 from urllib.parse import unquote
 
-from toolwear_ml.data.table import CutKey
+from toolwear_ml.tools import CutKey
 
 
 def escape(cutter: str) -> str:

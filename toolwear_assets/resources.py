@@ -10,7 +10,7 @@ from pydantic import Field, create_model
 from toolwear_assets.events import latest_version
 from toolwear_assets.home import Home
 from toolwear_assets.pipeline.cuts import CutStore
-from toolwear_assets.pipeline.quarantine import Screened, screen
+from toolwear_assets.pipeline.quarantine import Screened, screen_folder
 from toolwear_assets.pipeline.sources import has_settled
 from toolwear_assets.pipeline.store import Store
 from toolwear_assets.pipeline.training_set import TrainingSet
@@ -75,11 +75,20 @@ class Workspace(dg.ConfigurableResource):
             return open_folder(self.data)
         return open_folder(self.data, ready=partial(has_settled, seconds=self.settings.settle_seconds))
 
+    def folder_or_cause(self) -> DataFolder | str:
+        """Return the data folder, or why it does not open."""
+        try:
+            return self.folder()
+        except InputError as error:
+            return str(error)
+
     def screened(self, folder: DataFolder | None = None, ask_champion: bool = True) -> Screened:
         folder, champion = folder or self.folder(), Registry(self.home).last_known_champion()
         cuts = CutStore(self.store, folder.rig, self.settings)
         package = champion.package if champion and ask_champion else None
-        return screen(cuts, folder, package, self.home.released(), lenient=self.unattended or champion is not None)
+        return screen_folder(
+            cuts, folder, package, self.home.released(), lenient=self.unattended or champion is not None
+        )
 
     def require_trainable(self) -> Screened:
         """A refusal that reads no cut, to come before the long work."""

@@ -10,7 +10,7 @@ from typing import Any
 
 import dagster as dg
 
-from toolwear_assets import jobs, partitions
+from toolwear_assets import alerts, jobs, partitions
 from toolwear_assets.arrivals import stale_cuts
 from toolwear_assets.attempts import WORK_TAG, attempt, resting
 from toolwear_assets.changes import (
@@ -31,7 +31,6 @@ from toolwear_assets.registry import Registry
 from toolwear_assets.resources import Workspace
 from toolwear_assets.series import is_in_a_series, series_tags
 from toolwear_assets.state import LATEST_TRAINING, Notebook
-from toolwear_assets.webhook import notify
 from toolwear_ml.errors import InputError
 
 CRON_VARIABLE = "TOOLWEAR_RETRAIN_CRON"
@@ -108,14 +107,16 @@ def new_cuts(context: dg.SensorEvaluationContext, workspace: Workspace) -> Decis
 @_explained
 def fleet_changed(context: dg.SensorEvaluationContext, workspace: Workspace) -> Decision:
     instance = context.instance
-    if not Registry(workspace.home).last_known_champion():
+    if not Registry(workspace.home).last_known_champion() and not workspace.home.report("fleet").exists():
         return dg.SkipReason("There is no champion yet.")
     if _is_running(instance, workspace, "score_fleet"):
         return dg.SkipReason("The fleet is being scored.")
-    folder = workspace.folder()
+    folder = workspace.folder_or_cause()
     version = fleet_version(workspace, folder)
     if fleet_is_current(instance, workspace.home, version):
         return dg.SkipReason("The fleet page is up to date.")
+    if isinstance(folder, str):
+        return attempt(instance, version, fleet_tags(version, folder)) or resting("score_fleet")
     # Only once in a row, so that a table that is rewritten without pause cannot hold up the verdicts.
     settling = not all(file_age(path) >= workspace.settings.settle_seconds for path in tables_of(folder))
     context.update_cursor("waited" if settling and context.cursor != "waited" else "")
@@ -179,6 +180,19 @@ def scheduled_retraining(context: dg.ScheduleEvaluationContext, workspace: Works
 
 
 @dg.run_failure_sensor(minimum_interval_seconds=10, default_status=_ON, description="Tells the webhook, if one is set.")
-def run_failed(context: dg.RunFailureSensorContext) -> None:
+def run_failed(context: dg.RunFailureSensorContext, workspace: Workspace) -> None:
     run = context.dagster_run
-    notify("run_failed", f"The `{run.job_name}` run {run.run_id} failed.", job=run.job_name, run_id=run.run_id)
+    text = f"The `{run.job_name}` run {run.run_id} failed."
+    message = {"event": "run_failed", "text": text, "job": run.job_name, "run_id": run.run_id}
+    alerts.announce(workspace.home, [alerts.Alert(message)])
+
+
+@dg.sensor(
+    minimum_interval_seconds=15,
+    default_status=_ON,
+    description="Sends again each message that the webhook has not accepted.",
+)
+def alerts_waiting(workspace: Workspace) -> dg.SkipReason:
+    if not alerts.has_webhook():
+        return dg.SkipReason(f"{alerts.URL_VARIABLE} is not set.")
+    return dg.SkipReason(f"Messages that the webhook has not accepted: {alerts.deliver(workspace.home)}.")

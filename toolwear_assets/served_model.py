@@ -1,5 +1,6 @@
 """The registered model's code, as MLflow stores and runs it. It needs toolwear_ml alone."""
 
+import json
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +15,14 @@ from toolwear_ml.serving.requests import Request, answer
 
 class ServedModel(PythonModel):
     def load_context(self, context: PythonModelContext) -> None:
-        self.model = WearModel.load(Path(context.artifacts["model"]))
+        folder = Path(context.artifacts["model"])
+        self.model = WearModel.load(folder)
+        # Labels that it was trained on have passed screening, or been released by a person.
+        self.released = set(json.loads((folder / "provenance.json").read_bytes())["label_versions"].values())
 
     def predict(self, context: PythonModelContext, model_input: list[Request], params: Any = None):  # type: ignore[no-untyped-def]
         try:
-            return [answer(self.model, request) for request in model_input]
+            return [answer(self.model, request, self.released) for request in model_input]
         except InputError as error:
             raise MlflowException.invalid_parameter_value(str(error)) from None
 

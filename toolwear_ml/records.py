@@ -1,7 +1,7 @@
 """The values that pass between reading, cleaning and modelling."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -9,6 +9,10 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from toolwear_ml.rig import Rig
+from toolwear_ml.tools import Tools, cut_index
+
+CLASSIFIER_STAGE = "classifier_stage"
+PARTLY_MEASURED, SUSPECT_READING, QUARANTINED = "partly_measured", "suspect_reading", "quarantined"
 
 
 @dataclass(frozen=True)
@@ -20,6 +24,17 @@ class Fault:
     cutter: str | None = None
     cut: int | None = None
     channel: str | None = None
+
+
+@dataclass(frozen=True)
+class Reading(Fault):
+    """A row of a wear table that is no measurement to learn from. `wear_um` is the most that it says, if anything.
+
+    Of the kind `partly_measured`, that is a lower bound. Of the kind `suspect_reading`, it may be wrong.
+    The kind `quarantined` stands for a whole table.
+    """
+
+    wear_um: float | None = None
 
 
 @dataclass(frozen=True)
@@ -57,11 +72,15 @@ class CutTable:
     `labels` has every known cut: `wear_um` (worst flute, NaN if unmeasured), then a column for each cutting
     condition (numbers or text), among them `minutes` where cumulative cutting time is known.
     `summaries` has the usable cuts alone, with `<channel>_<statistic>` columns, NaN for a bad channel.
+    Each tool of a folder is a cutter here, with its cuts counted from the change that `tools` records.
+    `faults` are those found in reading, by folder and the folder's own cut numbers.
     """
 
     rig: Rig
     labels: pd.DataFrame
     summaries: pd.DataFrame
+    tools: Tools = field(default_factory=Tools)
+    faults: tuple[Fault, ...] = ()
 
     def __repr__(self) -> str:
         cutters, measured = len(self.labels.index.unique("cutter")), self.labels["wear_um"].count()
@@ -73,18 +92,37 @@ class CutTable:
         measured = self.labels["wear_um"].reindex(self.summaries.index).dropna()
         return list(measured.index.unique("cutter"))
 
+    def faults_of(self, name: str) -> list[Fault]:
+        """Return one tool's faults. Those of no cut go to the tool that made the folder's newest cut."""
+        tool = self.tools.named(name)
+        own = [fault for fault in self.faults if fault.cutter == tool.cutter]
+        in_folder = [
+            each for each in map(self.tools.named, self.labels.index.unique("cutter")) if each.cutter == tool.cutter
+        ]
+        newest = max(in_folder, key=lambda each: each.offset, default=tool)
+        return [
+            fault for fault in own if tool == (newest if fault.cut is None else self.tools.at(tool.cutter, fault.cut))
+        ]
+
     def without_signals(self) -> Self:
         return replace(self, summaries=self.summaries[[]])
 
     def with_wear_where(self, shown: ArrayLike) -> Self:
         """As if the other rows of `labels` had not been measured."""
-        return replace(self, labels=self.labels.assign(wear_um=np.where(shown, self.labels["wear_um"], np.nan)))
+        labels = self.labels.assign(wear_um=np.where(shown, self.labels["wear_um"], np.nan))
+        return replace(self, labels=labels, faults=tuple(each for each in self.faults if not isinstance(each, Reading)))
 
     def of(self, cutters: Collection[str]) -> Self:
         def rows(frame: pd.DataFrame) -> pd.DataFrame:
             return frame[frame.index.get_level_values("cutter").isin(cutters)]
 
         return replace(self, labels=rows(self.labels), summaries=rows(self.summaries))
+
+
+def stacked(frames: list[pd.DataFrame]) -> pd.DataFrame:
+    """Return the rows of all these frames, sorted by cutter and cut."""
+    filled = [frame for frame in frames if len(frame)] or frames[:1] or [pd.DataFrame(index=cut_index([]))]
+    return pd.concat(filled).sort_index()
 
 
 def stage_of(wear_um: ArrayLike, rig: Rig) -> NDArray[np.intp]:

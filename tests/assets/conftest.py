@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
+from tests.assets.servers import Webhook
 from toolwear_assets.cli import app
 from toolwear_assets.home import Home
 from toolwear_assets.registry import Registry
@@ -112,3 +113,9 @@ def trained(new_shop):
     shop = new_shop()
     shop.made = shop.run()
     return shop
+
+
+@pytest.fixture
+def webhook():
+    with Webhook() as listener:
+        yield listener

@@ -95,7 +95,9 @@ def test_predict_gives_what_evaluate_scored(new_shop, simulated, tmp_path, every
     predicted = pd.DataFrame(json.loads(shop.command("predict", everyone.data / "c4", "--json").stdout))
 
     scored = pd.read_csv(tmp_path / "scored.csv").query("cutter == 'c4'").reset_index()
-    pd.testing.assert_frame_equal(predicted[VERDICT], scored[VERDICT], check_dtype=False)
+    unmeasured = predicted["cut"] % (every or 99) != 0
+    pd.testing.assert_frame_equal(predicted[VERDICT][unmeasured], scored[VERDICT][unmeasured], check_dtype=False)
+    assert (predicted["wear_um"] != scored["wear_um"])[~unmeasured].all()
     assert "SIMULATED: c4 at cut 12" in shop.command("predict", everyone.data / "c4").stdout
 
 

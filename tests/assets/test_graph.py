@@ -40,7 +40,7 @@ def test_the_definitions_are_these():
     }
     automatic = [*repository.sensor_defs, *repository.schedule_defs]
     assert {each.name for each in automatic if each.default_status.value == "RUNNING" and each.description} == {
-        *("new_cuts", "fleet_changed", "labels_changed", "run_failed", "scheduled_retraining")
+        *("new_cuts", "fleet_changed", "labels_changed", "run_failed", "alerts_waiting", "scheduled_retraining")
     }
 
 

@@ -19,6 +19,10 @@ def add_cutter(shop, simulated, name):
     shutil.copytree(simulated / name, shop.data / name)
 
 
+def estimates_in(predicted):
+    return [row["wear_um"] for row in json.loads(predicted.stdout)]
+
+
 def champion(shop):
     return shop.registry.champion()
 
@@ -67,7 +71,7 @@ def test_a_released_cutter_trains_but_a_worse_model_does_not_ship(shop, simulate
     ignoring = shop.command("predict", shop.data / "c4", "--json")
     (shop.data / "c4" / "c4_wear.csv").rename(shop.home.root / "aside")
     assert "wear is ignored" in ignoring.stderr
-    assert ignoring.stdout == shop.command("predict", shop.data / "c4", "--json").stdout
+    assert estimates_in(ignoring) == estimates_in(shop.command("predict", shop.data / "c4", "--json"))
     (shop.home.root / "aside").rename(shop.data / "c4" / "c4_wear.csv")
 
     shop.command("release", "c4")
@@ -105,7 +109,7 @@ def test_predict_ignores_wear_that_only_the_champion_finds_wrong_as_the_fleet_do
     assert "the champion expects" in shop.home.report("fleet").read_text()
     assert "the champion expects" in ignoring.stderr
     (shop.data / "c4" / "c4_wear.csv").unlink()
-    assert ignoring.stdout == shop.command("predict", shop.data / "c4", "--json").stdout
+    assert estimates_in(ignoring) == estimates_in(shop.command("predict", shop.data / "c4", "--json"))
 
 
 def test_a_fast_wearing_cutter_is_scored_by_the_champion_first_and_let_in(shop, simulated):

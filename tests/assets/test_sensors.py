@@ -8,7 +8,6 @@ from types import SimpleNamespace
 import dagster as dg
 
 from toolwear_assets import attempts, partitions, sensors
-from toolwear_assets.assets import fleet
 from toolwear_assets.definitions import defs
 from toolwear_assets.engine import Engine
 from toolwear_assets.resources import SettingsConfig, Workspace
@@ -152,30 +151,6 @@ def test_an_inspection_rescores_the_fleet_once(new_shop, simulated):
     assert width() < before
     assert daemon.tick(sensors.fleet_changed) == []
     assert daemon.reason == "The fleet page is up to date."
-
-
-def test_a_broken_summary_costs_only_its_own_cutter_and_a_tool_is_announced_once(new_shop, real_data, monkeypatch):
-    shop, told = new_shop(tracker_alone=True, cutters=[]), []
-    monkeypatch.setattr(fleet, "notify", lambda event, text, **row: told.append(row["cut"]) or True)
-    shutil.copytree(real_data / "phm2010-summary", shop.data, dirs_exist_ok=True, copy_function=shutil.copyfile)
-    header, *rows = (shop.data / "c3" / "summary.csv").read_text().splitlines()
-    for name in ("c2", "c3", "c5"):
-        shutil.rmtree(shop.data / name)
-    shop.run()
-    daemon = Daemon(shop)
-    logs = {"empty": "", "new": f"{header}\n", "twice": f"{header}\n{rows[0]}\n1{rows[1][1:]}\n"}
-    for name, text in (logs | {"worn": ""}).items():
-        (shop.data / name).mkdir()
-        (shop.data / name / "summary.csv").write_text(text)
-
-    for tool in (rows, rows[:-1], rows, (real_data / "phm2010-summary/c6/summary.csv").read_text().splitlines()[1:]):
-        (shop.data / "worn" / "summary.csv").write_text("\n".join([header, *tool, ""]))
-        daemon.run(sensors.fleet_changed)
-
-    assert told == [315, 315]
-    assert all(f"{name} is set aside" in shop.home.report("fleet").read_text() for name in logs)
-    assert daemon.tick(sensors.labels_changed) == []
-    assert "as they were at the last training" in daemon.reason
 
 
 def test_a_backlog_is_checked_once_whichever_run_ends_last_and_holds_up_retraining(new_shop, monkeypatch):

@@ -8,13 +8,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-import requests
 from mlflow.artifacts import download_artifacts
 
-from tests.assets.servers import free_ports, server
+from tests.assets.servers import served
 from toolwear_ml.classifiers.classifier import StageClassifier
 from toolwear_ml.data.folder import open_cutter
-from toolwear_ml.serving.model import CLASSIFIER_STAGE, WearModel
+from toolwear_ml.records import CLASSIFIER_STAGE
+from toolwear_ml.serving.model import WearModel
 from toolwear_ml.serving.requests import Request, answer
 from toolwear_ml.tracker.opinion import Opinion
 
@@ -36,12 +36,8 @@ def exported(trained, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def post(exported):
-    (port,) = free_ports(1)
-    serve = [sys.executable, "-m", "mlflow", "models", "serve", "-m", exported, "--env-manager", "local"]
-    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
-    url = f"http://127.0.0.1:{port}"
-    with server([*serve, "-h", "127.0.0.1", "-p", port], f"{url}/ping", cwd=exported, env=environment):
-        yield lambda body: requests.post(f"{url}/invocations", json=body, timeout=60)
+    with served(exported) as post:
+        yield post
 
 
 def test_the_model_holds_no_pickle(exported):
@@ -58,7 +54,9 @@ def test_served_cut_by_cut_it_gives_the_numbers_of_predict(trained, simulated, p
 
     for row in expected:
         cut = row["cut"]
-        response = post({"inputs": [{"cut": cut, "signals": signals(simulated, cut), "earlier": earlier}]})
+        response = post(
+            {"inputs": [{"cut": cut, "signals": signals(simulated, cut), "wear_um": wear[cut], "earlier": earlier}]}
+        )
         assert response.ok, response.text
         (verdict,) = response.json()["predictions"]
         assert [verdict[name] for name in NUMBERS] == pytest.approx([row[name] for name in NUMBERS])
@@ -77,7 +75,6 @@ def test_served_cut_by_cut_it_gives_the_numbers_of_predict(trained, simulated, p
         (lambda request: request | {"signals": {"Fq": [1.0] * 500}}, "channels Fq"),
         (lambda request: request | {"signals": request["signals"] | {"AE": [0.1]}}, "as many samples"),
         (lambda request: request | {"signals": request["signals"] | {"AE": ["x"]}}, "AE"),
-        (lambda request: request | {"signals": {name: [0.0] * 500 for name in CHANNELS}}, "Cut 3 is unusable"),
         (lambda request: request | {"sample_rate_hz": 250}, "sample rate of 250"),
         (lambda request: request | {"earlier": [{"cut": 5}]}, "only those before cut 3"),
         (lambda request: request | {"earlier": [{"cut": 1, "wear_um": 0.12}]}, "in µm"),
@@ -97,6 +94,13 @@ def test_an_unfamiliar_cut_is_answered_with_a_warning(simulated, post):
     (verdict,) = post({"inputs": [{"cut": 3, "signals": loud}]}).json()["predictions"]
 
     assert any("Fx" in fault for fault in verdict["faults"])
+
+
+def test_an_unusable_cut_is_answered_by_age_and_is_no_keep(post):
+    (verdict,) = post({"inputs": [{"cut": 3, "signals": dict.fromkeys(CHANNELS, [0.0] * 500)}]}).json()["predictions"]
+
+    assert (verdict["verdict"], verdict["summary"]) == ("inspect", {})
+    assert "Cut 3 has no usable signals" in verdict["reason"]
 
 
 def test_pyfunc_loads_it_with_its_own_code(exported, simulated, post, tmp_path):
@@ -126,7 +130,7 @@ def test_a_classifier_that_the_tracker_uses_travels_with_it(trained, simulated, 
     replace(plain, tracker=tracker, classifier=classifier).save(tmp_path)
 
     model = WearModel.load(tmp_path)
-    table, _ = model.read(open_cutter(simulated / "c4").without_wear())
+    table = model.read(open_cutter(simulated / "c4").without_wear())
     verdict = answer(model, Request(cut=1, signals=signals(simulated, 1)))
 
     assert verdict["summary"][CLASSIFIER_STAGE] == pytest.approx(table.summaries[CLASSIFIER_STAGE].iloc[0])

@@ -1,48 +1,13 @@
 """`toolwear ui`, with its real daemon and webserver, on real cutters and through a real browser."""
 
-import json
-import os
 import shutil
-import sys
-import threading
-from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import dagster as dg
-import pytest
 from playwright.sync_api import expect
 
-from tests.assets.servers import answers, free_ports, server, wait_for
+from tests.assets.servers import answers, free_ports, ui, wait_for
 
 RUNNING = "case05"
-
-
-@pytest.fixture
-def webhook():
-    messages = []
-
-    class Listener(BaseHTTPRequestHandler):
-        def do_POST(self):
-            messages.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
-            self.send_response(204)
-            self.end_headers()
-
-    with HTTPServer(("127.0.0.1", 0), Listener) as listener:
-        threading.Thread(target=listener.serve_forever, daemon=True).start()
-        yield f"http://127.0.0.1:{listener.server_port}", messages
-        listener.shutdown()
-
-
-@contextmanager
-def ui(shop, ports, webhook_url):
-    command = [sys.executable, "-m", "toolwear_assets", "ui", shop.data, "--home", shop.home.root]
-    command += ["--port", ports[0], "--reports-port", ports[1], "--mlflow-port", ports[2]]
-    command += ["--set=settle_seconds=1", "--set=retrain_after_seconds=5"]
-    with server(
-        command, f"http://127.0.0.1:{ports[0]}/server_info", env=os.environ | {"TOOLWEAR_WEBHOOK_URL": webhook_url}
-    ):
-        yield
-    assert not any(answers(f"http://127.0.0.1:{port}") for port in ports)
 
 
 def test_a_cutter_is_scored_as_it_cuts_and_its_labels_retrain_once(real_data, new_shop, webhook, page):
@@ -54,7 +19,7 @@ def test_a_cutter_is_scored_as_it_cuts_and_its_labels_retrain_once(real_data, ne
         shutil.copyfile(nasa / name, shop.data / name)
     shop.run()
     (shop.data / RUNNING).mkdir()
-    url, messages = webhook
+    url, messages = webhook.url, webhook.messages
     instance = shop.home.instance()
 
     def runs(job, *statuses):

@@ -185,7 +185,7 @@ def test_wear_and_conditions_in_workbooks(shop):
 @pytest.mark.parametrize(
     ("sheets", "cause"),
     [
-        ({"Log": [["cut", "vb"], [], [1, "broken"]]}, "row 3: 'broken'"),
+        ({"Log": [["cut", "vb"], [], [1, 50]]}, "row 3: the largest wear"),
         ({"Log": [["cut", "vb"], [1, "=1/10"]]}, "formula in Log!B2 has no saved result"),
         ({"Old": [["cut", "vb"], [1, 0.1]], "New": [["cut", "vb"], [1, 0.2]]}, "sheets Old, New"),
         ({}, "is empty"),

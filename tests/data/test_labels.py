@@ -6,12 +6,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from toolwear_ml.data.folder import open_folder
-from toolwear_ml.data.labels import read_labels, read_labels_and_faults
+from toolwear_ml.data.labels import read_labels, read_tables, read_tables_leniently
 from toolwear_ml.data.wear import read_wear
 from toolwear_ml.errors import InputError
 from toolwear_ml.records import stage_of
 
 pytestmark = pytest.mark.filterwarnings("error")
+
+
+def read_labels_and_faults(folder):
+    table = read_tables(folder)
+    return table.labels, table.faults
 
 
 @pytest.mark.parametrize(
@@ -65,14 +70,9 @@ def test_partly_measured_cuts_are_unknown_and_unrecorded_ones_stay(shop):
 @pytest.mark.parametrize(
     ("name", "text", "cause"),
     [
-        ("A/wear.csv", "cut,vb\n1,0.1\n1,0.2\n", "line 3 repeats the cut number of line 2"),
         ("A/wear.csv", "cut,vb\n1,50\n2,120\n", "line 3: the largest wear, 120 mm, is far above"),
         ("A/wear.csv", "cut,vb_um\n1,0.05\n", "far below"),
-        ("A/wear.csv", "cut,vb\n1,-1\n", "line 2: wear is negative"),
-        ("A/wear.csv", "cut,vb\n1,broken\n", "line 2: 'broken'"),
         ("A/wear.csv", "cut,vb\n1,0,1\n", "line 2 has 3 cells"),
-        ("A/wear.csv", "cut,vb\n1.5,0.1\n", "line 2: '1.5' is not a cut number"),
-        ("A/wear.csv", "cut,vb\n,0.1\n", "line 2 has values but no cut number"),
         ("A/wear.csv", "flute_1,flute_2\n0.1,0.1\n", "needs a `cut` column"),
         ("conditions.csv", 'cutter,spindle_rpm\nA,"1,750"\n', "line 2.*thousands or decimals"),
         ("conditions.csv", "cutter,spindle_rpm\nA,0\n", "line 2: spindle_rpm cannot be 0"),
@@ -85,6 +85,36 @@ def test_partly_measured_cuts_are_unknown_and_unrecorded_ones_stay(shop):
 def test_ambiguous_tables_are_refused(shop, name, text, cause):
     with pytest.raises(InputError, match=f"{name}.*{cause}"):
         read_labels(open_folder(shop({name: text})))
+
+
+@pytest.mark.parametrize(
+    ("rows", "cause", "cut", "wear_um"),
+    [
+        ("1,0.1\n1,0.2", "line 4 repeats the cut number of line 3", 1, 200),
+        ("1,-1", "line 3: wear is negative", 1, None),
+        ("1,broken", "line 3: 'broken'", 1, None),
+        ("1.5,0.1", "line 3: '1.5' is not a cut number", None, 100),
+        (",0.1", "line 3 has values but no cut number", None, 100),
+        ("100,0.1", "100 µm for cut 100, but the newest cut is 10", None, 100),
+    ],
+)
+def test_a_bad_row_of_wear_is_named_and_costs_only_itself(shop, rows, cause, cut, wear_um):
+    labels, (fault,) = read_labels_and_faults(open_folder(shop({"A/wear.csv": f"cut,vb\n2,0.15\n{rows}\n"})))
+
+    assert labels.loc["A", "wear_um"].fillna(0).to_dict() == {1: 0, 2: 150, 10: 0}
+    assert (fault.kind, fault.cutter, fault.cut, fault.wear_um) == ("suspect_reading", "A", cut, wear_um)
+    assert cause in fault.message
+
+
+def test_a_fault_in_one_cutters_conditions_or_wear_costs_no_other_cutter(shop, signal):
+    files = {"conditions.csv": "cutter,depth\nA,1\nB,2\nB,3\nC,4\n", "C/1.csv": signal(), "C/wear.csv": "vb\n1\n"}
+    folder = open_folder(shop(files))
+
+    table = read_tables_leniently(folder)
+
+    assert table.labels.groupby("cutter").first().fillna(0).to_numpy().tolist() == [[50, 1], [0, 4]]
+    assert {(fault.kind, fault.cutter) for fault in table.faults} == {("cutter_set_aside", "B"), ("quarantined", "C")}
+    assert read_labels(folder.only(["A"]))["depth"].tolist() == [1, 1, 1]
 
 
 def test_conditions_by_cut_fall_back_on_the_cutters_row(shop):

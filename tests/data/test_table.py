@@ -2,8 +2,8 @@ import pandas as pd
 import pytest
 
 from toolwear_ml.data.folder import open_folder
-from toolwear_ml.data.labels import read_labels
-from toolwear_ml.data.table import assemble_table, load_cut, load_table
+from toolwear_ml.data.labels import read_tables
+from toolwear_ml.data.table import load_cut, load_table, with_summaries
 from toolwear_ml.errors import InputError
 from toolwear_ml.signals.summary import summarise
 
@@ -24,7 +24,7 @@ def test_stored_summaries_assemble_to_the_same_table(shop):
         for name in ("B", "A")
         for cut, path in folder.cutters[name].cuts.items()
     }
-    summaries = assemble_table(folder, read_labels(folder), stored).summaries
+    summaries = with_summaries(read_tables(folder), stored).summaries
     pd.testing.assert_frame_equal(summaries, load_table(folder).summaries)
     assert summaries.loc["C"].dropna(axis=1).to_dict("list") == {
         "Fx_mean_abs": [4.5, 2.5],

@@ -3,10 +3,10 @@ import pandas as pd
 import pytest
 
 from toolwear_ml.data.folder import open_folder
-from toolwear_ml.data.labels import cut_index
 from toolwear_ml.data.table import load_table
 from toolwear_ml.records import CutTable
 from toolwear_ml.rig import Rig
+from toolwear_ml.tools import cut_index
 
 # A new tool's mean and std, and how many times each has grown by the end of its life.
 CHANNELS = {"force": (20, 10, 3, 3), "shake": (0, 0.1, 1, 2), "load": (5, 0.05, 1.6, 1)}

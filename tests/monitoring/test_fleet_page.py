@@ -13,13 +13,14 @@ from toolwear_ml.report.fleet_page import CutterStatus, by_urgency, fleet_html
 NOW = datetime(2030, 5, 6, 12, tzinfo=UTC)
 
 
-def status(name, verdict="keep", cuts_left=50, scored=40, **changes):
+def status(name, verdict="keep", cuts_left=50, scored=40, measured_um=(), **changes):
     cuts = np.arange(1, scored + 1)
     rows = {"cut": cuts, "wear_um": 3.0 * cuts, "low_um": 2.0 * cuts, "high_um": 4.0 * cuts}
     life = {"cuts_left": cuts_left, "cuts_left_low": cuts_left - 1, "cuts_left_high": cuts_left + 9}
-    predictions = pd.DataFrame(rows | life | {"stage": "uniform", "verdict": verdict})
-    usual = {"measured_um": pd.Series(dtype=float), "faults": [], "last_cut": 40, "running": True}
-    return CutterStatus(name, predictions if scored else pd.DataFrame(), **usual | {"arrived": NOW} | changes)
+    predictions = pd.DataFrame(rows | life | {"stage": "uniform", "verdict": verdict, "reason": f"So {verdict}."})
+    predictions["measured_um"] = predictions["cut"].map(dict(measured_um)).astype(float)
+    usual = {"faults": [], "arrived": NOW, "fresh_until": NOW + timedelta(hours=1)}
+    return CutterStatus(name, predictions if scored else pd.DataFrame(), **usual | changes)
 
 
 @pytest.fixture
@@ -53,17 +54,18 @@ def test_the_most_urgent_come_first(page):
 
 def test_a_cutter_shows_its_figures_and_when_it_arrived(page):
     arrived = datetime(2030, 5, 6, 13, 30, tzinfo=timezone(timedelta(hours=2)))
-    measured = pd.Series({10: 33.0, 20: 61.0, 30: np.nan})
+    measured = {10: 33.0, 20: 61.0}
     shown = text(page(status("a", arrived=arrived, measured_um=measured)))
-    for words in ("50 49 to 59", "120 µm 80 to 160 µm", "61 µm, at cut 20", "limit 200 µm", "11:30:00 UTC"):
+    for words in ("50 49 to 59", "120 µm 80 to 160 µm", "61 µm, at cut 20", "limit 200 µm", "11:30:00 UTC", "So keep."):
         assert words in shown
     assert "For the newest cut, cut 40" in shown
 
 
-def test_an_older_verdict_says_so(page):
-    shown = text(page(status("a", last_cut=42)))
-    assert "for cut 40. The newest, cut 42, was not scored" in shown
-    assert "For the newest cut" not in shown
+def test_a_silence_hides_a_keep_but_no_warning(page):
+    html = page(*(status(verdict, verdict, silent=True) for verdict in ("keep", "inspect", "replace")))
+    shown = dict(re.findall(r'data-cutter="(\w+)" data-verdict="(\w+)"', html))
+    assert shown == {"keep": "unscored", "inspect": "inspect", "replace": "replace"}
+    assert "0 Keep" in text(html)
 
 
 def test_faults_are_gathered_and_older_ones_folded(page):
@@ -77,7 +79,7 @@ def test_faults_are_gathered_and_older_ones_folded(page):
 def test_names_stay_text_and_nothing_is_fetched(rig):
     markup = '"><script>alert(1)</script>'
     cutter = status(markup, problem=markup, faults=[Fault(markup, markup, cut=cut) for cut in (1, 40)])
-    html = fleet_html([cutter], rig, markup, NOW, [markup])
+    html = fleet_html([cutter], rig, markup, NOW, [markup], markup)
     assert html.count("<script") == 1
     assert re.findall(r'(?:src|href)="([^"]*)"|url\(|@import', html) == ["data:,"]
 
@@ -87,9 +89,9 @@ def test_simulated_cutters_are_labelled(page, rig):
     assert "Simulated cutters" in fleet_html([], rig.model_copy(update={"simulated": True}), "none", NOW)
 
 
-@pytest.mark.parametrize("scored", [0, 1, 2, 5000])
+@pytest.mark.parametrize("scored", [1, 2, 5000])
 def test_any_number_of_cuts_draws_a_small_finite_chart(page, scored):
-    html = page(status("a", scored=scored, last_cut=max(scored, 1), measured_um=pd.Series({1: 0.0})))
+    html = page(status("a", scored=scored, measured_um={1: 0.0}))
     [chart] = re.findall(r"<svg.*</svg>", html, re.DOTALL)
     assert not re.search(r"nan|inf", chart)
     assert len(chart) < 10_000

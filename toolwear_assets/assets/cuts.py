@@ -14,9 +14,9 @@ from toolwear_assets.pipeline.sources import Source, source_finder
 from toolwear_assets.pipeline.versions import code_version
 from toolwear_assets.progress import Progress, logger
 from toolwear_assets.resources import Workspace
-from toolwear_ml.data.table import CutKey
 from toolwear_ml.parallel import in_parallel
 from toolwear_ml.report.thumbnails import image_thumbnail, spectrum_thumbnail
+from toolwear_ml.tools import CutKey
 
 
 def _spec(name: str, description: str, kind: str, **columns: tuple[str, str]) -> dg.AssetSpec:

@@ -46,7 +46,7 @@ def wear_labels(context: dg.AssetExecutionContext, workspace: Workspace) -> dg.M
             "quarantined": quarantined,
         },
         check_results=[
-            display.fault_check("wear_labels", "folder_is_understood", list(screened.folder.faults)),
+            display.fault_check("wear_labels", "folder_is_understood", list(screened.table.faults)),
             dg.AssetCheckResult(
                 check_name="no_cutter_is_quarantined",
                 description=", ".join(screened.quarantined) or None,

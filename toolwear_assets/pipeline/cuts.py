@@ -1,5 +1,6 @@
 """What is stored for each cut."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from functools import cache
@@ -10,15 +11,17 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from toolwear_assets.pipeline.sources import Source, digest_of
+from toolwear_assets.pipeline.sources import Source, digest_of, sources_in
 from toolwear_assets.pipeline.store import Entry, Facts, LostError, Store
-from toolwear_ml.data.table import CutKey, load_cut
+from toolwear_ml.data.folder import DataFolder
+from toolwear_ml.data.table import load_cut, with_summaries
 from toolwear_ml.errors import InputError
-from toolwear_ml.records import CleanedCut, Fault
+from toolwear_ml.records import CleanedCut, CutTable, Fault
 from toolwear_ml.rig import Rig
 from toolwear_ml.settings import Settings
 from toolwear_ml.signals.summary import summarise
 from toolwear_ml.signals.windows import Imaging, Windowing
+from toolwear_ml.tools import CutKey
 
 CLEANED, FEATURES, IMAGES = CUT_ASSETS = ("cleaned_signals", "domain_features", "gasf_images")
 _SIGNALS, _ITEMS = "signals.parquet", "items.npy"
@@ -36,7 +39,7 @@ class CutStore:
 
     def entry(self, asset: str, source: Source) -> Entry:
         # The name counts because a fault's message quotes it.
-        file = (source.cutter, Path(source.path).name, source.digest)
+        file = (Path(source.path).parts[-2:], source.digest)
         cleaned = self.store.entry(CLEANED, file, self.rig.channels, self.rig.sample_rate_hz)
         return cleaned if asset == CLEANED else self.store.entry(asset, cleaned.version, self._taker(asset, source))
 
@@ -75,6 +78,16 @@ class CutStore:
     def summaries(self, sources: list[Source]) -> dict[CutKey, dict[str, float]]:
         """Empty for a cut that was set aside."""
         return {source.key: self.ready(FEATURES, source).facts["summary"] for source in sources}
+
+    def with_recordings(
+        self, table: CutTable, folder: DataFolder, more: Callable[[Source], dict[str, float]] | None = None
+    ) -> CutTable:
+        """Return the table with its recordings' summaries and faults. `more` adds to each usable cut's summary."""
+        sources = sources_in(self.store, folder, table)
+        summaries = self.summaries(sources)
+        if more:
+            summaries = {each.key: summaries[each.key] | more(each) for each in sources if summaries[each.key]}
+        return with_summaries(table, summaries, [fault for source in sources for fault in self.faults(source)])
 
     def faults(self, source: Source) -> list[Fault]:
         return faults_in(self.ready(CLEANED, source).facts, source.key)

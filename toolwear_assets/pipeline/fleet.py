@@ -1,104 +1,193 @@
-"""The champion's verdict on each cutter, worked out again only for those that have changed."""
+"""Each cutter's state now. What is known of a cutter is kept, so that no fault can take its card or its verdict."""
 
-from dataclasses import asdict, dataclass, replace
-from datetime import UTC, datetime, timedelta
-from functools import cached_property, partial
-from pathlib import Path
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from datetime import UTC, datetime
+from typing import Any, Literal, Self
 
+import numpy as np
 import pandas as pd
+from pydantic import BaseModel, ValidationError
 
-from toolwear_assets.pipeline.champion import Champion
-from toolwear_assets.pipeline.cuts import CLEANED, CutStore
-from toolwear_assets.pipeline.quarantine import Screened
-from toolwear_assets.pipeline.sources import Source, cut_keys, cuts_state, file_state, sources_of
-from toolwear_assets.pipeline.store import Entry, Facts
-from toolwear_ml.data.container import file_behind
-from toolwear_ml.data.table import assemble_table
+from toolwear_assets.home import Home
+from toolwear_assets.pipeline.sources import arrival_times
+from toolwear_assets.pipeline.store import Entry, Store
+from toolwear_assets.pipeline.verdicts import ROWS, Verdicts
+from toolwear_ml.data.labels import read_tables_leniently
+from toolwear_ml.data.listing import SET_ASIDE, Cutter
 from toolwear_ml.errors import InputError
-from toolwear_ml.records import Fault
+from toolwear_ml.records import QUARANTINED, CutTable, Fault
 from toolwear_ml.report.fleet_page import CutterStatus, by_urgency
-from toolwear_ml.serving.model import WearModel, without_opinions
+from toolwear_ml.rig import Rig
+from toolwear_ml.tools import Tools
 
-_IDLE = timedelta(days=14)
-_PREDICTIONS = "predictions.parquet"
+_NOTE = "fleet.json"
+_HOUR, _DAY = 3600, 24 * 3600
+_SILENT_INTERVALS, _SOONEST_SILENCE, _LATEST_SILENCE = 20, _HOUR, 3 * _DAY
+_SHOWN_AFTER_IT_HAS_GONE = 14 * _DAY
+_GONE = "Its cuts are no longer in the data folder. If the tool was taken out, record that in changes.csv."
+_NOTED = ("unreadable_change", "unknown_cutter")
 
 
-@dataclass(frozen=True)
-class Fleet:
-    cuts: CutStore
-    screened: Screened
-    champion: Champion
+class CutterState(BaseModel):
+    """The last that was known of the tool in a cutter's folder.
 
-    def statuses(self) -> list[CutterStatus]:
-        """A cutter stops running when it has been idle for long beside the others, or has been learnt from whole."""
-        statuses = [self._status(name) for name in self.screened.folder.cutters]
-        newest = max((status.arrived for status in statuses), default=datetime.now(UTC))
-        return by_urgency([replace(each, running=each.running and newest - each.arrived < _IDLE) for each in statuses])
+    `verdicts` names its stored rows, and `latest` is the last of them. `marks` are hashes of a few of its cuts, by
+    which it is told from a later tool. `history_at` is its last cut, if it had finished before the first run.
+    """
 
-    @cached_property
-    def _model(self) -> WearModel:
-        return replace(self.champion.package.model(), risk=self.cuts.settings.replace_risk)
+    tool: str
+    verdicts: str | None = None
+    latest: dict[str, Any] | None = None
+    marks: list[str] = []
+    arrived: float
+    seconds_a_cut: float | None = None
+    history_at: int | None = None
+    running: bool = True
+    problem: str | None = None
+    gone_since: float | None = None
 
-    def marks(self, name: str) -> list[str]:
-        """A hash of each cut's summary, by which a tool is told from a later one of the same name."""
-        return self._entries[name].facts["marks"]
+    @property
+    def cut(self) -> int | None:
+        return self.latest["cut"] if self.latest else None
 
-    @cached_property
-    def _entries(self) -> dict[str, Entry]:
-        shared = (self.champion.run, self.cuts.rig, self.cuts.settings.replace_risk)
-        entries = {}
-        for name, cutter in self.screened.folder.cutters.items():
-            labels, logged = self.screened.labels.loc[[name]], cutter.summary_file and file_state(cutter.summary_file)
-            entries[name] = self.cuts.store.entry("fleet_status", shared, cuts_state(cutter), logged, labels)
-            entries[name].ensure(partial(self._score, name, labels))
-        return entries
+    @property
+    def fresh_until(self) -> float:
+        """When a silence has lasted far longer than its cuts usually take."""
+        usual = _SILENT_INTERVALS * (self.seconds_a_cut or _LATEST_SILENCE)
+        return self.arrived + min(max(usual, _SOONEST_SILENCE), _LATEST_SILENCE)
 
-    def _status(self, name: str) -> CutterStatus:
-        cutter, labels, entry = (
-            self.screened.folder.cutters[name],
-            self.screened.labels.loc[[name]],
-            self._entries[name],
+
+class Fleet(BaseModel):
+    """`failure` says why the last scoring as a whole failed. The rest is then from the one before.
+
+    `crashed` is for a failure that may pass by itself, so that it is worth another try.
+    """
+
+    format: Literal[1] = 1
+    root: str = ""
+    rig: Rig | None = None
+    model_version: int | None = None
+    cutters: dict[str, CutterState] = {}
+    notes: list[str] = []
+    failure: str | None = None
+    crashed: bool = False
+    scored_at: float = 0
+
+    @classmethod
+    def load(cls, home: Home) -> Self:
+        with suppress(ValidationError):
+            return cls.model_validate_json(home.notes.read(_NOTE) or "{}")
+        return cls()
+
+    def save(self, home: Home) -> None:
+        home.notes.write(_NOTE, self.model_dump_json())
+
+    @property
+    def expires(self) -> float:
+        """When the first feed that was live at the last scoring counts as stopped."""
+        deadlines = [each.fresh_until for each in self.cutters.values() if each.running]
+        return min((deadline for deadline in deadlines if deadline > self.scored_at), default=np.inf)
+
+    def failed(self, reason: str, crashed: bool = False) -> Self:
+        return self.model_copy(update={"failure": reason, "crashed": crashed, "scored_at": time.time()})
+
+    def scored(self, verdicts: Verdicts) -> "Fleet":
+        """Return the fleet after scoring the data folder as it is now."""
+        folder, champion = verdicts.folder, verdicts.champion
+        table = read_tables_leniently(folder)
+        problems = {str(fault.cutter): fault.message for fault in table.faults if fault.kind == SET_ASIDE}
+        is_new_folder, cutters = self.root != str(folder.root), {}
+        for name, own in _newest_tools(table):
+            cutter = folder.cutters[table.tools.named(name).cutter]
+            known = self.cutters.get(cutter.name)
+            cutters[cutter.name] = _state(name, cutter, verdicts.of(name, own), own, known, is_new_folder)
+        arriving = {name for name, _ in folder.arriving}
+        for name in (problems.keys() | (set() if is_new_folder else self.cutters.keys())) - cutters.keys():
+            known = self.cutters.get(name) or CutterState(tool=name, arrived=time.time())
+            problem = problems.get(name, "Its cuts are still being written." if name in arriving else _GONE)
+            if state := _unscored(known, name, problem, table.tools):
+                cutters[name] = state
+        return Fleet(
+            root=str(folder.root),
+            rig=folder.rig.model_copy(update={"simulated": folder.rig.simulated or champion.package.rig.simulated}),
+            model_version=int(champion.version),
+            cutters=cutters,
+            notes=[fault.message for fault in table.faults if fault.kind in _NOTED and not fault.cutter],
+            scored_at=time.time(),
         )
-        facts, measured = entry.facts, labels["wear_um"].droplevel("cutter")
-        files = [*cutter.cuts.values(), *filter(None, [cutter.summary_file])]
-        faults = [Fault(**fault) for fault in facts["faults"]]
-        if reason := self.screened.quarantined.get(name):
-            faults.append(Fault("quarantined", reason, name))
-        learnt_whole = name in self.champion.package.provenance["label_versions"] and pd.notna(measured.iloc[-1])
+
+    def statuses(self, store: Store) -> list[CutterStatus]:
+        """Return the cutters as the page shows them, the most urgent first."""
+        return by_urgency(self._status(name, state, store) for name, state in self.cutters.items())
+
+    def _status(self, name: str, state: CutterState, store: Store) -> CutterStatus:
+        rows, faults = pd.DataFrame([state.latest] if state.latest else []), []
+        with suppress(InputError, OSError):
+            if state.verdicts and (entry := store.named("fleet_status", state.verdicts)).exists():
+                rows, faults = pd.read_parquet(entry.folder / ROWS), [Fault(*each) for each in entry.facts["faults"]]
         return CutterStatus(
             name=name,
-            predictions=pd.read_parquet(entry.folder / _PREDICTIONS),
-            measured_um=measured.dropna(),
+            predictions=rows,
             faults=faults,
-            last_cut=int(max(cutter.cuts, default=measured.index[-1])),
-            arrived=datetime.fromtimestamp(max(file_behind(file).stat().st_mtime for file in files), UTC),
-            running=not learnt_whole,
-            problem=facts["problem"],
+            arrived=datetime.fromtimestamp(state.arrived, UTC),
+            fresh_until=datetime.fromtimestamp(state.fresh_until, UTC),
+            silent=state.running and state.fresh_until <= self.scored_at,
+            running=state.running,
+            problem=state.problem or (self.failure and "The fleet could not be scored."),
         )
 
-    def _score(self, name: str, labels: pd.DataFrame, draft: Path) -> Facts:
-        folder = self.screened.folder.only([name])
-        sources = sources_of(self.cuts.store, folder, cut_keys(folder))
-        summaries = self.cuts.summaries(sources)
-        faults = [fault for source in sources for fault in self.cuts.faults(source)]
-        table = assemble_table(folder, labels, summaries)
-        predictions, problem = pd.DataFrame(), None
-        try:
-            self._model.tracker.require_same_rig(folder.rig)
-            faults += self._model.warnings(table)
-            if self._model.classifier:
-                heard = {each.key: summaries[each.key] | self._opinion(each) for each in sources if summaries[each.key]}
-                table = assemble_table(folder, labels, heard)
-            predictions = self._model.predict(table)
-        except InputError as error:
-            problem = str(error)
-        predictions.to_parquet(draft / _PREDICTIONS)
-        signals = without_opinions(table).summaries
-        marks = pd.util.hash_pandas_object(signals).astype(str).tolist() if len(signals) else []
-        return {"faults": list(map(asdict, faults)), "problem": problem, "marks": marks}
 
-    def _opinion(self, source: Source) -> dict[str, float]:
-        cut = self.cuts.entry(CLEANED, source).version
-        entry = self.cuts.store.entry("opinions", self.champion.run, cut, source.rpm)
-        entry.ensure(lambda _: self._model.opinion(self.cuts.cleaned(source), source.rpm))
-        return entry.facts
+def _newest_tools(table: CutTable) -> Iterator[tuple[str, CutTable]]:
+    """Return the tool that made each folder's newest cut, with its part of the table."""
+    names = sorted(table.labels.index.unique("cutter"), key=lambda name: table.tools.named(name).offset)
+    faults = defaultdict(list)
+    for fault in table.faults:
+        faults[fault.cutter].append(fault)
+    for cutter, name in {table.tools.named(name).cutter: name for name in names}.items():
+        own = replace(table.of([name]), faults=tuple(faults[cutter]))
+        yield name, replace(own, faults=tuple(own.faults_of(name)))
+
+
+def _state(
+    tool: str, cutter: Cutter, entry: Entry, table: CutTable, known: CutterState | None, is_new_folder: bool
+) -> CutterState:
+    facts, times = entry.facts, arrival_times(cutter)
+    marks = facts.get("marks", [])
+    if known and (
+        known.tool != tool or (marks and known.marks and set(known.marks).isdisjoint(marks) and is_new_folder)
+    ):
+        known = None
+    state = (known or CutterState(tool=tool, arrived=0)).model_copy(update={"problem": facts.get("problem")})
+    state.arrived, state.gone_since = max(times), None
+    last_cut = table.tools.folder_key(table.labels.index[-1])[1]
+    if len(times) > 1:
+        state.seconds_a_cut = float(np.median(np.diff(sorted(times)[-_SILENT_INTERVALS:])))
+    elif known and known.cut is not None and last_cut > known.cut and state.arrived > known.arrived:
+        state.seconds_a_cut = (state.arrived - known.arrived) / (last_cut - known.cut)
+    if is_new_folder and not known and pd.notna(table.labels["wear_um"].iloc[-1]):
+        state.history_at = last_cut
+    if not state.problem:
+        rows = pd.read_parquet(entry.folder / ROWS).drop(columns=["faults", "measured_um"])
+        (latest,) = rows.tail(1).to_dict("records")
+        ignored = [message for kind, message, *_ in facts["faults"] if kind == QUARANTINED]
+        if ignored and state.latest and state.latest["verdict"] == "replace" != latest["verdict"]:
+            # The measurement behind that replace may be among those that are now ignored.
+            state.problem = ignored[0]
+        else:
+            state.verdicts, state.latest = entry.version, latest
+            state.marks = marks[:: max(len(marks) // 4, 1)] + marks[-1:]
+    state.running = not table.tools.named(tool).removal and state.history_at != last_cut
+    return state
+
+
+def _unscored(known: CutterState, name: str, problem: str, tools: Tools) -> CutterState | None:
+    """Return the state of a cutter that is set aside or has gone. None once it need not be shown."""
+    running = known.running and not tools.at(name, known.cut or 0).removal
+    gone_since = (known.gone_since or time.time()) if problem == _GONE else None
+    if gone_since and (not running or time.time() - gone_since > _SHOWN_AFTER_IT_HAS_GONE):
+        return None
+    return known.model_copy(update={"problem": problem, "running": running, "gone_since": gone_since})

@@ -1,40 +1,41 @@
-"""Keeping suspect wear tables out of training and out of verdicts."""
+"""Keeping suspect wear out of training."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 
 import pandas as pd
 
 from toolwear_assets.pipeline.champion import Packaged
 from toolwear_assets.pipeline.cuts import CutStore
-from toolwear_assets.pipeline.sources import cut_keys, sources_of
 from toolwear_ml.data.folder import DataFolder
-from toolwear_ml.data.labels import read_labels, read_labels_and_faults
-from toolwear_ml.data.table import assemble_table
+from toolwear_ml.data.labels import read_tables, read_tables_leniently
 from toolwear_ml.errors import InputError
 from toolwear_ml.evaluation.folds import require_two_cutters
 from toolwear_ml.promotion.decision import label_versions
-from toolwear_ml.promotion.screening import unreleased_suspects
-from toolwear_ml.records import Fault
+from toolwear_ml.promotion.screening import screen
+from toolwear_ml.records import QUARANTINED, CutTable
 
 
 @dataclass(frozen=True)
 class Screened:
-    """In `folder` and `labels` a quarantined cutter is unmeasured.
+    """`table` holds what the folder's tables say, less the wear that is suspect.
 
-    `first_scores` is the champion's mean error in µm on each cutter whose labels are new to it.
+    `suspects` has the version of each tool's labels that lost anything. `first_scores` is the champion's mean error
+    in µm on each tool whose labels are new to it.
     """
 
     folder: DataFolder
-    labels: pd.DataFrame
-    quarantined: dict[str, str] = field(default_factory=dict)
-    first_scores: dict[str, float] = field(default_factory=dict)
+    table: CutTable
+    quarantined: dict[str, str]
+    suspects: dict[str, str]
+    first_scores: dict[str, float]
 
     def trainable_cutters(self) -> list[str]:
-        """Those with measured wear on a recorded cut; an error unless there are two."""
-        measured = self.labels["wear_um"].dropna().index
-        cutters = self.folder.cutters
-        names = sorted({name for name, cut in measured if cut in cutters[name].cuts or cutters[name].summary_file})
+        """Return the tools with measured wear on a recorded cut. It is an error unless there are two."""
+        table, cutters = self.table, self.folder.cutters
+        measured = {key: table.tools.folder_key(key) for key in table.labels["wear_um"].dropna().index}
+        recorded = {key[0] for key, (name, cut) in measured.items() if cut in cutters[name].cuts}
+        names = sorted(recorded | set(table.labelled_cutters))
         try:
             require_two_cutters(names, self.folder.root)
         except InputError as error:
@@ -43,63 +44,34 @@ class Screened:
         return names
 
 
-def screen(
-    cuts: CutStore,
-    folder: DataFolder,
-    champion: Packaged | None,
-    released: Mapping[str, str],
-    lenient: bool,
+def screen_folder(
+    cuts: CutStore, folder: DataFolder, champion: Packaged | None, released: Mapping[str, str], lenient: bool
 ) -> Screened:
-    """When `lenient`, a table that cannot be read holds up no other cutter: a summary sets its cutter aside,
-    and a wear table puts it in quarantine."""
-    unreadable = {}
-    if lenient:
-        folder = _without_unreadable_summaries(folder)
-        unreadable = _unreadable(folder)
-    labels, faults = read_labels_and_faults(folder.without_wear(unreadable))
-    folder = replace(folder, faults=(*folder.faults, *faults))
-    versions = label_versions(labels)
-    estimates = None
+    """When `lenient`, a table that cannot be read holds up no other cutter."""
+    table = read_tables_leniently(folder) if lenient else read_tables(folder)
+    unreadable = {str(fault.cutter): fault.message for fault in table.faults if fault.kind == QUARANTINED}
+    versions, estimates = label_versions(table.labels), None
     if champion:
         known = champion.provenance["label_versions"]
         estimates = _estimates(
-            cuts, folder.only(name for name in versions if versions[name] != known.get(name)), champion
+            cuts, folder, table.of([name for name in versions if versions[name] != known.get(name)]), champion
         )
-    suspects = unreleased_suspects(labels, folder.rig, released, estimates)
-    quarantined = unreadable | suspects
-    errors = pd.Series() if estimates is None else (estimates - labels["wear_um"]).abs().groupby("cutter").mean()
-    trusted = folder.without_wear(quarantined)
-    return Screened(trusted, read_labels(trusted) if suspects else labels, quarantined, errors.dropna().to_dict())
+    screening = screen(table, released.values(), estimates)
+    wear_um = screening.table.labels["wear_um"]
+    errors = pd.Series() if estimates is None else (estimates - wear_um).abs().groupby("cutter").mean()
+    suspects = {name: versions[name] for name in screening.suspects}
+    return Screened(folder, screening.table, unreadable | screening.quarantined, suspects, errors.dropna().to_dict())
 
 
-def _without_unreadable_summaries(folder: DataFolder) -> DataFolder:
-    logging = folder.only(name for name, cutter in folder.cutters.items() if cutter.summary_file)
-    problems = _unreadable(logging.without_wear())
-    faults = [Fault("cutter_set_aside", f"{name} is set aside. {problem}", name) for name, problem in problems.items()]
-    return replace(folder.only(folder.cutters.keys() - problems.keys()), faults=(*folder.faults, *faults))
-
-
-def _unreadable(folder: DataFolder) -> dict[str, str]:
-    problems = {}
-    for name in folder.cutters:
-        try:
-            if read_labels(replace(folder.only([name]), conditions_file=None)).empty:
-                problems[name] = f"{folder.cutters[name].summary_file} has no rows yet."
-        except InputError as error:
-            problems[name] = str(error)
-    return problems
-
-
-def _estimates(cuts: CutStore, folder: DataFolder, champion: Packaged) -> pd.Series | None:
+def _estimates(cuts: CutStore, folder: DataFolder, table: CutTable, champion: Packaged) -> pd.Series | None:
     from toolwear_ml.evaluation.stage_baselines import uninspected_wear
 
-    if not folder.cutters:
+    if table.labels.empty:
         return None
-    tracker = champion.model().tracker
     try:
+        tracker = champion.model().tracker
         tracker.require_same_rig(folder.rig)
-        summaries = cuts.summaries(sources_of(cuts.store, folder, cut_keys(folder)))
-        return uninspected_wear(tracker, assemble_table(folder, read_labels(folder.without_wear()), summaries))
+        return uninspected_wear(tracker, cuts.with_recordings(table, folder))
     except InputError:
         # A champion of another rig, or one that needs conditions which these cutters lack, has no view on them.
         return None

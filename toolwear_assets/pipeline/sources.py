@@ -14,10 +14,11 @@ from toolwear_assets.pipeline.store import Store
 from toolwear_assets.pipeline.versions import fingerprint
 from toolwear_ml.data.container import file_behind
 from toolwear_ml.data.folder import DataFolder
-from toolwear_ml.data.labels import read_labels
+from toolwear_ml.data.labels import read_tables_leniently
 from toolwear_ml.data.listing import Cutter
-from toolwear_ml.data.table import CutKey
+from toolwear_ml.records import CutTable
 from toolwear_ml.signals.windows import spindle_speeds
+from toolwear_ml.tools import CutKey
 
 _PATIENCE_WITH_A_STALL = 20
 _CLOCK_SKEW_SECONDS = 300
@@ -45,13 +46,21 @@ def sources_of(store: Store, folder: DataFolder, keys: Iterable[CutKey]) -> list
 
 def source_finder(store: Store, folder: DataFolder) -> Callable[[CutKey], Source]:
     # Without wear tables: a faulty one must not hold up the signals.
-    speeds = spindle_speeds(read_labels(folder.without_wear()), folder.rig)
+    speeds = spindle_speeds(read_tables_leniently(folder.without_wear()).labels, folder.rig)
 
     def source_of(key: CutKey) -> Source:
         path = folder.cutters[key[0]].cuts[key[1]]
-        return Source(*key, str(path), digest_of(store, path), speeds[key])
+        return Source(
+            *key, str(path), digest_of(store, path), speeds.get(folder.tools.key(*key), folder.rig.spindle_rpm)
+        )
 
     return source_of
+
+
+def sources_in(store: Store, folder: DataFolder, table: CutTable) -> list[Source]:
+    """Return the recordings of the table's cuts, by folder and the folder's cut numbers."""
+    keys = map(table.tools.folder_key, table.labels.index)
+    return sources_of(store, folder, [(name, cut) for name, cut in keys if cut in folder.cutters[name].cuts])
 
 
 def cut_keys(folder: DataFolder) -> list[CutKey]:
@@ -96,7 +105,7 @@ def cuts_state(cutter: Cutter, up_to: float = math.inf) -> str:
 
 def tables_of(folder: DataFolder) -> list[Path]:
     own = [path for cutter in folder.cutters.values() for path in (cutter.wear_file, cutter.summary_file)]
-    return [path for path in (folder.conditions_file, *own) if path]
+    return [path for path in (folder.conditions_file, folder.changes_file, *own) if path]
 
 
 def file_age(path: Path) -> float:
@@ -104,6 +113,13 @@ def file_age(path: Path) -> float:
     state = file_state(path)
     age = time.time() - state[2] / 1e9 if state else 0
     return math.inf if age < -_CLOCK_SKEW_SECONDS else age
+
+
+def arrival_times(cutter: Cutter) -> list[float]:
+    """Return when each of its files of signals was written. For one dated in the future, that is when it came."""
+    states = filter(None, map(file_state, filter(None, [*cutter.cuts.values(), cutter.summary_file])))
+    latest = time.time() + _CLOCK_SKEW_SECONDS
+    return [next((ns / 1e9 for ns in state[1:3] if ns / 1e9 < latest), time.time()) for state in states] or [0]
 
 
 def has_settled(path: Path, seconds: float) -> bool:

@@ -1,6 +1,6 @@
 """The labelled cutters as they stood at one moment, so that cuts arriving later cannot disturb a training."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Self
@@ -10,10 +10,10 @@ import pandas as pd
 from toolwear_assets.pipeline.cuts import CLEANED, FEATURES, CutStore
 from toolwear_assets.pipeline.folds import ALL, Fold, held_out_keys
 from toolwear_assets.pipeline.quarantine import Screened
-from toolwear_assets.pipeline.sources import Source, cut_keys, sources_of
+from toolwear_assets.pipeline.sources import Source, sources_in
 from toolwear_assets.pipeline.store import Entry, Facts, Store
 from toolwear_assets.pipeline.versions import code_version, fingerprint
-from toolwear_ml.data.table import assemble_table, summary_frame
+from toolwear_ml.data.table import with_summaries
 from toolwear_ml.records import CutTable
 from toolwear_ml.rig import Rig
 from toolwear_ml.settings import Settings
@@ -35,9 +35,9 @@ class TrainingSet:
 
     @classmethod
     def of(cls, store: Store, settings: Settings, screened: Screened) -> Self:
-        folder = screened.folder.only(screened.trainable_cutters())
-        table = assemble_table(folder, screened.labels, {}).of(folder.cutters)
-        sources = sources_of(store, folder, cut_keys(folder))
+        folder, table = screened.folder, screened.table.of(screened.trainable_cutters())
+        found = [(each, table.tools.key(*each.key)) for each in sources_in(store, folder, table)]
+        sources = [replace(source, cutter=tool, cut=age) for source, (tool, age) in found]
         root = str(folder.root)
         return cls(store, settings, root, folder.rig, table.labels, table.summaries, sources, screened.quarantined)
 
@@ -94,7 +94,7 @@ class TrainingSet:
 
     @cached_property
     def table(self) -> CutTable:
-        return CutTable(self.rig, self.labels, summary_frame(self._cuts.summaries(self.sources), [self.logged]))
+        return with_summaries(CutTable(self.rig, self.labels, self.logged), self._cuts.summaries(self.sources))
 
     @property
     def _cuts(self) -> CutStore:

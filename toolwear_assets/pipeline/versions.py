@@ -12,8 +12,8 @@ import toolwear_ml
 
 _LIBRARY = Path(toolwear_ml.__file__).parent
 _PIPELINE = Path(__file__).parent
-_READING = ("data/**/*.py", "records.py", "rig.py")
-_ENVELOPE = ("monitoring/envelope.py", "monitoring/likeness.py", "monitoring/inputs.py")
+_READING = ("data/**/*.py", "records.py", "tools.py", "rig.py")
+_ENVELOPE = ("monitoring/envelope.py", "monitoring/likeness.py", "monitoring/inputs.py", "monitoring/steps.py")
 _NETWORK_BASICS = ("training.py", "layers.py", "spill.py", "checkpoints.py", "samples.py")
 
 # For each kind of result: its module here, and the library files that shape it beyond its inputs.
@@ -35,11 +35,13 @@ _CODE = {
         "evaluation/*.py",
         "experiment.py",
     ),
-    "champion_model": ("champion.py", "serving/*.py", *_ENVELOPE),
+    "champion_model": ("champion.py", "serving/*.py", "verdict/*.py", *_ENVELOPE),
     "opinions": ("fleet.py", "serving/model.py", "classifiers/*.py", "views/*.py"),
     "fleet_status": (
-        "fleet.py",
+        "verdicts.py",
         "serving/*.py",
+        "verdict/*.py",
+        "promotion/*.py",
         "monitoring/*.py",
         "tracker/*.py",
         "signals/*.py",

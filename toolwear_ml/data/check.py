@@ -12,17 +12,18 @@ from numpy.typing import NDArray
 from toolwear_ml.data.container import file_behind
 from toolwear_ml.data.cuts import as_recording
 from toolwear_ml.data.folder import CutterGivenAsData, DataFolder, mill_holding, open_cutter, open_folder
-from toolwear_ml.data.labels import cut_index, read_labels_and_faults
+from toolwear_ml.data.labels import read_tables
 from toolwear_ml.data.mill import is_matlab, read_cases
 from toolwear_ml.data.signal_file import read_signal_file
-from toolwear_ml.data.summary_file import read_summary_file
 from toolwear_ml.data.table import map_cuts
 from toolwear_ml.errors import InputError
-from toolwear_ml.records import CleanedCut, Fault
+from toolwear_ml.promotion.screening import screen
+from toolwear_ml.records import CleanedCut, CutTable, Fault
 from toolwear_ml.rig import Rig
 from toolwear_ml.signals.cleaning import clean
 from toolwear_ml.signals.comparison import compare_recordings
 from toolwear_ml.signals.summary import summarise
+from toolwear_ml.tools import cut_index
 
 Report = dict[str, Any]
 
@@ -79,9 +80,10 @@ def _channel_report(name: str, samples: NDArray[np.float32]) -> Report:
 
 
 def _check_folder(folder: DataFolder) -> Report:
-    labels, label_faults = read_labels_and_faults(folder)
-    usable, signal_faults = _check_recordings(folder)
-    measured = set(labels["wear_um"].dropna().index)
+    table = read_tables(folder)
+    usable, signal_faults = _check_recordings(folder, table)
+    labels = table.labels
+    measured = set(map(table.tools.folder_key, labels["wear_um"].dropna().index))
     cutters = {
         name: {
             "cuts": len(cuts),
@@ -96,11 +98,11 @@ def _check_folder(folder: DataFolder) -> Report:
         "rig": folder.rig.model_dump(mode="json"),
         "conditions": list(labels.columns.drop("wear_um")),
         "cutters": cutters,
-        "faults": [asdict(fault) for fault in (*folder.faults, *label_faults, *signal_faults)],
+        "faults": [asdict(fault) for fault in (*screen(table).table.faults, *signal_faults)],
     }
 
 
-def _check_recordings(folder: DataFolder) -> tuple[dict[str, dict[int, bool]], list[Fault]]:
+def _check_recordings(folder: DataFolder, table: CutTable) -> tuple[dict[str, dict[int, bool]], list[Fault]]:
     """Whether each cutter's each cut is usable, and the faults found on the way."""
 
     def reduce(_: object, cut: CleanedCut) -> tuple[bool, dict[str, float], tuple[Fault, ...]]:
@@ -111,11 +113,8 @@ def _check_recordings(folder: DataFolder) -> tuple[dict[str, dict[int, bool]], l
     rows, faults = {}, []
     for (name, cut), (usable[name][cut], rows[name, cut], found) in map_cuts(folder, reduce):
         faults += [replace(fault, cutter=name, cut=cut) for fault in found]
-    for name, cutter in folder.cutters.items():
-        if cutter.summary_file:
-            logged, in_table = read_summary_file(cutter.summary_file, folder.rig.channels)
-            usable[name] = dict.fromkeys(logged.index, True)
-            rows |= {(name, cut): row for cut, row in logged.to_dict("index").items()}
-            faults += [replace(fault, cutter=name) for fault in in_table]
+    for key, row in table.summaries.to_dict("index").items():
+        name, cut = table.tools.folder_key(key)
+        usable[name][cut], rows[name, cut] = True, row
     recordings = pd.DataFrame(list(rows.values()), index=cut_index(list(rows)))
     return usable, faults + compare_recordings(recordings.sort_index())

@@ -1,8 +1,8 @@
 """Reads the cutting conditions, by cutter or by cut."""
 
 import re
-import unicodedata
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +10,7 @@ import pandas as pd
 import polars as pl
 
 from toolwear_ml.data.delimited import Table, read_table
-from toolwear_ml.data.keyed import cut_numbers, refuse_long_rows, rows_by_key
+from toolwear_ml.data.keyed import CUTTER_KEYS, cut_numbers, cutters_meant, refuse_long_rows, rows_by_key
 from toolwear_ml.data.mill import is_matlab, run_conditions
 from toolwear_ml.data.spelling import (
     CUT_KEYS,
@@ -23,29 +23,39 @@ from toolwear_ml.data.spelling import (
 )
 from toolwear_ml.errors import InputError
 from toolwear_ml.records import Fault
+from toolwear_ml.tools import Tools
 
-_CUTTER_KEYS = frozenset({"cutter", "cutterid", "cuttername"})
 _LOWEST = {"spindle_rpm": 1, "minutes": 0}
 _CATEGORY_NAME = re.compile(r"(\w+_)?(material|alloy|grade|machine|operator)")
 _WEAR_NAME = re.compile(r"(\w+_)?(wear|vb)(_\w+)?")
 _WITH_UNIT = re.compile(r"(.*\d)\s*(\D+)")
 
 
-def read_conditions(path: Path, cuts: pd.MultiIndex) -> tuple[pd.DataFrame, list[Fault]]:
+def read_conditions(path: Path, cuts: pd.MultiIndex, tools: Tools) -> tuple[pd.DataFrame, list[Fault]]:
     """A row for each of `cuts`. A row without a cut number fills in for all of its cutter's cuts."""
     if is_matlab(path):
         conditions = run_conditions(path, cuts)
-        return conditions, _gaps_and_reversals(path, conditions)
-    table = read_table(path, _CUTTER_KEYS)
-    refuse_long_rows(table)
-    cutter_column, cut_column = table.column_named(_CUTTER_KEYS), table.column_named(CUT_KEYS)
-    if cutter_column is None:
+        return conditions, _gaps_and_reversals(path, conditions, tools)
+    table = read_table(path, CUTTER_KEYS)
+    if (cutter_column := table.column_named(CUTTER_KEYS)) is None:
         raise InputError(f"{path} has no `cutter` column. Give it a header such as cutter,cut,spindle_rpm.")
-    values = _condition_columns(table, skip=(cutter_column, cut_column))
-    if values.columns.empty:
-        return pd.DataFrame(index=cuts), []
     cutters = list(cuts.unique("cutter"))
-    written = _cutters_meant(table.texts(cutter_column), cutters)
+    written = cutters_meant(table.texts(cutter_column), cutters)
+    try:
+        conditions = _conditions_of(table, written, cuts)
+    except InputError:
+        # A fault in another cutter's row is no reason to refuse these.
+        own = pd.Index(written).isin(cutters)
+        conditions = _conditions_of(table.rows_where(own), list(compress(written, own)), cuts)
+    return conditions, [*table.faults, *_gaps_and_reversals(path, conditions, tools)]
+
+
+def _conditions_of(table: Table, written: list[str], cuts: pd.MultiIndex) -> pd.DataFrame:
+    refuse_long_rows(table)
+    cut_column = table.column_named(CUT_KEYS)
+    values = _condition_columns(table, skip=(table.column_named(CUTTER_KEYS), cut_column))
+    if values.columns.empty:
+        return pd.DataFrame(index=cuts)
     numbers = [None] * len(written) if cut_column is None else cut_numbers(table, cut_column)
     keys = [(name, cut) if name else None for name, cut in zip(written, numbers, strict=True)]
     rows = rows_by_key(table, keys, values.to_numpy(object), "cutter" if cut_column is None else "cutter and cut")
@@ -54,30 +64,20 @@ def read_conditions(path: Path, cuts: pd.MultiIndex) -> tuple[pd.DataFrame, list
         return values.reindex(chosen).set_axis(cuts)
 
     own = pick([rows.get(key, -1) for key in cuts])
-    conditions = own.where(own.notna(), pick([rows.get((cutter, None), -1) for cutter, _ in cuts]))
-    return conditions, [*table.faults, *_gaps_and_reversals(path, conditions)]
+    return own.where(own.notna(), pick([rows.get((cutter, None), -1) for cutter, _ in cuts]))
 
 
-def _gaps_and_reversals(path: Path, conditions: pd.DataFrame) -> list[Fault]:
+def _gaps_and_reversals(path: Path, conditions: pd.DataFrame, tools: Tools) -> list[Fault]:
     faults = []
     for cutter, own in conditions.groupby(level="cutter"):
         if (lacking := own.isna().droplevel("cutter")).any(axis=None):
             names, cuts = listed(lacking.columns[lacking.any()]), listed(lacking.index[lacking.any(axis=1)])
             faults.append(Fault("missing_conditions", f"{path} gives no {names} for cut {cuts}.", str(cutter)))
-        if "minutes" in own and (falls := own["minutes"].dropna().diff() < 0).any():
+        minutes = own.get("minutes", pd.Series()).dropna()
+        if (falls := minutes.groupby([tools.at(*key).name for key in minutes.index]).diff() < 0).any():
             message = f"{path}: minutes falls here. It should be the cutter's cutting time so far."
             faults.append(Fault("falling_minutes", message, str(cutter), int(falls.idxmax()[1])))
     return faults
-
-
-def _cutters_meant(written: list[str], cutters: list[str]) -> list[str]:
-    def loosely(name: str) -> str:
-        # A spreadsheet turns the name 007 into 7, and macOS writes accents in folder names its own way.
-        return "".join(unicodedata.normalize("NFKC", name).casefold().split()).lstrip("0") or name
-
-    exact = set(written) & set(cutters)
-    alike = {loosely(name): name for name in cutters if name not in exact}
-    return [name if name in exact else alike.get(loosely(name), name) for name in written]
 
 
 def _condition_columns(table: Table, skip: tuple[int | None, ...]) -> pd.DataFrame:

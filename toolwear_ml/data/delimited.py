@@ -46,6 +46,11 @@ class Table:
             raise InputError(f"{self.path} has columns {listed(names[at] for at in found)}. Keep one of them.")
         return found[0] if found else None
 
+    def rows_where(self, kept: NDArray[np.bool_]) -> "Table":
+        lines = self.lines[kept]
+        ragged = {line: cells for line, cells in self.ragged.items() if line in lines}
+        return replace(self, cells=self.cells.filter(kept), lines=lines, ragged=ragged)
+
     def texts(self, column: int) -> list[str]:
         return self.cells.to_series(column).to_list()
 

@@ -2,10 +2,11 @@
 
 import os
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
 
+from toolwear_ml.data.changes import read_changes
 from toolwear_ml.data.folder_rig import rig_and_wear_unit
 from toolwear_ml.data.listing import Cutter, Listing, holds_cuts, list_folder, list_mill, mill_in, setting_aside
 from toolwear_ml.data.mill import is_matlab
@@ -15,6 +16,7 @@ from toolwear_ml.data.survey import require_agreement, survey
 from toolwear_ml.errors import InputError
 from toolwear_ml.records import Fault
 from toolwear_ml.rig import Rig
+from toolwear_ml.tools import Tools
 
 
 class CutterGivenAsData(InputError):
@@ -35,6 +37,8 @@ class DataFolder:
     wear_unit: str | None = None
     conditions_file: Path | None = None
     arriving: tuple[tuple[str, int], ...] = ()
+    changes_file: Path | None = None
+    tools: Tools = field(default_factory=Tools)
 
     def __repr__(self) -> str:
         return f"<DataFolder {self.root}: cutters {listed(list(self.cutters))}; {self.rig.brief}>"
@@ -97,7 +101,7 @@ def open_cutter(path: str | Path, fallback: Rig | None = None) -> DataFolder:
     listing = list_folder(folder.parent, only=folder.name)
     if not listing.cutters:
         raise _no_cuts(folder, listing, "Give one cutter's folder, with a file for each cut, like cut_1.csv.")
-    return _open(folder.parent, listing, None if listing.settings_file else fallback)
+    return _open(folder.parent, listing, None if listing.settings_file else fallback, whole=False)
 
 
 def mill_holding(case: Path) -> Path | None:
@@ -133,7 +137,7 @@ def _no_cuts(folder: Path, listing: Listing, remedy: str) -> InputError:
     return InputError("\n".join([f"{folder} holds no cuts. {remedy}", *(fault.message for fault in unread)]))
 
 
-def _open(root: Path, listing: Listing, fallback: Rig | None, lenient: bool = False) -> DataFolder:
+def _open(root: Path, listing: Listing, fallback: Rig | None, lenient: bool = False, whole: bool = True) -> DataFolder:
     written = read_settings(listing.settings_file) if listing.settings_file else FolderSettings()
     seen = survey(listing.cutters.values())
     rig, unit = rig_and_wear_unit(root, listing, written, seen, fallback)
@@ -142,4 +146,7 @@ def _open(root: Path, listing: Listing, fallback: Rig | None, lenient: bool = Fa
         with setting_aside(name, faults, lenient):
             require_agreement(cutter, seen, rig)
             agreeing[name] = cutter
-    return DataFolder(root, rig, agreeing, tuple(faults), unit, listing.conditions_file)
+    tools, found = read_changes(listing.changes_file, listing.cutters, whole) if listing.changes_file else (Tools(), [])
+    return DataFolder(
+        root, rig, agreeing, (*faults, *found), unit, listing.conditions_file, (), listing.changes_file, tools
+    )

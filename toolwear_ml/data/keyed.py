@@ -1,5 +1,6 @@
-"""What wear, conditions and summary tables share: a row is about a cut, and may be written twice."""
+"""What the tables of a data folder share: a row is about a cutter or a cut, and may be written twice."""
 
+import unicodedata
 from collections.abc import Hashable, Iterable, Sequence
 from typing import TypeVar
 
@@ -10,6 +11,7 @@ from toolwear_ml.data.delimited import Table
 from toolwear_ml.errors import InputError
 
 Key = TypeVar("Key", bound=Hashable)
+CUTTER_KEYS = frozenset({"cutter", "cutterid", "cuttername"})
 
 
 def refuse_long_rows(table: Table) -> None:
@@ -21,17 +23,36 @@ def refuse_long_rows(table: Table) -> None:
             )
 
 
-def cut_numbers(table: Table, column: int) -> list[int | None]:
-    """None where the cell is empty."""
+def readable_cut_numbers(table: Table, column: int) -> tuple[list[int | None], dict[int, str]]:
+    """Return each row's cut number, or None, and what is wrong in each row that holds something else."""
     values, unreadable = table.numbers(column)
     whole = (values >= 0) & (values < 2**53) & (values == np.floor(values))
-    if (wrong := unreadable | ~(whole | np.isnan(values))).any():
-        row = int(wrong.argmax())
-        raise InputError(
-            f"{table.at(row)}: {table.texts(column)[row][:40]!r} is not a cut number. "
-            "Write the whole number that ends the cut's file name, or remove the row."
-        )
-    return [None if np.isnan(value) else int(value) for value in values]
+    wrong = {
+        row: f"{table.at(row)}: {table.cells.item(row, column)[:40]!r} is not a cut number. "
+        "Write the whole number that ends the cut's file name, or remove the row."
+        for row in np.flatnonzero(unreadable | ~(whole | np.isnan(values))).tolist()
+    }
+    return [int(value) if is_whole else None for value, is_whole in zip(values, whole, strict=True)], wrong
+
+
+def cut_numbers(table: Table, column: int) -> list[int | None]:
+    """Return each row's cut number, or None where the cell is empty. Anything else is refused."""
+    cuts, wrong = readable_cut_numbers(table, column)
+    for message in wrong.values():
+        raise InputError(message)
+    return cuts
+
+
+def cutters_meant(written: list[str], cutters: list[str]) -> list[str]:
+    """Return the folder's name for each name in a table, or the name as written where no folder has it."""
+
+    def loosely(name: str) -> str:
+        # A spreadsheet turns the name 007 into 7, and macOS writes accents in folder names its own way.
+        return "".join(unicodedata.normalize("NFKC", name).casefold().split()).lstrip("0") or name
+
+    exact = set(written) & set(cutters)
+    alike = {loosely(name): name for name in cutters if name not in exact}
+    return [name if name in exact else alike.get(loosely(name), name) for name in written]
 
 
 def rows_by_key(

@@ -1,48 +1,107 @@
-"""Joins measured wear and cutting conditions to the cuts of a data folder."""
+"""Joins measured wear, cutting conditions and logged statistics to the cuts of a data folder."""
 
+from collections.abc import Collection
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from toolwear_ml.data.conditions import read_conditions
 from toolwear_ml.data.folder import DataFolder
+from toolwear_ml.data.listing import Cutter, set_aside
 from toolwear_ml.data.mill import case_wear, is_matlab
 from toolwear_ml.data.spelling import listed
 from toolwear_ml.data.summary_file import read_summary_file
 from toolwear_ml.data.wear import read_wear
-from toolwear_ml.records import Fault
+from toolwear_ml.errors import InputError
+from toolwear_ml.records import QUARANTINED, SUSPECT_READING, CutTable, Fault, Reading, stacked
+from toolwear_ml.tools import cut_index
+
+_CUTS_IN_TRANSIT = 5
+
+
+def read_tables(folder: DataFolder) -> CutTable:
+    """Return all that the folder's tables say, without opening a recording."""
+    labels, logged, faults = _read(folder)
+    return CutTable(folder.rig, folder.tools.split(labels), folder.tools.split(logged), folder.tools, faults)
 
 
 def read_labels(folder: DataFolder) -> pd.DataFrame:
-    """The `labels` of a `CutTable`. A measured cut whose file is missing still counts as an inspection."""
-    return read_labels_and_faults(folder)[0]
+    """Return wear and conditions by folder and the folder's own cut numbers."""
+    return _read(folder)[0]
 
 
-def read_labels_and_faults(folder: DataFolder) -> tuple[pd.DataFrame, list[Fault]]:
+def read_tables_leniently(folder: DataFolder) -> CutTable:
+    """Return `read_tables`, with a fault for each cutter that it would refuse.
+
+    A cutter whose wear table cannot be read is unmeasured. Any other such cutter is left out.
+    """
+    parts = _readable_parts(replace(folder, faults=()))
+    labels, logged = stacked([part.labels for part in parts]), stacked([part.summaries for part in parts])
+    faults = dict.fromkeys([*folder.faults, *(fault for part in parts for fault in part.faults)])
+    return CutTable(folder.rig, labels, logged, folder.tools, tuple(faults))
+
+
+def _readable_parts(folder: DataFolder) -> list[CutTable]:
+    try:
+        return [read_tables(folder)]
+    except InputError as error:
+        names = list(folder.cutters)
+        if len(names) > 1:
+            return [part for half in (names[::2], names[1::2]) for part in _readable_parts(folder.only(half))]
+        if names and folder.cutters[names[0]].wear_file:
+            unread = Reading(QUARANTINED, str(error), names[0])
+            (part,) = _readable_parts(folder.without_wear())
+            return [replace(part, faults=(*part.faults, unread)) if len(part.labels) else part]
+        faults = tuple(set_aside(name, error) for name in names)
+        return [read_tables(replace(folder.only([]), conditions_file=None, faults=faults))]
+
+
+def _read(folder: DataFolder) -> tuple[pd.DataFrame, pd.DataFrame, tuple[Fault, ...]]:
     wear_um: dict[tuple[str, int], float] = {}
-    faults = []
+    logged, faults = [], list(folder.faults)
     for name, cutter in folder.cutters.items():
-        recorded = set(cutter.cuts)
+        recorded, found = set(cutter.cuts), list[Fault]()
         if cutter.summary_file:
-            recorded = set(read_summary_file(cutter.summary_file, folder.rig.channels)[0].index)
-        measured: dict[int, float] = {}
-        if cutter.wear_file and is_matlab(cutter.wear_file):
-            measured = case_wear(cutter.wear_file, name)
-        elif cutter.wear_file:
-            measured, found = read_wear(cutter.wear_file, folder.wear_unit, folder.rig.wear_limit_um)
-            faults += [replace(fault, cutter=name) for fault in found]
-        if unrecorded := sorted(measured.keys() - recorded):
-            message = f"{cutter.wear_file} has wear for cut {listed(unrecorded)}, of which there is no recording."
-            faults.append(Fault("missing_cuts", message, name, unrecorded[0] if len(unrecorded) == 1 else None))
-        wear_um |= {(name, cut): measured.get(cut, np.nan) for cut in sorted(recorded | measured.keys())}
-    labels = pd.DataFrame({"wear_um": np.array(list(wear_um.values()))}, index=cut_index(list(wear_um)))
+            rows, found = read_summary_file(cutter.summary_file, folder.rig.channels)
+            if not (recorded := set(rows.index)):
+                found.append(set_aside(name, InputError(f"{cutter.summary_file} has no rows yet.")))
+            logged.append(rows.set_axis(cut_index((name, cut) for cut in rows.index)).dropna(how="all"))
+        measured, in_wear = _wear_of(cutter, folder, recorded) if recorded else ({}, [])
+        faults += [replace(fault, cutter=name) for fault in (*found, *in_wear)]
+        known = recorded | measured.keys() | {fault.cut for fault in in_wear if fault.cut is not None}
+        wear_um |= {(name, cut): measured.get(cut, np.nan) for cut in sorted(known)}
+    labels = pd.DataFrame({"wear_um": np.array(list(wear_um.values()))}, index=cut_index(wear_um))
     if folder.conditions_file:
-        conditions, found = read_conditions(folder.conditions_file, labels.index)
+        conditions, found = read_conditions(folder.conditions_file, labels.index, folder.tools)
         labels, faults = labels.join(conditions), faults + found
-    return labels.sort_index(), faults
+    return labels.sort_index(), stacked(logged), tuple(faults)
 
 
-def cut_index(keys: list[tuple[str, int]]) -> pd.MultiIndex:
-    cutters = pd.Index([cutter for cutter, _ in keys], dtype=object)
-    return pd.MultiIndex.from_arrays([cutters, np.array([cut for _, cut in keys], int)], names=["cutter", "cut"])
+def _wear_of(cutter: Cutter, folder: DataFolder, recorded: Collection[int]) -> tuple[dict[int, float], list[Fault]]:
+    """A measured cut whose file is missing still counts as an inspection, unless its number cannot be right."""
+    if not (file := cutter.wear_file):
+        return {}, []
+    if is_matlab(file):
+        return case_wear(file, cutter.name), []
+    measured, faults = read_wear(file, folder.wear_unit, folder.rig.wear_limit_um)
+    last = max(recorded)
+    for cut in sorted(measured.keys() | {fault.cut for fault in faults if fault.cut is not None}):
+        if cut <= 2 * last + _CUTS_IN_TRANSIT:
+            last = max(last, cut)
+        else:
+            faults = [replace(fault, kind=SUSPECT_READING, cut=None) if fault.cut == cut else fault for fault in faults]
+            faults += [_misplaced(file, cut, measured.pop(cut), max(recorded))] if cut in measured else []
+    if unrecorded := sorted(measured.keys() - set(recorded)):
+        message = f"{file} has wear for cut {listed(unrecorded)}, of which there is no recording."
+        faults.append(Fault("missing_cuts", message, cut=unrecorded[0] if len(unrecorded) == 1 else None))
+    return measured, faults
+
+
+def _misplaced(file: Path, cut: int, wear_um: float, newest: int) -> Reading:
+    message = (
+        f"{file} has {wear_um:.4g} µm for cut {cut}, but the newest cut is {newest}. "
+        "Correct the cut number in that row, or remove it and measure again."
+    )
+    return Reading(SUSPECT_READING, message, wear_um=wear_um)

@@ -17,6 +17,7 @@ from toolwear_ml.data.table_text import unsupported_format
 from toolwear_ml.errors import InputError
 from toolwear_ml.records import Fault
 
+SET_ASIDE = "cutter_set_aside"
 PHM_CUT = re.compile(r"c_(\d+)_\d{3,}\.csv(\.gz)?", re.IGNORECASE)
 _TEXT_SUFFIXES = frozenset({".csv", ".tsv", ".txt", ".dat", ".asc", ".tab", ""})
 _TABLE_SUFFIXES = _TEXT_SUFFIXES | {WORKBOOK}
@@ -48,6 +49,7 @@ class Listing:
     conditions_file: Path | None
     loose_files: list[Path]
     faults: list[Fault]
+    changes_file: Path | None = None
 
 
 @contextmanager
@@ -58,7 +60,11 @@ def setting_aside(cutter: str, faults: list[Fault], lenient: bool) -> Iterator[N
     except InputError as error:
         if not lenient:
             raise
-        faults.append(Fault("cutter_set_aside", f"{cutter} is set aside. {error}", cutter))
+        faults.append(set_aside(cutter, error))
+
+
+def set_aside(cutter: str, error: InputError) -> Fault:
+    return Fault(SET_ASIDE, f"{cutter} is set aside. {error}", cutter)
 
 
 def list_folder(root: Path, only: str | None = None, lenient: bool = False) -> Listing:
@@ -70,20 +76,24 @@ def list_folder(root: Path, only: str | None = None, lenient: bool = False) -> L
         if only in (None, folder.name):
             with setting_aside(folder.name, faults, lenient):
                 owned[folder.name] = _cutter_files(folder, faults)
-    settings, conditions, loose = [], [], []
+    settings, conditions, changes, loose = [], [], [], []
     for path in files:
         stem, suffix = _split(path.name)
         if path.name.lower() == "toolwear.toml":
             settings.append(path)
         elif stem == "conditions" and suffix in _TABLE_SUFFIXES:
             conditions.append(path)
+        elif (
+            stem == "changes" and suffix in _TABLE_SUFFIXES and (suffix not in _PROSE_SUFFIXES or _has_cut_column(path))
+        ):
+            changes.append(path)
         elif phm := PHM_CUT.fullmatch(path.name):
             owned[f"c{int(phm[1])}"].append(path)
         elif owner := next((n for n in owned if stem in (f"{n}_wear".lower(), f"wear_{n}".lower())), None):
             owned[owner].append(path)
         elif re.fullmatch(r"c\d+_wear", stem):
             owned[stem.removesuffix("_wear")].append(path)
-        elif not _is_prose(stem, suffix) and (only is None or stem == "conditions"):
+        elif not _is_prose(stem, suffix) and (only is None or stem in ("conditions", "changes")):
             loose.append(path)
     faults += _unread(loose, None, "Cuts and wear go in a folder for each cutter.")
     found = []
@@ -96,6 +106,7 @@ def list_folder(root: Path, only: str | None = None, lenient: bool = False) -> L
         conditions_file=_the_one(conditions, "the conditions"),
         loose_files=loose,
         faults=faults,
+        changes_file=_the_one(changes, "the tool changes"),
     )
 
 

@@ -6,13 +6,15 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from toolwear_ml.data.delimited import Table, read_table
 from toolwear_ml.data.keyed import cut_numbers, refuse_long_rows, rows_by_key
-from toolwear_ml.data.spelling import CUT_KEYS, listed, name_key, snake_case, split_unit
+from toolwear_ml.data.spelling import CUT_KEYS, is_number, listed, name_key, snake_case, split_unit
 from toolwear_ml.errors import InputError
 from toolwear_ml.records import Fault
 
+UNREADABLE_STATISTIC = "unreadable_statistic"
 _STATISTIC = r"mean[\W_]?abs|max|min|peak|range|mean|median|std|var|rms|skew|kurtosis|crest|band[\W_]?\d+"
 _KNOWN_COLUMN = re.compile(rf"(.+?)[\W_]+({_STATISTIC})", re.IGNORECASE)
 _ANY_COLUMN = re.compile(r"(.+)[_ ]([^\W\d_][^\W_]*)")
@@ -28,25 +30,37 @@ def summary_channels(path: Path) -> tuple[str, ...]:
 
 
 def read_summary_file(path: Path, channels: Sequence[str]) -> tuple[pd.DataFrame, list[Fault]]:
-    """A row a cut, with `<channel>_<statistic>` columns."""
+    """Return a row for each cut, with `<channel>_<statistic>` columns. It is all NaN for a cut that is set aside."""
     table, cut_column = _open(path)
     refuse_long_rows(table)
     columns, faults = _statistic_columns(table, cut_column, channels)
-    values = np.column_stack([table.strict_numbers(at) for at in columns.values()])
     cuts = cut_numbers(table, cut_column)
+    values = np.column_stack([_statistic(table, at, cuts, faults) for at in columns.values()])
     for row in map(int, np.flatnonzero(np.isin(table.lines, list(table.ragged)))):
         values[row] = np.nan
         message = f"{table.at(row)} stops short of its last columns, so the row is set aside. Export it again."
         faults.append(Fault("truncated", message, cut=cuts[row]))
     rows = rows_by_key(table, cuts, values, "cut number")
+    blank = {cut: row for row, cut in enumerate(cuts) if cut is not None and cut not in rows}
     faults += [
         Fault("unreadable", f"{table.at(row)} holds no statistics, so the cut is set aside.", cut=cut)
-        for row, cut in enumerate(cuts)
-        if cut is not None and cut not in rows and table.lines[row] not in table.ragged
+        for cut, row in blank.items()
+        if table.lines[row] not in table.ragged
     ]
+    rows |= blank
     index = pd.Index(list(rows), name="cut", dtype="int64")
     frame = pd.DataFrame(values[list(rows.values())], index=index, columns=list(columns))
     return frame.sort_index(), [*table.faults, *faults]
+
+
+def _statistic(table: Table, column: int, cuts: list[int | None], faults: list[Fault]) -> NDArray[np.float64]:
+    """A cell such as #DIV/0! is reported and counts as empty. A number with two readings is refused."""
+    values, unreadable = table.numbers(column)
+    for row in np.flatnonzero(unreadable | np.isinf(values)).tolist():
+        if unreadable[row] and is_number(table.cells.item(row, column)):
+            raise InputError(table.not_a_number(row, column))
+        faults.append(Fault(UNREADABLE_STATISTIC, table.not_a_number(row, column), cut=cuts[row]))
+    return np.where(np.isinf(values), np.nan, values)
 
 
 def check_summary_channels(path: Path, channels: Sequence[str]) -> None:

@@ -1,6 +1,7 @@
-"""Loads cuts, and gathers a folder's labels and per-cut summaries into one table."""
+"""Loads cuts, and gathers their summaries and a folder's tables into one `CutTable`."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -9,16 +10,16 @@ import pandas as pd
 
 from toolwear_ml.data.cuts import read_cut
 from toolwear_ml.data.folder import DataFolder
-from toolwear_ml.data.labels import cut_index, read_labels
-from toolwear_ml.data.summary_file import read_summary_file
+from toolwear_ml.data.labels import read_tables
 from toolwear_ml.errors import InputError
 from toolwear_ml.parallel import in_parallel
-from toolwear_ml.records import CleanedCut, CutTable, Fault
+from toolwear_ml.records import CleanedCut, CutTable, Fault, stacked
 from toolwear_ml.signals.cleaning import clean
 from toolwear_ml.signals.summary import summarise
+from toolwear_ml.tools import CutKey, cut_index
 
-CutKey = tuple[str, int]
 Result = TypeVar("Result")
+Summary = Mapping[str, float]
 
 
 def load_cut(path: str | Path, channels: Sequence[str], sample_rate_hz: float | None = None) -> CleanedCut:
@@ -42,26 +43,21 @@ def map_cuts(folder: DataFolder, reduce: Callable[[CutKey, CleanedCut], Result])
 
 
 def load_table(folder: DataFolder) -> CutTable:
-    labels = read_labels(folder)
-    return assemble_table(folder, labels, dict(map_cuts(folder, lambda _, cut: summarise(cut) if cut.usable else None)))
+    """Read the folder's tables, and clean and summarise every cut."""
+    return summarise_cuts(read_tables(folder), folder, lambda _, cut: summarise(cut))
 
 
-def assemble_table(
-    folder: DataFolder, labels: pd.DataFrame, summaries: Mapping[CutKey, Mapping[str, float] | None]
+def summarise_cuts(
+    table: CutTable, folder: DataFolder, summary_of: Callable[[CutKey, CleanedCut], Summary]
 ) -> CutTable:
-    """`summaries` are those of the cuts with waveforms, None or empty where one is set aside.
-
-    The rows of cutters that have a summary.csv are read here.
-    """
-    logged = []
-    for name, cutter in folder.cutters.items():
-        if cutter.summary_file:
-            rows, _ = read_summary_file(cutter.summary_file, folder.rig.channels)
-            logged.append(rows.set_axis(cut_index([(name, cut) for cut in rows.index])))
-    return CutTable(folder.rig, labels, summary_frame(summaries, logged))
+    """Return the table with `summary_of` each usable recording in the folder, and the recordings' faults."""
+    cuts = dict(map_cuts(folder, lambda key, cut: (summary_of(key, cut) if cut.usable else {}, cut.faults)))
+    faults = [replace(fault, cutter=key[0], cut=key[1]) for key, (_, found) in cuts.items() for fault in found]
+    return with_summaries(table, {key: summary for key, (summary, _) in cuts.items()}, faults)
 
 
-def summary_frame(computed: Mapping[CutKey, Mapping[str, float] | None], logged: list[pd.DataFrame]) -> pd.DataFrame:
-    rows = {key: summary for key, summary in sorted(computed.items()) if summary}
-    frames = [pd.DataFrame(list(map(dict, rows.values())), index=cut_index(list(rows)), dtype=float), *logged]
-    return pd.concat([frame for frame in frames if len(frame)] or frames[:1]).sort_index()
+def with_summaries(table: CutTable, summaries: Mapping[CutKey, Summary], faults: Iterable[Fault] = ()) -> CutTable:
+    """Add the summaries of recordings, given by folder and cut. That of a cut that was set aside is empty."""
+    rows = {key: dict(summary) for key, summary in sorted(summaries.items()) if summary}
+    computed = table.tools.split(pd.DataFrame(list(rows.values()), index=cut_index(rows), dtype=float))
+    return replace(table, summaries=stacked([computed, table.summaries]), faults=(*table.faults, *faults))

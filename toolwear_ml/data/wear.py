@@ -1,16 +1,18 @@
 """Reads one cutter's measured wear."""
 
 import re
+from collections.abc import Iterable, Iterator
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from toolwear_ml.data.delimited import Table, read_table
-from toolwear_ml.data.keyed import cut_numbers, refuse_long_rows, rows_by_key
-from toolwear_ml.data.spelling import CUT_KEYS, MICRONS_PER, REMARK_NAME, listed, snake_case
+from toolwear_ml.data.keyed import readable_cut_numbers, refuse_long_rows
+from toolwear_ml.data.spelling import CUT_KEYS, MICRONS_PER, REMARK_NAME, is_missing, is_number, listed, snake_case
 from toolwear_ml.errors import InputError
-from toolwear_ml.records import Fault
+from toolwear_ml.records import PARTLY_MEASURED, SUSPECT_READING, Fault, Reading
 
 _WEAR_WORD = r"(flute|wear|vb[bc]?|edge|tooth|insert|flank)"
 _FLUTE_NAME = re.compile(rf"((tool|max|worst|measured)_?)*{_WEAR_WORD}(_?({_WEAR_WORD}|max|mm|um|\d++)|_[a-z])*")
@@ -22,21 +24,52 @@ def is_flute_name(name: str) -> bool:
 
 
 def read_wear(path: Path, unit: str | None, limit_um: float) -> tuple[dict[int, float], list[Fault]]:
-    """The worst flute's wear in µm by cut. A unit that a column states goes before `unit`."""
+    """Return the worst flute's wear in µm by cut, with a `Reading` for each row that does not give it.
+
+    A unit that a column states goes before `unit`.
+    """
     table = read_table(path, CUT_KEYS)
     refuse_long_rows(table)
     cut_column, flutes, faults = _find_columns(table)
-    wear = np.column_stack([_in_microns(table, column, unit) for column in flutes])
-    _refuse_implausible(table, flutes, wear, unit, limit_um)
-    measured = {}
-    for cut, row in rows_by_key(table, cut_numbers(table, cut_column), wear, "cut number").items():
-        if np.isnan(wear[row]).any():
-            blank = listed(table.label(flutes[at]) for at in np.flatnonzero(np.isnan(wear[row])))
-            message = f"{table.at(row)}: no value for {blank}, so the worst flute's wear is unknown."
-            faults.append(Fault("partly_measured", message, cut=cut))
+    columns = [_in_microns(table, column, unit) for column in flutes]
+    wear, unreadable = (np.column_stack(parts) for parts in zip(*columns, strict=True))
+    _refuse_wrong_unit(table, flutes, wear, unit, limit_um)
+    cuts, wrong_cuts = readable_cut_numbers(table, cut_column)
+    worst = [None if np.isnan(value) else value for value in np.fmax.reduce(wear, axis=1).tolist()]
+    rows: dict[int, int] = {}
+    measured: dict[int, float] = {}
+    for row in np.flatnonzero((~np.isnan(wear) | unreadable).any(axis=1)).tolist():
+        if (cut := cuts[row]) is None:
+            message = wrong_cuts.get(row, f"{table.at(row)} has values but no cut number. Fill it in.")
+            faults.append(Reading(SUSPECT_READING, message, wear_um=worst[row]))
+        elif (first := rows.setdefault(cut, row)) != row:
+            if not np.array_equal(wear[row], wear[first], equal_nan=True) or unreadable[row].any():
+                measured.pop(cut, None)
+                message = (
+                    f"{table.at(row)} repeats the cut number of {table.line_word} {table.lines[first]} with other "
+                    "values. Keep the right row and remove the other."
+                )
+                most = max(filter(None, (worst[row], worst[first])), default=None)
+                faults.append(Reading(SUSPECT_READING, message, cut=cut, wear_um=most))
+        elif np.isnan(wear[row]).any():
+            faults += _incomplete(table, row, cut, worst[row], compress(flutes, np.isnan(wear[row])))
         else:
             measured[cut] = float(wear[row].max())
     return measured, [*table.faults, *faults]
+
+
+def _incomplete(table: Table, row: int, cut: int, worst_um: float | None, flutes: Iterable[int]) -> Iterator[Reading]:
+    """Name each of these flutes' cells that holds no wear. The row's other flutes give a lower bound."""
+    cells = {column: table.cells.item(row, column) for column in flutes}
+    for column in (column for column, cell in cells.items() if not is_missing(cell)):
+        negative = f"{table.at(row)}: wear is negative. Leave an unmeasured cut's cell empty."
+        is_negative = is_number(cells[column]) and cells[column].startswith(("-", "−"))
+        yield Reading(SUSPECT_READING, negative if is_negative else table.not_a_number(row, column), cut=cut)
+    if worst_um is not None:
+        message = f"{table.at(row)}: no value for {listed(map(table.label, cells))}, so the worst flute's wear is"
+        yield Reading(
+            PARTLY_MEASURED, f"{message} known only to be at least {worst_um:.4g} µm.", None, cut, None, worst_um
+        )
 
 
 def _find_columns(table: Table) -> tuple[int, list[int], list[Fault]]:
@@ -73,26 +106,27 @@ def _unit_of(table: Table, column: int, unit: str | None) -> str:
     )
 
 
-def _in_microns(table: Table, column: int, unit: str | None) -> NDArray[np.float64]:
-    values = table.strict_numbers(column)
+def _in_microns(table: Table, column: int, unit: str | None) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
+    """Return the column's wear, NaN where it has none, and which of its cells hold something else."""
+    values, unreadable = table.numbers(column)
+    unreadable = unreadable | np.isinf(values) | (values < 0)
+    values = np.where(unreadable, np.nan, values)
     if np.isnan(values).all():
-        return values
+        return values, unreadable
     # Rounding makes 0.22 mm equal to a limit of 0.22 mm, whichever way each was converted.
-    return np.round(np.clip(values, -1e9, 1e9) * MICRONS_PER[_unit_of(table, column, unit)], 6)
+    return np.round(np.minimum(values, 1e9) * MICRONS_PER[_unit_of(table, column, unit)], 6), unreadable
 
 
-def _refuse_implausible(
+def _refuse_wrong_unit(
     table: Table, flutes: list[int], wear: NDArray[np.float64], unit: str | None, limit_um: float
 ) -> None:
-    if (negative := (wear < 0).any(axis=1)).any():
-        where = table.at(int(negative.argmax()))
-        raise InputError(f"{where}: wear is negative. Leave an unmeasured cut's cell empty.")
+    """One absurd value among sound ones is left for screening, which costs only its row."""
     if not (wear > 0).any():
         return
     row, flute = divmod(int(np.nanargmax(wear)), len(flutes))
     largest, unit = wear[row, flute], _unit_of(table, flutes[flute], unit)
     too_small = unit == "um" and largest < min(limit_um / 100, 3)
-    if too_small or largest > 20 * limit_um:
+    if too_small or np.quantile(wear[wear > 0], 0.5, method="lower") > 20 * limit_um:
         raise InputError(
             f"{table.at(row)}: the largest wear, {largest / MICRONS_PER[unit]:g} {unit}, is far "
             f"{'below' if too_small else 'above'} the limit of {limit_um / MICRONS_PER[unit]:g} {unit}. "

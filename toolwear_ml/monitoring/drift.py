@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from toolwear_ml.monitoring.inputs import conditions, statistic
+from toolwear_ml.monitoring.inputs import like_conditions, statistic
 from toolwear_ml.records import CutTable, Fault
 
 Array = NDArray[np.float64]
@@ -17,7 +17,6 @@ _JUMP_IN_SPREADS = 0.75
 _JUMP_SHARE_OF_OFFSET = 0.6
 _RECOVERED_SHARE_OF_PEAK = 0.25
 _LEAST_SPREAD_OF_LEVEL = 0.25
-_SAME_CONDITION_RATIO = 1.1
 
 
 def drift_faults(table: CutTable) -> list[Fault]:
@@ -27,7 +26,7 @@ def drift_faults(table: CutTable) -> list[Fault]:
     channels = table.rig.channels
     level, spread = _levels_and_spreads(table)
     rows, columns = np.nonzero(~np.isnan(level))
-    lanes = _histories(table)[rows] * len(channels) + columns
+    lanes = like_conditions(table)[rows] * len(channels) + columns
     offsets, jumps = _follow(lanes, level[rows, columns], spread[rows, columns])
     found = offsets != 0
     return [
@@ -42,16 +41,6 @@ def _levels_and_spreads(table: CutTable) -> tuple[Array, Array]:
     """An edge device may log no std: then its rms gives the spread, if that is logged."""
     level, spread, rms = (statistic(table, table.rig.channels, name) for name in ("mean", "std", "rms"))
     return level, np.where(np.isnan(spread), np.sqrt(np.maximum(rms**2 - level**2, 0)), spread)
-
-
-def _histories(table: CutTable) -> NDArray[np.intp]:
-    """Numbers each cutter's cuts under like conditions: a deeper cut moves the levels for a good reason."""
-    keys = [table.summaries.index.get_level_values("cutter").to_numpy()]
-    for _, values in conditions(table).items():
-        if pd.api.types.is_numeric_dtype(values):
-            values = (np.log(values.abs().where(values != 0)) / np.log(_SAME_CONDITION_RATIO)).round()
-        keys.append(values.to_numpy())
-    return table.summaries.groupby(keys, dropna=False, sort=False).ngroup().to_numpy()
 
 
 def _follow(lanes: NDArray[np.intp], levels: Array, spreads: Array) -> tuple[Array, NDArray[np.bool_]]:

@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict
 
 from toolwear_ml.monitoring.inputs import conditions
 from toolwear_ml.monitoring.likeness import Likeness
+from toolwear_ml.monitoring.steps import step_limits
 from toolwear_ml.records import CutTable, Fault
 
 _MARGIN_OF_VALUE = 0.15
@@ -17,13 +18,17 @@ _REMEDY = "Trust the estimate less, and measure this cutter's wear so that the n
 
 
 class Envelope(BaseModel):
-    """`ranges` holds the numeric cutting conditions, and `choices` those that are text."""
+    """`ranges` holds the numeric cutting conditions, and `choices` those that are text.
+
+    `steps` is the change of log size from one cut to the next that each channel seldom exceeds.
+    """
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     signals: Likeness
     ranges: dict[str, tuple[float, float]]
     choices: dict[str, list[str]]
+    steps: dict[str, float] = {}
 
     @classmethod
     def fit(cls, table: CutTable) -> Self:
@@ -37,6 +42,7 @@ class Envelope(BaseModel):
                 str(name): sorted(set(map(str, values.dropna())))
                 for name, values in known.drop(columns=numbers.columns).items()
             },
+            steps=step_limits(table),
         )
 
     def faults(self, table: CutTable) -> list[Fault]:

@@ -8,6 +8,10 @@ from numpy.typing import NDArray
 
 from toolwear_ml.records import CutTable
 
+SIZES = ("std", "range", "rms", "mean_abs", "peak", "max", "mean", "min")
+_SAME_CONDITION_RATIO = 1.1
+_LEAST_SIZE = 1e-30
+
 
 def statistic(table: CutTable, channels: Sequence[str], name: str) -> NDArray[np.float64]:
     """`(cuts, channels)`, NaN where the statistic is unknown or was never logged."""
@@ -18,3 +22,31 @@ def statistic(table: CutTable, channels: Sequence[str], name: str) -> NDArray[np
 def conditions(table: CutTable) -> pd.DataFrame:
     """Cutting time is a cutter's age, which is meant to change, so it is no condition here."""
     return table.labels.drop(columns=["wear_um", "minutes"], errors="ignore").reindex(table.summaries.index)
+
+
+def like_conditions(table: CutTable) -> NDArray[np.intp]:
+    """Number each cutter's cuts under like conditions alike: a deeper cut moves the signals for a good reason."""
+    keys = [table.summaries.index.get_level_values("cutter").to_numpy()]
+    for _, values in conditions(table).items():
+        if pd.api.types.is_numeric_dtype(values):
+            values = (np.log(values.abs().where(values != 0)) / np.log(_SAME_CONDITION_RATIO)).round()
+        keys.append(values.to_numpy())
+    return table.summaries.groupby(keys, dropna=False, sort=False).ngroup().to_numpy()
+
+
+def channel_columns(table: CutTable) -> dict[str, list[str]]:
+    """Return each channel's statistics. A column that two names fit belongs to the longer."""
+    columns: dict[str, list[str]] = {channel: [] for channel in table.rig.channels}
+    for column in table.summaries.columns:
+        if owners := [channel for channel in columns if column.startswith(f"{channel}_")]:
+            columns[max(owners, key=len)].append(column)
+    return columns
+
+
+def sizes(table: CutTable) -> NDArray[np.float64]:
+    """Return each signal's log size, `(cuts, channels)`: from the first of `SIZES` that is logged, else from all."""
+    found = []
+    for channel, columns in channel_columns(table).items():
+        known = [column for name in SIZES if (column := f"{channel}_{name}") in columns]
+        found.append(np.log(table.summaries[known[:1] or columns].abs().clip(lower=_LEAST_SIZE)).median(axis=1))
+    return np.column_stack(found).astype(float)

@@ -6,12 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict
 
-from toolwear_ml.monitoring.inputs import statistic
+from toolwear_ml.monitoring.inputs import SIZES, statistic
 from toolwear_ml.records import CutTable, Fault
 
 Array = NDArray[np.float64]
 
-_SIZES = ("std", "range", "rms", "mean_abs", "peak", "max", "mean", "min")
 _TRAITS = ("size", "relative mean", "skew", "kurtosis")
 _LEAST_TOLERANCE = np.array([np.log(3.5), 1.0, 1.5, 1.5])
 _MOST_TOLERANCE = np.array([np.log(5), np.inf, np.inf, np.inf])
@@ -36,7 +35,7 @@ class Likeness(BaseModel):
         sizes = {
             channel: names[0]
             for channel in table.rig.channels
-            if (names := [name for name in _SIZES if f"{channel}_{name}" in logged])
+            if (names := [name for name in SIZES if f"{channel}_{name}" in logged])
         }
         if not sizes:
             return cls(sizes={}, examples=[], tolerances=[])
@@ -50,14 +49,20 @@ class Likeness(BaseModel):
             tolerances=_tolerances(traits, examples, cutters[:, None] == cutters[chosen]).tolist(),
         )
 
-    def faults(self, table: CutTable) -> list[Fault]:
-        if not self.sizes:
-            return []
+    def compare(self, table: CutTable) -> tuple[Array, Array]:
+        """Return each trait's gap from the most similar example, and that gap in tolerances. NaN is unknown."""
         traits, examples = _traits(table, self.sizes), np.array(self.examples, float)
         gaps = traits - examples[_nearest(traits / self.tolerances, examples / self.tolerances)]
         excess = np.nan_to_num(np.abs(gaps) / self.tolerances)
-        missing = np.isnan(traits[..., 0])
-        rows, columns = np.nonzero(missing | (excess.max(axis=2) > 1))
+        excess[np.isnan(traits[..., 0]), 0] = np.nan
+        return gaps, excess
+
+    def faults(self, table: CutTable) -> list[Fault]:
+        if not self.sizes:
+            return []
+        gaps, excess = self.compare(table)
+        missing = np.isnan(excess[..., 0])
+        rows, columns = np.nonzero(missing | (excess > 1).any(axis=2))
         channels, faults = list(self.sizes), []
         for (cutter, cut), row, column in zip(table.summaries.index[rows], rows, columns, strict=True):
             channel = channels[column]

@@ -1,11 +1,14 @@
 """Finds wear tables that cannot be right, before they train a model."""
 
-from collections.abc import Mapping
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from toolwear_ml.promotion.decision import label_versions
+from toolwear_ml.promotion.readings import suspect_readings
+from toolwear_ml.records import QUARANTINED, SUSPECT_READING, CutTable, Reading
 from toolwear_ml.rig import Rig
 
 _LEAST_SHARE_OF_LIMIT = 0.01
@@ -18,6 +21,8 @@ _FEW_MEASUREMENTS = 6
 _AGREEMENT_NEEDED = (0.5, 0.8)
 _REVERSED_AGREEMENT = 0.9
 _FALLS_BEYOND_CHANCE = 8
+_SHARE_OF_SLIPS = 0.2
+_LEAST_LATE_START = 20
 
 
 def suspect_labels(labels: pd.DataFrame, rig: Rig, estimates_um: pd.Series | None = None) -> dict[str, str]:
@@ -38,13 +43,62 @@ def suspect_labels(labels: pd.DataFrame, rig: Rig, estimates_um: pd.Series | Non
     return suspects
 
 
-def unreleased_suspects(
-    labels: pd.DataFrame, rig: Rig, released: Mapping[str, str], estimates_um: pd.Series | None = None
-) -> dict[str, str]:
-    """Less those whose labels are in the very version that `released` vouches for."""
-    suspects = suspect_labels(labels, rig, estimates_um)
-    versions = label_versions(labels) if suspects else {}
-    return {cutter: reason for cutter, reason in suspects.items() if released.get(cutter) != versions[cutter]}
+@dataclass(frozen=True)
+class Screening:
+    """`table` has only the wear that can be trusted, and a `Reading` among its faults for the rest.
+
+    `quarantined` has the tools whose whole wear is left out, and `suspects` those that lose anything, with the cause.
+    """
+
+    table: CutTable
+    quarantined: dict[str, str]
+    suspects: dict[str, str]
+
+
+def screen(table: CutTable, released: Collection[str] = (), estimates_um: pd.Series | None = None) -> Screening:
+    """Leave out suspect readings and suspect tables, except in the versions of labels that are `released`."""
+    measured, limit = table.labels["wear_um"].dropna(), table.rig.wear_limit_um
+    vouched = {name for name, version in label_versions(table.labels).items() if version in released}
+    readings: dict[tuple[str, int], str] = {}
+    explained = []
+    for name, rows in measured.groupby("cutter").indices.items():
+        wear = measured.iloc[rows].droplevel("cutter")
+        found = {} if name in vouched else suspect_readings(wear, limit, table.tools.named(name).offset)
+        readings |= {(name, cut): message for cut, message in found.items()}
+        # A few slips must not cost the whole table, and many must not hide that it is reversed.
+        if len(wear) > 2 and len(found) <= max(_SHARE_OF_SLIPS * len(wear), 2):
+            explained += [(name, cut) for cut in found]
+    whole = _misnumbered(table) | suspect_labels(measured.drop(explained).to_frame(), table.rig, estimates_um)
+    quarantined = {name: reason for name, reason in whole.items() if name not in vouched}
+    readings = {key: message for key, message in readings.items() if key[0] not in quarantined}
+    faults = []
+    for (name, cut), message in readings.items():
+        tool = table.tools.named(name)
+        faults.append(Reading(SUSPECT_READING, message, tool.cutter, cut + tool.offset, wear_um=measured[name, cut]))
+    for name, reason in quarantined.items():
+        tool, wear = table.tools.named(name), measured[name]
+        message = f"The measured wear is ignored. {reason}"
+        faults.append(Reading(QUARANTINED, message, tool.cutter, int(wear.index[0]) + tool.offset))
+    index = table.labels.index
+    trusted = table.with_wear_where(~index.isin(readings) & ~index.get_level_values("cutter").isin(quarantined))
+    suspects = {name: message for (name, _), message in readings.items()} | quarantined
+    return Screening(replace(trusted, faults=(*table.faults, *faults)), quarantined, suspects)
+
+
+def _misnumbered(table: CutTable) -> dict[str, str]:
+    """Measured tools whose first cut is numbered past the whole life of every tool that is numbered from 1."""
+    ages = (
+        table.labels.reset_index()
+        .groupby("cutter")
+        .agg(first=("cut", "min"), last=("cut", "max"), measured=("wear_um", "count"))
+    )
+    longest = ages.loc[(ages["first"] <= 1) & (ages["measured"] > 0), "last"].max()
+    late = ages[(ages["first"] > max(longest, _LEAST_LATE_START)) & (ages["measured"] > 0)]
+    return {
+        str(name): f"The numbering of its cuts starts at {cut}, further than any other tool has lasted. If the tool "
+        f"went in new then, add the row {cutter},{cut - 1},new to changes.csv."
+        for name, (cutter, cut) in zip(late.index, map(table.tools.folder_key, late["first"].items()), strict=True)
+    }
 
 
 def _wrong_unit(wear: pd.Series, limit_um: float) -> str | None:
@@ -84,7 +138,7 @@ def _wrong_order(wear: pd.Series, limit_um: float) -> str | None:
     return (
         f"Its wear does not grow with the cuts ({wear[high]:.4g} µm at cut {high}, but {wear[low]:.4g} µm "
         f"at cut {low}), as if the labels were shuffled. Put each measurement in its own cut's row, and give "
-        "a replaced tool a folder of its own."
+        "a replaced tool a row in changes.csv."
     )
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -17,33 +17,40 @@ from toolwear_ml.rig import Rig
 
 _URGENCY = ("replace", "unscored", "inspect", "keep")
 _RECENT_CUTS = 5
+SILENT = "No cut has arrived for far longer than usual. If the machine is cutting, its feed has stopped."
 
 
 @dataclass(frozen=True)
 class CutterStatus:
-    """`predictions` are the tracker's rows, `measured_um` is by cut, `problem` is why it was not scored."""
+    """`predictions` are the verdict's rows with `measured_um`. `problem` is why they could not be brought up to date.
+
+    It is `silent` once no cut has arrived by `fresh_until`.
+    """
 
     name: str
     predictions: pd.DataFrame
-    measured_um: pd.Series
     faults: list[Fault]
-    last_cut: int
     arrived: datetime
-    running: bool
+    fresh_until: datetime
+    silent: bool = False
+    running: bool = True
     problem: str | None = None
 
-    @property
+    @cached_property
     def latest(self) -> dict[str, Any] | None:
-        """The prediction for the newest cut that has one."""
-        if self.predictions.empty:
-            return None
-        return self.predictions.iloc[self.predictions["cut"].argmax()].to_dict()
+        """The row of the newest cut."""
+        return self.predictions.tail(1).to_dict("records")[0] if len(self.predictions) else None
+
+    @property
+    def why_unscored(self) -> str | None:
+        return self.problem or (SILENT if self.silent else None)
 
     @property
     def verdict(self) -> str:
-        """replace, unscored, inspect or keep. A problem hides an older verdict, unless that was replace."""
+        """replace, unscored, inspect or keep. A problem hides any verdict but replace, and a silence hides keep."""
         verdict = (self.latest or {}).get("verdict", "unscored")
-        return "unscored" if self.problem and verdict != "replace" else verdict
+        is_hidden = (self.problem and verdict != "replace") or (self.silent and verdict == "keep")
+        return "unscored" if is_hidden else verdict
 
 
 def by_urgency(statuses: Iterable[CutterStatus]) -> list[CutterStatus]:
@@ -55,7 +62,12 @@ def by_urgency(statuses: Iterable[CutterStatus]) -> list[CutterStatus]:
 
 
 def fleet_html(
-    statuses: Iterable[CutterStatus], rig: Rig, champion: str, now: datetime, notes: Sequence[str] = ()
+    statuses: Iterable[CutterStatus],
+    rig: Rig | None,
+    champion: str,
+    now: datetime,
+    notes: Sequence[str] = (),
+    failure: str | None = None,
 ) -> str:
     cards = [_card(status, rig) for status in by_urgency(statuses)]
     running = [card for card in cards if card["status"].running]
@@ -67,22 +79,25 @@ def fleet_html(
         champion=champion,
         now=now,
         notes=notes,
+        failure=failure,
+        silence=SILENT,
     )
 
 
-def _card(status: CutterStatus, rig: Rig) -> dict[str, Any]:
-    faults = episodes(status.faults)
+def _card(status: CutterStatus, rig: Rig | None) -> dict[str, Any]:
+    rows, latest = status.predictions, status.latest or {}
+    last_cut, faults = latest.get("cut", 0), episodes(status.faults)
     # A fault of no cut, such as an unreadable wear table, lasts until it is put right.
-    recent = [fault for fault in faults if fault.last is None or fault.last > status.last_cut - _RECENT_CUTS]
-    measured = status.measured_um.dropna().sort_index()
+    recent = [fault for fault in faults if fault.last is None or fault.last > last_cut - _RECENT_CUTS]
+    measured = rows.set_index("cut")["measured_um"].dropna() if "measured_um" in rows else pd.Series(dtype=float)
     return {
         "status": status,
         "verdict": status.verdict,
-        "latest": status.latest,
+        "latest": latest,
         "measured": next(iter(measured.tail(1).items()), None),
-        "recent": recent,
+        "recent": [fault for fault in recent if fault.message not in latest.get("reason", "")],
         "older": faults[len(recent) :],
-        "chart": wear_chart(status.predictions, measured, faults, status.last_cut, rig.wear_limit_um),
+        "chart": rig and wear_chart(rows, measured, faults, last_cut, rig.wear_limit_um),
     }
 
 

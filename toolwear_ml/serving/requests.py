@@ -1,98 +1,99 @@
 """A verdict on one new cut, for a caller that keeps the earlier cuts' summaries itself."""
 
 from collections import Counter
+from collections.abc import Collection
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from pydantic import BaseModel, ConfigDict, Field
 
-from toolwear_ml.data.labels import cut_index
+from toolwear_ml.data.table import with_summaries
 from toolwear_ml.errors import InputError
-from toolwear_ml.records import CleanedCut, CutTable, Fault, Recording
+from toolwear_ml.promotion.decision import label_versions
+from toolwear_ml.records import PARTLY_MEASURED, CleanedCut, CutTable, Fault, Reading, Recording, stacked
 from toolwear_ml.serving.model import WearModel
 from toolwear_ml.signals.cleaning import clean
 from toolwear_ml.signals.windows import spindle_speeds
+from toolwear_ml.tools import Change, Tools, cut_index
 
 
-class _Message(BaseModel):
+class Cut(BaseModel):
+    """`summary` is as a response gave it. Wear is measured after the cut: on every flute, or else on some."""
+
     model_config = ConfigDict(extra="forbid")
-
-
-class EarlierCut(_Message):
-    """`summary` as an earlier response gave it. `wear_um` is an inspection made after that cut."""
 
     cut: int
     summary: dict[str, float | None] | None = None
     conditions: dict[str, Any] | None = None
     wear_um: float | None = None
+    wear_at_least_um: float | None = None
 
 
-class Request(_Message):
+class Request(Cut):
     """The new cut comes as `signals`, a list of samples for each channel, or as its `summary`.
 
     `conditions` also stand for any earlier cut that gives none of its own, except `minutes`.
     """
 
-    cut: int
     cutter: str | None = None
     signals: dict[str, list[float | None]] | None = None
-    summary: dict[str, float | None] | None = None
     sample_rate_hz: float | None = None
     wear_limit_um: float | None = Field(default=None, ge=5, le=10_000)
-    conditions: dict[str, Any] | None = None
-    earlier: list[EarlierCut] | None = None
+    earlier: list[Cut] | None = None
+    changed_after: int | None = None
+    released: bool | None = None
 
 
-def answer(model: WearModel, request: Request) -> dict[str, Any]:
-    cutter, earlier = request.cutter or "cutter", sorted(request.earlier or [], key=lambda each: each.cut)
+def answer(model: WearModel, request: Request, released: Collection[str] = ()) -> dict[str, Any]:
+    """Return the row of the request's cut. `released` are the versions of labels that need no screening."""
     if request.sample_rate_hz is not None:
         model.tracker.require_same_rig(model.rig.model_copy(update={"sample_rate_hz": request.sample_rate_hz}))
-    labels = _labels(model, request, cutter, earlier)
-    faults: tuple[Fault, ...] = ()
     if (request.signals is None) == (request.summary is None):
         raise InputError("Give the new cut either as `signals` or as `summary`.")
-    if request.signals is None:
-        summary = _checked(model, request.cut, request.summary)
-    else:
-        cut = _cleaned(model, request.signals)
-        summary, faults = (
-            model.summarise(cut, spindle_speeds(labels, model.rig)[cutter, request.cut]),
-            cut.faults,
-        )
-    if not np.isfinite(list(summary.values())).any():
-        raise InputError(
-            f"Cut {request.cut} is unusable: {'; '.join(fault.message for fault in faults) or 'it is empty'}."
-        )
-    rows = {each.cut: _checked(model, each.cut, each.summary) for each in earlier if each.summary}
-    rows[request.cut] = summary
-    summaries = pd.DataFrame(list(rows.values()), index=cut_index([(cutter, cut) for cut in rows]), dtype=float)
+    cutter, cuts = request.cutter or "cutter", [*sorted(request.earlier or [], key=lambda each: each.cut), request]
+    labels, faults = _labels(model, cutter, cuts), _lower_bounds(cutter, cuts)
+    summaries = {(cutter, each.cut): _checked(model, each.cut, each.summary) for each in cuts if each.summary}
+    if request.signals is not None:
+        cut, key = _cleaned(model, request.signals), (cutter, request.cut)
+        summaries[key] = model.summarise(cut, spindle_speeds(labels, model.rig)[key])
+        faults += [replace(fault, cutter=cutter, cut=request.cut) for fault in cut.faults]
     rig = model.rig.model_copy(update={"wear_limit_um": request.wear_limit_um or model.rig.wear_limit_um})
-    verdicts, warnings = model.assess(CutTable(rig, labels, summaries), released={})
-    faults += tuple(fault for fault in warnings if fault.cut in (None, request.cut))
-    return verdicts.to_dict("records")[-1] | {
+    tools = Tools(() if request.changed_after is None else (Change(cutter, request.changed_after),))
+    table = with_summaries(CutTable(rig, tools.split(labels), stacked([]), tools), summaries, faults)
+    rows = model.assess(table, label_versions(table.labels).values() if request.released else released).rows
+    summary = summaries.get((cutter, request.cut), {})
+    return rows.tail(1).to_dict("records")[0] | {
         "simulated": model.rig.simulated,
-        "faults": [fault.message for fault in faults],
         "summary": {name: value if np.isfinite(value) else None for name, value in summary.items()},
     }
 
 
-def _labels(model: WearModel, request: Request, cutter: str, earlier: list[EarlierCut]) -> pd.DataFrame:
-    numbers = [*(each.cut for each in earlier), request.cut]
+def _labels(model: WearModel, cutter: str, cuts: list[Cut]) -> pd.DataFrame:
+    numbers, (*earlier, new) = [each.cut for each in cuts], cuts
     if repeated := [cut for cut, count in Counter(numbers).items() if count > 1]:
         raise InputError(f"Cut {repeated[0]} is given twice.")
-    if numbers != sorted(numbers) or not 0 <= numbers[0] <= request.cut < 10**9:
-        raise InputError(f"Cuts are numbered from 0 or 1, and `earlier` holds only those before cut {request.cut}.")
-    for each in earlier:
-        if each.wear_um is not None and not (each.wear_um == 0 or 1 <= each.wear_um <= 100 * model.rig.wear_limit_um):
-            raise InputError(f"`wear_um` of cut {each.cut} is {each.wear_um:g}. Give the worst flute's wear in µm.")
-    now = request.conditions or {}
-    lasting = {name: value for name, value in now.items() if name != "minutes"}
-    rows = [*(lasting | (each.conditions or {}) for each in earlier), now]
+    if numbers != sorted(numbers) or not 0 <= numbers[0] <= new.cut < 2**53:
+        raise InputError(f"Cuts are numbered from 0 or 1, and `earlier` holds only those before cut {new.cut}.")
+    for each in cuts:
+        for name, wear in (("wear_um", each.wear_um), ("wear_at_least_um", each.wear_at_least_um)):
+            if wear and not 1 <= wear <= 100 * model.rig.wear_limit_um:
+                raise InputError(f"`{name}` of cut {each.cut} is {wear:g}. Give the worst flute's wear in µm.")
+    lasting = {name: value for name, value in (new.conditions or {}).items() if name != "minutes"}
+    rows = [*(lasting | (each.conditions or {}) for each in earlier), new.conditions or {}]
     if not all(isinstance(value, str | int | float | None) for row in rows for value in row.values()):
         raise InputError("Each cutting condition is one number or one text.")
-    wear = np.array([*(each.wear_um for each in earlier), None], dtype=float)
-    return pd.DataFrame(rows, index=cut_index([(cutter, cut) for cut in numbers])).assign(wear_um=wear)
+    wear_um = np.array([each.wear_um for each in cuts], dtype=float)
+    return pd.DataFrame(rows, index=cut_index((cutter, cut) for cut in numbers)).assign(wear_um=wear_um)
+
+
+def _lower_bounds(cutter: str, cuts: list[Cut]) -> list[Fault]:
+    return [
+        Reading(PARTLY_MEASURED, f"The wear at cut {each.cut} is at least {wear:g} µm.", cutter, each.cut, wear_um=wear)
+        for each in cuts
+        if (wear := each.wear_at_least_um) and each.wear_um is None
+    ]
 
 
 def _cleaned(model: WearModel, signals: dict[str, list[float | None]]) -> CleanedCut:
@@ -104,8 +105,7 @@ def _cleaned(model: WearModel, signals: dict[str, list[float | None]]) -> Cleane
     return clean(Recording(model.rig.channels, values))
 
 
-def _checked(model: WearModel, cut: int, summary: dict[str, float | None] | None) -> dict[str, float]:
-    given = summary or {}
+def _checked(model: WearModel, cut: int, given: dict[str, float | None]) -> dict[str, float]:
     if absent := [name for name in model.rig.channels if not any(key.startswith(f"{name}_") for key in given)]:
         raise InputError(
             f"The summary of cut {cut} has nothing on {', '.join(absent)}. Send it as the response gave it."

@@ -1,0 +1,228 @@
+"""The fleet page and the webhook, on PHM 2010's statistics."""
+
+import json
+import os
+import re
+import shutil
+import time
+from dataclasses import replace
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.assets.servers import free_ports, served, ui, wait_for
+from tests.assets.test_sensors import Daemon
+from tests.verdict.cases import CASES
+from toolwear_assets import alerts, sensors
+from toolwear_assets.home import Home
+
+SOUND, WORN = CASES["sound"], CASES["measured-worn"]
+DAY = 24 * 3600
+
+
+@pytest.fixture(scope="module")
+def phm(real_data):
+    return real_data / "phm2010-summary"
+
+
+@pytest.fixture(scope="module")
+def trained_on_phm(phm, new_shop):
+    shop = new_shop(tracker_alone=True, cutters=[])
+    for name in ("c1", "c4"):
+        shutil.copytree(phm / name, shop.data / name, copy_function=shutil.copyfile)
+    shutil.copyfile(phm / "toolwear.toml", shop.data / "toolwear.toml")
+    shop.run()
+    return shop
+
+
+@pytest.fixture
+def shop(trained_on_phm, tmp_path, webhook, monkeypatch):
+    """A copy, whose `score` ticks the sensor and returns each running cutter's verdict on the page."""
+    shutil.copytree(trained_on_phm.data.parent, tmp_path, dirs_exist_ok=True)
+    shop = replace(trained_on_phm, data=tmp_path / "data", home=Home.at(tmp_path / "home"))
+    monkeypatch.setenv(alerts.URL_VARIABLE, webhook.url)
+    shop.daemon = Daemon(shop)
+
+    def score():
+        shop.daemon.run(sensors.fleet_changed)
+        shop.page = shop.home.report("fleet").read_text()
+        return dict(re.findall(r'data-cutter="([^"]+)" data-verdict="(\w+)"', shop.page.partition("</main>")[0]))
+
+    shop.score = score
+    assert score() == {}
+    return shop
+
+
+def test_every_case_has_one_safe_answer_from_the_daemon_the_command_and_the_served_model(
+    phm, shop, webhook, page, tmp_path
+):
+    from mlflow.artifacts import download_artifacts
+
+    ports, webhook.status = free_ports(3), 301
+    with ui(shop, ports, webhook.url, retrain_after_seconds=3600):
+        for name, case in CASES.items():
+            case.write(phm, shop.data, name)
+        rows = {name: json.loads(shop.command("predict", shop.data / name, "--json").stdout)[-1] for name in CASES}
+
+        def cards():
+            page.goto(f"http://127.0.0.1:{ports[1]}/fleet.html")
+            said = "[card.dataset.verdict, card.querySelector('.reason')?.innerText]"
+            script = f"cards => cards.map(card => [card.dataset.cutter, {said}])"
+            return dict(page.locator("main [data-cutter]").evaluate_all(script))
+
+        wait_for(lambda: cards() == {name: [row["verdict"], row["reason"]] for name, row in rows.items()}, every=2)
+        assert webhook.tries and not webhook.messages
+        webhook.status = 204
+        due = {("replace", name) for name, row in rows.items() if row["verdict"] == "replace"}
+        due |= {("alarm", name) for name in ("chipped-2", "chipped-3", "snapped", "deaf", "quieter")}
+        wait_for(lambda: due <= set(webhook.events()))
+
+        shop.data.rename(tmp_path / "unmounted")
+        wait_for(lambda: ("scoring_failed", None) in webhook.events())
+        wait_for(lambda: "keep" not in {verdict for verdict, _ in cards().values()})
+        expect(page.get_by_role("alert")).to_contain_text("does not exist")
+        expect(page.locator("[data-cutter=measured-worn]")).to_have_attribute("data-verdict", "replace")
+    assert len(set(webhook.events())) == len(webhook.messages)
+
+    uri = shop.registry.client.get_model_version_download_uri("toolwear", "1")
+    with served(download_artifacts(uri, dst_path=str(tmp_path / "exported"))) as post:
+        for name, case in CASES.items():
+            case.check(rows[name])
+            if request := case.request(phm):
+                (answer,) = post({"inputs": [request]}).json()["predictions"]
+                assert (answer["verdict"], answer["wear_um"]) == (
+                    rows[name]["verdict"],
+                    pytest.approx(rows[name]["wear_um"]),
+                )
+
+
+def test_a_measured_tool_runs_through_a_retraining_until_its_change_is_recorded(phm, shop, webhook):
+    WORN.write(phm, shop.data, "T")
+    assert shop.score() == {"T": "replace"}
+
+    shop.run(promotion_margin=100)
+    assert "T" in shop.registry.champion().package.provenance["label_versions"]
+    assert shop.score() == {"T": "replace"}
+
+    (shop.data / "changes.csv").write_text("cutter,cut,reason\nT,150,worn\n")
+    assert shop.score() == {}
+
+    new_tool = SOUND.rows(phm).rename(lambda cut: cut + 150)
+    new_tool.to_csv(shop.data / "T" / "summary.csv", mode="a", header=False)
+    assert shop.score() == {"T": "keep"}
+
+    with (shop.data / "T" / "wear.csv").open("a") as wear:
+        wear.write("300,190,190,190\n")
+    assert shop.score() == {"T": "replace"}
+    assert [(each["event"], each["cut"]) for each in webhook.messages] == [("replace", 150), ("replace", 300)]
+
+    shop.run(promotion_margin=100)
+    assert {"T", "T from cut 151"} <= shop.registry.champion().package.provenance["label_versions"].keys()
+
+
+def test_no_cutter_depends_on_anothers_clock_and_a_stopped_feed_is_no_keep(phm, shop, webhook, page):
+    for name, case, days in (("ahead", SOUND, 30), ("live", SOUND, 0), ("stopped", SOUND, -5), ("worn", WORN, -40)):
+        case.write(phm, shop.data, name)
+        os.utime(shop.data / name / "summary.csv", (time.time() + days * DAY,) * 2)
+
+    assert shop.score() == {"ahead": "keep", "live": "keep", "stopped": "unscored", "worn": "replace"}
+    assert webhook.events() == [("replace", "worn")]
+    assert not shop.check("fleet_status", "every_cutter_is_scored").passed
+
+    page.clock.install()
+    page.set_content(shop.page.replace('http-equiv="refresh"', ""))
+    page.clock.fast_forward(4 * DAY * 1000)
+    expect(page.locator("[data-cutter=live]")).to_contain_text("its feed has stopped")
+    expect(page.locator("[data-count=keep] b")).to_have_text("0")
+
+
+def test_the_sensor_notices_a_feed_that_stops_while_nothing_else_changes(phm, shop):
+    SOUND.write(phm, shop.data, "T")
+    stops = time.time() + 4
+    os.utime(shop.data / "T" / "summary.csv", (stops - 3 * DAY,) * 2)
+    shop.score()
+
+    time.sleep(max(stops - time.time(), 0))
+
+    assert shop.score() == {"T": "unscored"}
+    assert shop.daemon.tick(sensors.fleet_changed) == []
+
+
+def test_a_fault_costs_only_its_own_cutter_which_keeps_its_card_and_its_replace(phm, shop, webhook):
+    worn = ("cell", "twice", "conditions", "table", "gone")
+    for name in (*worn, "sound", "other"):
+        (WORN if name in worn else SOUND).write(phm, shop.data, name)
+    before = shop.score()
+
+    summary = (shop.data / "cell" / "summary.csv").read_text()
+    (shop.data / "cell" / "summary.csv").write_text(summary[: summary.rindex(",")] + ",#DIV/0!\n")
+    shutil.copyfile(shop.data / "cell" / "summary.csv", shop.data / "twice" / "old summary.csv")
+    (shop.data / "conditions.csv").write_text("cutter,depth\nconditions,1\nconditions,2\nother,1\nother,2\nsound,1\n")
+    (shop.data / "table" / "wear.csv").write_text("flute_1\n180\n")
+    shutil.rmtree(shop.data / "gone")
+    (shop.data / "empty").mkdir()
+    (shop.data / "empty" / "summary.csv").write_text(summary.splitlines()[0])
+
+    assert shop.score() == before | {"other": "unscored", "empty": "unscored"}
+    causes = (
+        "#DIV/0!",
+        "both named as the summary",
+        "repeats the cutter",
+        "needs a `cut`",
+        "no longer in",
+        "no rows yet",
+    )
+    assert [cause for cause in causes if cause not in shop.page] == []
+    assert sorted(webhook.events()) == [("replace", name) for name in sorted(worn)]
+
+
+def test_a_tool_is_announced_once_and_a_later_one_in_its_folder_anew(phm, shop, webhook):
+    (shop.data / "T").mkdir()
+    c3, c6 = ((phm / name / "summary.csv").read_text().splitlines(keepends=True) for name in ("c3", "c6"))
+
+    for lines in (c3, c3[:-1], c3, c6):
+        (shop.data / "T" / "summary.csv").write_text("".join(lines))
+        shop.score()
+
+    assert [(each["event"], each["cut"]) for each in webhook.messages] == [("replace", 315)] * 2
+
+
+@pytest.mark.parametrize("status", [500, 301, None])
+def test_only_a_2xx_is_delivery_and_the_rest_is_tried_again_with_no_new_data(phm, shop, webhook, monkeypatch, status):
+    monkeypatch.setattr(alerts, "_SECONDS_TO_ANSWER", 0.3)
+    WORN.write(phm, shop.data, "T")
+    webhook.status = status
+    assert shop.score() == {"T": "replace"}
+    shop.daemon.tick(sensors.alerts_waiting)
+    assert (webhook.tries, webhook.messages) == (2, [])
+
+    webhook.status = 200
+    for _ in range(2):
+        shop.daemon.tick(sensors.alerts_waiting)
+
+    assert webhook.events() == [("replace", "T")]
+
+
+def test_an_alert_goes_out_even_if_the_page_cannot(phm, shop, webhook):
+    WORN.write(phm, shop.data, "T")
+    shop.home.report("fleet").unlink()
+    shop.home.report("fleet").mkdir()
+
+    with pytest.raises(OSError, match="directory"):
+        shop.score()
+
+    assert webhook.events() == [("replace", "T")]
+
+
+def test_a_scoring_that_fails_as_a_whole_says_why_on_the_page_and_to_the_webhook(phm, shop, webhook):
+    SOUND.write(phm, shop.data, "T")
+    shop.score()
+    settings = (shop.data / "toolwear.toml").read_text()
+
+    (shop.data / "toolwear.toml").write_text("wear_limit = = 165")
+    assert shop.score() == {"T": "unscored"}
+    assert "toolwear.toml" in shop.page and "toolwear.toml" in webhook.messages[0]["text"]
+
+    (shop.data / "toolwear.toml").write_text(settings)
+    assert shop.score() == {"T": "keep"}
+    assert webhook.events() == [("scoring_failed", None)]

@@ -1,0 +1,96 @@
+"""The tools that have used one cutter's folder in turn, as `changes.csv` divides them."""
+
+from bisect import bisect_left
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+CutKey = tuple[str, int]
+
+
+@dataclass(frozen=True, order=True)
+class Change:
+    """The tool in the folder `cutter` came out after `cut`."""
+
+    cutter: str
+    cut: int
+    reason: str = ""
+
+
+@dataclass(frozen=True)
+class Tool:
+    """It made the cuts of the folder `cutter` that follow cut `after`, up to its `removal`."""
+
+    cutter: str
+    after: int | None = None
+    removal: Change | None = None
+
+    @property
+    def name(self) -> str:
+        """A folder's first tool keeps the folder's name, so that no later change renames a tool."""
+        return self.cutter if self.after is None else f"{self.cutter} from cut {self.after + 1}"
+
+    @property
+    def offset(self) -> int:
+        """The folder's cut number less the tool's age in cuts."""
+        return self.after or 0
+
+
+@dataclass(frozen=True)
+class Tools:
+    """Every recorded change, and the way between a folder's cut numbers and its tools' ages."""
+
+    changes: tuple[Change, ...] = ()
+
+    def named(self, name: str) -> Tool:
+        return self._by_name.get(name, Tool(name))
+
+    def at(self, cutter: str, cut: int) -> Tool:
+        """Return the tool that made this cut of the folder."""
+        tools = self._by_folder.get(cutter) or [Tool(cutter)]
+        return tools[bisect_left(tools, cut, lo=1, key=lambda tool: tool.offset) - 1]
+
+    def key(self, cutter: str, cut: int) -> CutKey:
+        """Return the name of the tool that made this cut of the folder, and its age in cuts."""
+        tool = self.at(cutter, cut)
+        return tool.name, cut - tool.offset
+
+    def folder_key(self, key: CutKey) -> CutKey:
+        """Return the folder and the folder's cut number for a tool's name and age."""
+        tool = self.named(key[0])
+        return tool.cutter, key[1] + tool.offset
+
+    def split(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """Turn rows by folder and cut into rows by tool and age. Cutting time that runs on starts again too."""
+        if not rows.index.unique("cutter").isin(self._by_folder).any():
+            return rows
+        by_tool = rows.set_axis(cut_index(self.key(*key) for key in rows.index))
+        if "minutes" in rows:
+            by_tool = by_tool.assign(minutes=by_tool["minutes"] - self._minutes_before(by_tool["minutes"]))
+        return by_tool.sort_index()
+
+    def _minutes_before(self, minutes: pd.Series) -> np.ndarray:
+        spans = minutes.dropna().groupby("cutter", sort=False).agg(["first", "last"])
+        earlier = spans["last"].groupby([self.named(name).cutter for name in spans.index]).shift()
+        return earlier.where(spans["first"] > earlier).reindex(minutes.index, level="cutter").fillna(0).to_numpy()
+
+    @cached_property
+    def _by_folder(self) -> dict[str, list[Tool]]:
+        tools: dict[str, list[Tool]] = {}
+        for change in sorted(self.changes):
+            own = tools.setdefault(change.cutter, [Tool(change.cutter)])
+            own[-1:] = Tool(change.cutter, own[-1].after, change), Tool(change.cutter, change.cut)
+        return tools
+
+    @cached_property
+    def _by_name(self) -> dict[str, Tool]:
+        return {tool.name: tool for own in self._by_folder.values() for tool in own}
+
+
+def cut_index(keys: Iterable[CutKey]) -> pd.MultiIndex:
+    keys = list(keys)
+    cutters = pd.Index([cutter for cutter, _ in keys], dtype=object)
+    return pd.MultiIndex.from_arrays([cutters, np.array([cut for _, cut in keys], int)], names=["cutter", "cut"])
