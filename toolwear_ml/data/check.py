@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from toolwear_ml.data.container import file_behind
 from toolwear_ml.data.cuts import as_recording
-from toolwear_ml.data.folder import CutterGivenAsData, DataFolder, mill_holding, open_cutter, open_folder
+from toolwear_ml.data.folder import CutterGivenAsData, DataFolder, mill_holding, open_cutter, open_folder, rigs_in
 from toolwear_ml.data.labels import read_tables
 from toolwear_ml.data.mill import is_matlab, read_cases
 from toolwear_ml.data.signal_file import read_signal_file
@@ -29,8 +29,10 @@ Report = dict[str, Any]
 
 
 def check_path(path: str | Path) -> Report:
-    """A report that `json.dumps` takes as it is, on a cut file, a data folder or one cutter's folder."""
+    """Return a report, ready for `json.dumps`, on a cut file, a cutter's folder, a data folder or a plant folder."""
     path = Path(path).expanduser()
+    if rigs := rigs_in(path):
+        return {"path": str(path.absolute()), "rigs": {name: _check_rig(folder) for name, folder in rigs.items()}}
     if mill_holding(path):
         return _check_folder(open_cutter(path))
     if not file_behind(path).exists():
@@ -43,6 +45,13 @@ def check_path(path: str | Path) -> Report:
         with suppress(InputError):
             return _check_folder(open_cutter(path))
         raise refusal
+
+
+def _check_rig(path: Path) -> Report:
+    try:
+        return _check_folder(open_folder(path))
+    except InputError as error:
+        return {"path": str(path), "error": str(error)}
 
 
 def _check_file(path: Path) -> Report:

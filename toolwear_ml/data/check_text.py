@@ -10,6 +10,11 @@ _SHOWN_OF_A_KIND = 5
 
 
 def describe(report: Report) -> str:
+    """Return the text of a report from `check_path`."""
+    if "rigs" in report:
+        return "\n\n".join(f"{'Rig:':13}{name}\n{describe(rig)}" for name, rig in report["rigs"].items())
+    if "error" in report:
+        return f"It does not open. {report['error']}"
     lines = _describe_folder(report) if "cutters" in report else _describe_file(report)
     return "\n".join([*lines, "", *_describe_faults(report["faults"])])
 

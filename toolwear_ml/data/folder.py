@@ -8,7 +8,16 @@ from typing import Self
 
 from toolwear_ml.data.changes import read_changes
 from toolwear_ml.data.folder_rig import rig_and_wear_unit
-from toolwear_ml.data.listing import Cutter, Listing, holds_cuts, list_folder, list_mill, mill_in, setting_aside
+from toolwear_ml.data.listing import (
+    Cutter,
+    Listing,
+    holds_cuts,
+    list_folder,
+    list_mill,
+    mill_in,
+    rig_folders,
+    setting_aside,
+)
 from toolwear_ml.data.mill import is_matlab
 from toolwear_ml.data.settings_file import FolderSettings, read_settings
 from toolwear_ml.data.spelling import listed
@@ -62,6 +71,11 @@ def open_folder(path: str | Path, ready: Callable[[Path], bool] | None = None) -
     if _is_matlab_file(root):
         return _open_mill(root, root, ready)
     _require_folder(root, "a data folder, with a folder of cuts for each cutter")
+    if rigs := rigs_in(root):
+        raise InputError(
+            f"{root} is a plant folder, with the rigs {listed(rigs)}. "
+            f"Give one rig's folder, such as {next(iter(rigs.values()))}."
+        )
     listing = list_folder(root, lenient=bool(ready))
     if not listing.cutters and (mill := mill_in(root)):
         return _open_mill(root, mill, ready)
@@ -102,6 +116,17 @@ def open_cutter(path: str | Path, fallback: Rig | None = None) -> DataFolder:
     if not listing.cutters:
         raise _no_cuts(folder, listing, "Give one cutter's folder, with a file for each cut, like cut_1.csv.")
     return _open(folder.parent, listing, None if listing.settings_file else fallback, whole=False)
+
+
+def rigs_in(path: str | Path) -> dict[str, Path]:
+    """Return each rig's data folder by name, sorted, or nothing if the path is not a plant folder.
+
+    A plant folder has no toolwear.toml. A rig's folder has one, or is a published layout. No file is opened.
+    """
+    try:
+        return {folder.name: folder for folder in rig_folders(_absolute(path))}
+    except (InputError, RuntimeError, ValueError):  # It cannot be listed, or is no path at all.
+        return {}
 
 
 def mill_holding(case: Path) -> Path | None:

@@ -132,6 +132,35 @@ def list_mill(file: Path, only: str | None = None) -> Listing:
     return Listing(cutters, settings if settings.exists() else None, file, [], [])
 
 
+def rig_folders(root: Path) -> list[Path]:
+    """Return the data folders in a folder that is none itself."""
+    files, folders = _entries(root)
+    if _has_settings(files) or _is_published(root):
+        return []
+    return list(filter(_is_rig, folders))
+
+
+def _is_rig(folder: Path) -> bool:
+    try:
+        files, folders = _entries(folder)
+        is_cutter = not folders and any(map(holds_cuts, files))
+        return (_has_settings(files) and not is_cutter) or _is_published(folder)
+    except InputError:
+        return False
+
+
+def _has_settings(files: list[Path]) -> bool:
+    return any(file.name.lower() == "toolwear.toml" for file in files)
+
+
+def _is_published(folder: Path) -> bool:
+    files, folders = _entries(folder)
+    flat = {found[1] for file in files if (found := PHM_CUT.fullmatch(file.name))}
+    cutters = [each for each in folders if re.fullmatch(r"c\d+", each.name) and each.name != folder.name]
+    nested = (file for each in cutters for file in _cutter_files(each, []))
+    return bool(mill_in(folder)) or len(flat) > 1 or any(PHM_CUT.fullmatch(file.name) for file in nested)
+
+
 def holds_cuts(path: Path) -> bool:
     stem, suffix = _split(path.name)
     return suffix in _CUT_SUFFIXES and (_is_summary(stem) or _CUT_NUMBER.search(stem) is not None)
