@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from toolwear_ml.data import delimited, limits
 from toolwear_ml.data.cuts import read_cut
+from toolwear_ml.data.formats import delimited, limits
 from toolwear_ml.errors import InputError
 
 pytestmark = pytest.mark.filterwarnings("error")

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from toolwear_ml.data.folder import open_folder
 from toolwear_ml.data.labels import read_labels, read_tables, read_tables_leniently
-from toolwear_ml.data.wear import read_wear
+from toolwear_ml.data.tables.wear import read_wear
 from toolwear_ml.errors import InputError
 from toolwear_ml.records import stage_of
 

@@ -13,8 +13,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from tests.data import writers
-from toolwear_ml.data import limits
 from toolwear_ml.data.cuts import read_cut
+from toolwear_ml.data.formats import limits
 from toolwear_ml.errors import InputError
 
 READ_UNDER_A_CAP = """
@@ -22,7 +22,7 @@ import json, resource, sys
 from pathlib import Path
 resource.setrlimit(resource.RLIMIT_DATA, (2**29, 2**29))
 from toolwear_ml.data.cuts import read_cut
-from toolwear_ml.data.wear import read_wear
+from toolwear_ml.data.tables.wear import read_wear
 from toolwear_ml.errors import InputError
 for path in map(Path, sys.argv[1:]):
     try:

@@ -11,10 +11,9 @@ from numpy.typing import NDArray
 
 from toolwear_ml.data.container import file_behind
 from toolwear_ml.data.cuts import as_recording
-from toolwear_ml.data.folder import CutterGivenAsData, DataFolder, mill_holding, open_cutter, open_folder, rigs_in
+from toolwear_ml.data.folder import CutterGivenAsData, DataFolder, open_cutter, open_folder, rigs_in
 from toolwear_ml.data.labels import read_tables
-from toolwear_ml.data.mill import is_matlab, read_cases
-from toolwear_ml.data.signal_file import read_signal_file
+from toolwear_ml.data.layouts import LAYOUTS, is_download, is_packed_cutter, read_signals
 from toolwear_ml.data.table import map_cuts
 from toolwear_ml.errors import InputError
 from toolwear_ml.promotion.screening import screen
@@ -33,11 +32,11 @@ def check_path(path: str | Path) -> Report:
     path = Path(path).expanduser()
     if rigs := rigs_in(path):
         return {"path": str(path.absolute()), "rigs": {name: _check_rig(folder) for name, folder in rigs.items()}}
-    if mill_holding(path):
+    if is_packed_cutter(path):
         return _check_folder(open_cutter(path))
     if not file_behind(path).exists():
         raise InputError(f"{path} does not exist. Give the path of a cut file or a data folder.")
-    if not path.is_dir() and not (is_matlab(path) and read_cases(path)):
+    if not path.is_dir() and not is_download(path):
         return _check_file(path)
     try:
         return _check_folder(open_folder(path))
@@ -55,7 +54,7 @@ def _check_rig(path: Path) -> Report:
 
 
 def _check_file(path: Path) -> Report:
-    file = read_signal_file(path)
+    file = read_signals(path)
     recording, rate = as_recording(file), file.sample_rate_hz
     if rig := _rig_around(path):
         try:
@@ -73,8 +72,9 @@ def _check_file(path: Path) -> Report:
 
 
 def _rig_around(path: Path) -> Rig | None:
-    """The rig of the data folder that the file lies in, if any, which names a headerless file's columns."""
-    for opener in (open_cutter, open_folder) if path.name.lower().startswith("c_") else (open_cutter,):
+    """Return the rig of the data folder that the file lies in, if any, which names a headerless file's columns."""
+    may_lie_loose = any(layout.cutter_of(path) for layout in LAYOUTS)
+    for opener in (open_cutter, open_folder) if may_lie_loose else (open_cutter,):
         with suppress(InputError):
             folder = opener(path.absolute().parent)
             if any(path.name == cut.name for each in folder.cutters.values() for cut in each.cuts.values()):
@@ -112,7 +112,7 @@ def _check_folder(folder: DataFolder) -> Report:
 
 
 def _check_recordings(folder: DataFolder, table: CutTable) -> tuple[dict[str, dict[int, bool]], list[Fault]]:
-    """Whether each cutter's each cut is usable, and the faults found on the way."""
+    """Return whether each cut is usable, and the faults found on the way."""
 
     def reduce(_: object, cut: CleanedCut) -> tuple[bool, dict[str, float], tuple[Fault, ...]]:
         summary = summarise(cut) if cut.usable else {}

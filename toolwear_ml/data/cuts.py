@@ -6,7 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from toolwear_ml.data.signal_file import SignalFile, read_signal_file
+from toolwear_ml.data.formats.signal_file import SignalFile
+from toolwear_ml.data.layouts import read_signals
 from toolwear_ml.data.spelling import listed, name_key, split_unit
 from toolwear_ml.errors import InputError
 from toolwear_ml.records import Fault, Recording
@@ -15,16 +16,17 @@ _LARGEST = float(np.finfo(np.float32).max)
 
 
 def read_cut(path: str | Path, channels: Sequence[str] | None = None, sample_rate_hz: float | None = None) -> Recording:
-    """Columns come in the order of `channels`: by name where the file has a header, else by position.
+    """Return a cut in the order of `channels`: by name where the file has a header, else by position.
 
     A file that states a sample rate other than `sample_rate_hz` is refused.
     """
-    return as_recording(read_signal_file(Path(path)), channels, sample_rate_hz)
+    return as_recording(read_signals(Path(path)), channels, sample_rate_hz)
 
 
 def as_recording(
     file: SignalFile, channels: Sequence[str] | None = None, sample_rate_hz: float | None = None
 ) -> Recording:
+    """Return the file's signals as `read_cut` does."""
     if file.sample_rate_hz and sample_rate_hz and not math.isclose(file.sample_rate_hz, sample_rate_hz, rel_tol=0.02):
         raise InputError(
             f"{file.path} was sampled at {file.sample_rate_hz:g} Hz, but {sample_rate_hz:g} Hz is expected. "

@@ -1,27 +1,22 @@
 """Opens a data folder: which cutters and cuts it has, and the rig that they were recorded on."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
 
-from toolwear_ml.data.changes import read_changes
-from toolwear_ml.data.folder_rig import rig_and_wear_unit
-from toolwear_ml.data.listing import (
-    Cutter,
-    Listing,
-    holds_cuts,
-    list_folder,
-    list_mill,
-    mill_in,
-    rig_folders,
-    setting_aside,
-)
-from toolwear_ml.data.mill import is_matlab
+from toolwear_ml.data.container import file_behind
+from toolwear_ml.data.folder_rig import folder_rig
+from toolwear_ml.data.layouts import LAYOUTS, is_packed_cutter, list_cutters
+from toolwear_ml.data.layouts.generic import Generic, holds_cuts, require_folder
+from toolwear_ml.data.layouts.interface import Layout, Ready
+from toolwear_ml.data.listing import SETTINGS_FILE, Cutter, Listing, setting_aside
+from toolwear_ml.data.plant import rig_folders
 from toolwear_ml.data.settings_file import FolderSettings, read_settings
 from toolwear_ml.data.spelling import listed
 from toolwear_ml.data.survey import require_agreement, survey
+from toolwear_ml.data.tables.changes import read_changes
 from toolwear_ml.errors import InputError
 from toolwear_ml.records import Fault
 from toolwear_ml.rig import Rig
@@ -34,9 +29,10 @@ class CutterGivenAsData(InputError):
 
 @dataclass(frozen=True)
 class DataFolder:
-    """`arriving` names the cuts whose files are still being written, which `cutters` leaves out.
+    """The cutters and tables of one rig.
 
-    `root` opens the same data again. It is a file where NASA's mill.mat was given.
+    `root` opens the same data again, and is a file where one file holds a whole data set.
+    `arriving` names the cuts whose files are still being written, which `cutters` leaves out.
     """
 
     root: Path
@@ -48,15 +44,17 @@ class DataFolder:
     arriving: tuple[tuple[str, int], ...] = ()
     changes_file: Path | None = None
     tools: Tools = field(default_factory=Tools)
+    layout: Layout = field(default_factory=Generic)
 
     def __repr__(self) -> str:
         return f"<DataFolder {self.root}: cutters {listed(list(self.cutters))}; {self.rig.brief}>"
 
     def only(self, names: Iterable[str]) -> Self:
+        """Return the folder with those cutters alone."""
         return replace(self, cutters={name: self.cutters[name] for name in sorted(set(names))})
 
     def without_wear(self, names: Iterable[str] | None = None) -> Self:
-        """As if those cutters, or all, had no wear table."""
+        """Return the folder as if those cutters, or all, had no wear table."""
         unmeasured = self.cutters if names is None else names
         return replace(
             self,
@@ -64,21 +62,19 @@ class DataFolder:
         )
 
 
-def open_folder(path: str | Path, ready: Callable[[Path], bool] | None = None) -> DataFolder:
-    """`ready` is for a folder that machines are writing to: a cut is not looked into before it says so,
-    and a faulty cutter is set aside rather than refused."""
+def open_folder(path: str | Path, ready: Ready | None = None) -> DataFolder:
+    """Return the data folder at `path`.
+
+    `ready` is for a folder that machines are writing to: a cut is not looked into before it says so,
+    and a faulty cutter is set aside rather than refused.
+    """
     root = _absolute(path)
-    if _is_matlab_file(root):
-        return _open_mill(root, root, ready)
-    _require_folder(root, "a data folder, with a folder of cuts for each cutter")
     if rigs := rigs_in(root):
         raise InputError(
             f"{root} is a plant folder, with the rigs {listed(rigs)}. "
             f"Give one rig's folder, such as {next(iter(rigs.values()))}."
         )
-    listing = list_folder(root, lenient=bool(ready))
-    if not listing.cutters and (mill := mill_in(root)):
-        return _open_mill(root, mill, ready)
+    listing = list_cutters(root, ready=ready)
     loose_cuts = not listing.cutters and any(map(holds_cuts, listing.loose_files))
     if loose_cuts or (list(listing.cutters) == [root.name] and not listing.settings_file):
         raise CutterGivenAsData(
@@ -90,7 +86,10 @@ def open_folder(path: str | Path, ready: Callable[[Path], bool] | None = None) -
     if not ready:
         return _open(root, listing, None)
     arriving = [
-        (name, cut) for name, cutter in listing.cutters.items() for cut, file in cutter.cuts.items() if not ready(file)
+        (name, cut)
+        for name, cutter in listing.cutters.items()
+        for cut, file in cutter.cuts.items()
+        if not ready(file_behind(file))
     ]
     for name, cut in arriving:
         del listing.cutters[name].cuts[cut]
@@ -101,18 +100,17 @@ def open_folder(path: str | Path, ready: Callable[[Path], bool] | None = None) -
 
 
 def open_cutter(path: str | Path, fallback: Rig | None = None) -> DataFolder:
-    """One cutter, with the settings and conditions of the folder above it.
+    """Return one cutter, with the settings and conditions of the folder above it.
 
     `fallback` stands in when there is no toolwear.toml and no published layout. It says nothing of the unit
     of a wear table, which must then state its own.
     """
     folder = _absolute(path)
-    if mill := mill_holding(folder):
-        return _open(folder.parent, list_mill(mill, only=folder.name), None)
-    _require_folder(folder, "one cutter's folder of cuts, or a case such as mill.mat/case01")
-    if folder.name == folder.parent.name and not (folder.parent / "toolwear.toml").exists():
+    if not is_packed_cutter(folder):
+        require_folder(folder, ", or ".join(filter(None, (layout.cutter_path for layout in reversed(LAYOUTS)))))
+    if folder.name == folder.parent.name and not (folder.parent / SETTINGS_FILE).exists():
         folder = folder.parent
-    listing = list_folder(folder.parent, only=folder.name)
+    listing = list_cutters(folder.parent, only=folder.name)
     if not listing.cutters:
         raise _no_cuts(folder, listing, "Give one cutter's folder, with a file for each cut, like cut_1.csv.")
     return _open(folder.parent, listing, None if listing.settings_file else fallback, whole=False)
@@ -125,36 +123,13 @@ def rigs_in(path: str | Path) -> dict[str, Path]:
     """
     try:
         return {folder.name: folder for folder in rig_folders(_absolute(path))}
-    except (InputError, RuntimeError, ValueError):  # It cannot be listed, or is no path at all.
+    except (InputError, OSError, RuntimeError, ValueError):  # It cannot be listed, or is no path at all.
         return {}
-
-
-def mill_holding(case: Path) -> Path | None:
-    """The file that a path like FOLDER/case01 or FOLDER/mill.mat/case01 points into."""
-    if _is_matlab_file(case.parent):
-        return case.parent
-    return None if os.path.lexists(case) else mill_in(case.parent)
-
-
-def _open_mill(root: Path, file: Path, ready: Callable[[Path], bool] | None) -> DataFolder:
-    if ready and not ready(file):
-        raise InputError(f"{file} is still being written.")
-    return _open(root, list_mill(file), None)
-
-
-def _is_matlab_file(path: Path) -> bool:
-    return is_matlab(path) and os.path.isfile(path)  # noqa: PTH113
 
 
 def _absolute(path: str | Path) -> Path:
     # Not resolved: a cutter that is a link still takes its settings from the folder that holds the link.
     return Path(os.path.normpath(Path(path).expanduser().absolute()))
-
-
-def _require_folder(folder: Path, wanted: str) -> None:
-    if not os.path.isdir(folder):  # noqa: PTH112 (Path.is_dir raises where permission is lacking)
-        cause = "is a file" if os.path.lexists(folder) else "does not exist"
-        raise InputError(f"{folder} {cause}. Give the path of {wanted}.")
 
 
 def _no_cuts(folder: Path, listing: Listing, remedy: str) -> InputError:
@@ -165,7 +140,10 @@ def _no_cuts(folder: Path, listing: Listing, remedy: str) -> InputError:
 def _open(root: Path, listing: Listing, fallback: Rig | None, lenient: bool = False, whole: bool = True) -> DataFolder:
     written = read_settings(listing.settings_file) if listing.settings_file else FolderSettings()
     seen = survey(listing.cutters.values())
-    rig, unit = rig_and_wear_unit(root, listing, written, seen, fallback)
+    heads = [head for own in seen.heads.values() for head in own]
+    layout = next(layout for layout in LAYOUTS if layout.fits(listing, heads))
+    unit = written.wear_unit or layout.wear_unit
+    rig = folder_rig(root, listing, written, seen, layout.rig or fallback, unit)
     agreeing, faults = {}, list(listing.faults)
     for name, cutter in listing.cutters.items():
         with setting_aside(name, faults, lenient):
@@ -173,5 +151,5 @@ def _open(root: Path, listing: Listing, fallback: Rig | None, lenient: bool = Fa
             agreeing[name] = cutter
     tools, found = read_changes(listing.changes_file, listing.cutters, whole) if listing.changes_file else (Tools(), [])
     return DataFolder(
-        root, rig, agreeing, (*faults, *found), unit, listing.conditions_file, (), listing.changes_file, tools
+        root, rig, agreeing, (*faults, *found), unit, listing.conditions_file, (), listing.changes_file, tools, layout
     )

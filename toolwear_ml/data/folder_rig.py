@@ -5,31 +5,20 @@ from pathlib import Path
 from typing import Any
 
 from toolwear_ml.data.listing import Listing
-from toolwear_ml.data.mill import MILL_RIG, is_matlab
 from toolwear_ml.data.settings_file import FolderSettings, starter_settings
 from toolwear_ml.data.spelling import MICRONS_PER, listed
 from toolwear_ml.data.survey import Survey
-from toolwear_ml.data.wear import read_wear
+from toolwear_ml.data.tables.wear import read_wear
 from toolwear_ml.errors import InputError
 from toolwear_ml.rig import Rig
 
-_PHM_2010 = Rig(
-    channels=("Fx", "Fy", "Fz", "Vx", "Vy", "Vz", "AE"),
-    sample_rate_hz=50_000,
-    stage_limits_um=(66, 165),
-    wear_limit_um=165,
-    spindle_rpm=10_400,
-)
 _PLAUSIBLE_LIMITS_UM = (5, 10_000)
 
 
-def rig_and_wear_unit(
-    root: Path, listing: Listing, written: FolderSettings, seen: Survey, fallback: Rig | None
-) -> tuple[Rig, str | None]:
-    base, unit = (_PHM_2010, "um") if seen.is_phm_2010 else (fallback, None)
-    if listing.conditions_file and is_matlab(listing.conditions_file):
-        base, unit = MILL_RIG, "mm"
-    unit = written.wear_unit or unit
+def folder_rig(
+    root: Path, listing: Listing, written: FolderSettings, seen: Survey, base: Rig | None, unit: str | None
+) -> Rig:
+    """Return the rig. `base` gives what toolwear.toml leaves out, and `unit` is that of the limits written there."""
     stated: dict[str, Any] = {"channels": seen.channels, "sample_rate_hz": seen.sample_rate_hz}
     known = base.model_dump() if base else stated
     known |= written.model_dump(exclude_unset=True)
@@ -39,7 +28,7 @@ def rig_and_wear_unit(
         known["stage_limits_um"] = [_limit_um(limit, unit, listing) for limit in written.stage_limits]
     if unit and written.wear_limit:
         known["wear_limit_um"] = _limit_um(written.wear_limit, unit, listing)
-    return Rig(**{key: value for key, value in known.items() if key in Rig.model_fields}), unit
+    return Rig(**{key: value for key, value in known.items() if key in Rig.model_fields})
 
 
 def _limit_um(limit: float, unit: str, listing: Listing) -> float:
@@ -66,7 +55,7 @@ def _require_settings(root: Path, listing: Listing, seen: Survey, known: dict[st
 
 
 def _likely_unit(listing: Listing) -> str:
-    """For the starter's example alone: only a table in mm is plausible when read as mm."""
+    """Return the unit for the starter's example: only a table in mm is plausible when read as mm."""
     for path in filter(None, (cutter.wear_file for cutter in listing.cutters.values())):
         for unit in MICRONS_PER:
             with suppress(InputError):

@@ -7,13 +7,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from toolwear_ml.data.conditions import read_conditions
 from toolwear_ml.data.folder import DataFolder
 from toolwear_ml.data.listing import Cutter, set_aside
-from toolwear_ml.data.mill import case_wear, is_matlab
 from toolwear_ml.data.spelling import listed
-from toolwear_ml.data.summary_file import read_summary_file
-from toolwear_ml.data.wear import read_wear
+from toolwear_ml.data.tables.conditions import condition_faults
+from toolwear_ml.data.tables.summaries import read_summary_file
 from toolwear_ml.errors import InputError
 from toolwear_ml.records import QUARANTINED, SUSPECT_READING, CutTable, Fault, Reading, stacked
 from toolwear_ml.tools import cut_index
@@ -74,8 +72,9 @@ def _read(folder: DataFolder) -> tuple[pd.DataFrame, pd.DataFrame, tuple[Fault, 
         wear_um |= {(name, cut): measured.get(cut, np.nan) for cut in sorted(known)}
     labels = pd.DataFrame({"wear_um": np.array(list(wear_um.values()))}, index=cut_index(wear_um))
     if folder.conditions_file:
-        conditions, found = read_conditions(folder.conditions_file, labels.index, folder.tools)
-        labels, faults = labels.join(conditions), faults + found
+        conditions, found = folder.layout.read_conditions(folder.conditions_file, labels.index)
+        labels = labels.join(conditions)
+        faults += found + condition_faults(folder.conditions_file, conditions, folder.tools)
     return labels.sort_index(), stacked(logged), tuple(faults)
 
 
@@ -83,9 +82,7 @@ def _wear_of(cutter: Cutter, folder: DataFolder, recorded: Collection[int]) -> t
     """A measured cut whose file is missing still counts as an inspection, unless its number cannot be right."""
     if not (file := cutter.wear_file):
         return {}, []
-    if is_matlab(file):
-        return case_wear(file, cutter.name), []
-    measured, faults = read_wear(file, folder.wear_unit, folder.rig.wear_limit_um)
+    measured, faults = folder.layout.read_wear(file, cutter.name, folder.wear_unit, folder.rig.wear_limit_um)
     last = max(recorded)
     for cut in sorted(measured.keys() | {fault.cut for fault in faults if fault.cut is not None}):
         if cut <= 2 * last + _CUTS_IN_TRANSIT:

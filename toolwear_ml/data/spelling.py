@@ -18,6 +18,8 @@ _UNIT = re.compile(
     r"|sec|min|rpm|lbf?|psi|bar|db|volts?|counts?|°[cf]?|deg|%|-|#",
     re.IGNORECASE,
 )
+_WEAR_WORD = r"(flute|wear|vb[bc]?|edge|tooth|insert|flank)"
+_FLUTE_NAME = re.compile(rf"((tool|max|worst|measured)_?)*{_WEAR_WORD}(_?({_WEAR_WORD}|max|mm|um|\d++)|_[a-z])*")
 _BRACKETED_UNIT = re.compile(r"\s*[(\[]([^()\[\]]*)[)\]]$")
 
 
@@ -45,6 +47,10 @@ def is_key(name: str, keys: Collection[str]) -> bool:
 
 def is_time_name(name: str) -> bool:
     return TIME_NAME.fullmatch(snake_case(split_unit(name)[0])) is not None
+
+
+def is_flute_name(name: str) -> bool:
+    return _FLUTE_NAME.fullmatch(snake_case(name)) is not None
 
 
 def is_missing(cell: str) -> bool:

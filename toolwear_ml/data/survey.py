@@ -8,15 +8,15 @@ from itertools import islice
 from pathlib import Path
 
 from toolwear_ml.data.cuts import as_recording
-from toolwear_ml.data.listing import PHM_CUT, Cutter
-from toolwear_ml.data.signal_file import SignalFile, read_signal_file
+from toolwear_ml.data.formats.signal_file import SignalFile
+from toolwear_ml.data.layouts import read_signals
+from toolwear_ml.data.listing import Cutter
 from toolwear_ml.data.spelling import name_key
-from toolwear_ml.data.summary_file import check_summary_channels, summary_channels
+from toolwear_ml.data.tables.summaries import check_summary_channels, summary_channels
 from toolwear_ml.errors import InputError
 from toolwear_ml.rig import Rig
 
 _FEW_CUTTERS = 8
-_PHM_COLUMNS = 7
 
 
 @dataclass(frozen=True)
@@ -26,21 +26,19 @@ class Survey:
     channels: tuple[str, ...] | None
     columns: int
     sample_rate_hz: float | None
-    is_phm_2010: bool
     heads: dict[str, list[SignalFile]]
 
 
 def survey(cutters: Collection[Cutter]) -> Survey:
+    """Return what the first rows of a few cuts of each cutter say."""
     each = 3 if len(cutters) <= _FEW_CUTTERS else 1
     heads = {cutter.name: list(islice(_readable_heads(cutter), each)) for cutter in cutters}
     files = [file for found in heads.values() for file in found]
     paths = [path for cutter in cutters for path in cutter.cuts.values()]
     headers = [file.names for file in files if file.names]
     if paths and not files and not any(cutter.summary_file for cutter in cutters):
-        read_signal_file(paths[0], head_only=True)  # Nothing is readable, so let the first file say why.
+        read_signals(paths[0], head_only=True)  # Nothing is readable, so let the first file say why.
     columns = Counter(len(as_recording(file).channels) for file in files).most_common(1)
-    bare = sum(not file.names and len(file.columns) == _PHM_COLUMNS for file in files)
-    is_phm = 2 * bare > len(files) and 2 * sum(bool(PHM_CUT.fullmatch(path.name)) for path in paths) > len(paths)
     if 2 * len(headers) < len(files) or not files:
         headers = _summary_headers([cutter.summary_file for cutter in cutters if cutter.summary_file])
     votes = Counter(frozenset(map(name_key, names)) for names in headers)
@@ -49,13 +47,12 @@ def survey(cutters: Collection[Cutter]) -> Survey:
         channels=max(headers, key=lambda names: votes[frozenset(map(name_key, names))], default=None),
         columns=columns[0][0] if columns else 0,
         sample_rate_hz=rates[0][0] if rates else None,
-        is_phm_2010=is_phm,
         heads=heads,
     )
 
 
 def require_agreement(cutter: Cutter, seen: Survey, rig: Rig) -> None:
-    """Refuses a cutter none of whose sampled cuts fits the rig. A single odd cut is set aside when loaded."""
+    """Refuse a cutter none of whose sampled cuts fits the rig. A single odd cut is set aside when loaded."""
     if cutter.summary_file:
         check_summary_channels(cutter.summary_file, rig.channels)
     disagreements = []
@@ -86,4 +83,4 @@ def _readable_heads(cutter: Cutter) -> Iterator[SignalFile]:
     spread = dict.fromkeys((len(paths) - 1) * eighth // 8 for eighth in (0, 4, 8, 2, 6, 1, 3, 5, 7) if paths)
     for at in spread:
         with suppress(InputError):
-            yield read_signal_file(paths[at], head_only=True)
+            yield read_signals(paths[at], head_only=True)

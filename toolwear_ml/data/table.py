@@ -23,7 +23,7 @@ Summary = Mapping[str, float]
 
 
 def load_cut(path: str | Path, channels: Sequence[str], sample_rate_hz: float | None = None) -> CleanedCut:
-    """Reads and cleans a cut. An unreadable one comes back set aside, with no samples and its reason."""
+    """Read and clean a cut. An unreadable one comes back set aside, with no samples and its reason."""
     try:
         recording = read_cut(path, channels, sample_rate_hz)
     except InputError as error:
@@ -33,7 +33,7 @@ def load_cut(path: str | Path, channels: Sequence[str], sample_rate_hz: float | 
 
 
 def map_cuts(folder: DataFolder, reduce: Callable[[CutKey, CleanedCut], Result]) -> Iterator[tuple[CutKey, Result]]:
-    """Loads every cut on a thread pool, and keeps only what `reduce` makes of it."""
+    """Load every cut on a thread pool, and keep only what `reduce` makes of it."""
     paths = {(name, cut): path for name, cutter in folder.cutters.items() for cut, path in cutter.cuts.items()}
 
     def work(key: CutKey) -> Result:

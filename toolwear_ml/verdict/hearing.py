@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from toolwear_ml.data.spelling import listed
-from toolwear_ml.data.summary_file import UNREADABLE_STATISTIC
+from toolwear_ml.data.tables.summaries import UNREADABLE_STATISTIC
 from toolwear_ml.monitoring.drift import drift_faults
 from toolwear_ml.monitoring.envelope import Envelope
 from toolwear_ml.monitoring.inputs import channel_columns

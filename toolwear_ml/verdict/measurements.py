@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from toolwear_ml.data.changes import UNREADABLE_CHANGE
+from toolwear_ml.data.tables.changes import UNREADABLE_CHANGE
 from toolwear_ml.records import PARTLY_MEASURED, QUARANTINED, Fault, Reading
 from toolwear_ml.verdict.doubts import Doubt
 

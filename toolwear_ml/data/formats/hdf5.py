@@ -6,8 +6,8 @@ from pathlib import Path
 import h5py
 import numpy as np
 
+from toolwear_ml.data.formats.limits import MAX_COLUMNS, require_within_limits
 from toolwear_ml.data.formats.variable import Place, Variable, attributes_of, variable_of
-from toolwear_ml.data.limits import MAX_COLUMNS, require_within_limits
 from toolwear_ml.errors import InputError
 
 _MATLAB_OWN = ("#refs#", "#subsystem#")

@@ -15,8 +15,8 @@ from typing import Any
 
 import numpy as np
 
+from toolwear_ml.data.formats.limits import require_within_limits
 from toolwear_ml.data.formats.variable import Variable
-from toolwear_ml.data.limits import require_within_limits
 from toolwear_ml.errors import InputError
 
 WORKBOOK = ".xlsx"

@@ -11,8 +11,8 @@ from typing import Any, BinaryIO
 import numpy as np
 from scipy.io import matlab
 
+from toolwear_ml.data.formats.limits import require_within_limits
 from toolwear_ml.data.formats.variable import Place, Variable, variable_of
-from toolwear_ml.data.limits import require_within_limits
 from toolwear_ml.errors import InputError
 
 _HEADER_BYTES = 128

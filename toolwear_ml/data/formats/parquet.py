@@ -7,8 +7,8 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from toolwear_ml.data.formats.limits import require_within_limits
 from toolwear_ml.data.formats.variable import Variable, attributes_of, variable_of
-from toolwear_ml.data.limits import require_within_limits
 
 _OTHER_NUMBERS = (pa.types.is_integer, pa.types.is_boolean, pa.types.is_decimal, pa.types.is_null)
 

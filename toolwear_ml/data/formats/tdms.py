@@ -7,8 +7,8 @@ from typing import BinaryIO
 
 from nptdms import TdmsFile
 
+from toolwear_ml.data.formats.limits import require_within_limits
 from toolwear_ml.data.formats.variable import Variable, attributes_of, variable_of
-from toolwear_ml.data.limits import require_within_limits
 
 _LEAD_IN_BYTES = 28
 _BIG_ENDIAN = 1 << 6

@@ -7,8 +7,8 @@ from zipfile import ZipFile
 
 from openpyxl import load_workbook
 
+from toolwear_ml.data.formats.limits import MAX_WORKBOOK_BYTES, require_within_limits
 from toolwear_ml.data.formats.variable import Variable
-from toolwear_ml.data.limits import MAX_WORKBOOK_BYTES, require_within_limits
 from toolwear_ml.errors import InputError
 
 

@@ -7,7 +7,7 @@ from typing import TypeVar
 import numpy as np
 import pandas as pd
 
-from toolwear_ml.data.delimited import Table
+from toolwear_ml.data.formats.delimited import Table
 from toolwear_ml.errors import InputError
 
 Key = TypeVar("Key", bound=Hashable)
@@ -15,6 +15,7 @@ CUTTER_KEYS = frozenset({"cutter", "cutterid", "cuttername"})
 
 
 def refuse_long_rows(table: Table) -> None:
+    """Refuse a table with a row that has more cells than the header has names."""
     for line, cells in table.ragged.items():
         if cells > table.layout.width:
             raise InputError(
@@ -58,7 +59,7 @@ def cutters_meant(written: list[str], cutters: list[str]) -> list[str]:
 def rows_by_key(
     table: Table, keys: Sequence[Key | None], rows: Iterable[Sequence[object]], key_name: str
 ) -> dict[Key, int]:
-    """The row that speaks for each key. Blank rows say nothing, and repeats must agree."""
+    """Return the row that speaks for each key. Blank rows say nothing, and repeats must agree."""
     chosen: dict[Key, tuple[int, list[object]]] = {}
     for row, (key, cells) in enumerate(zip(keys, rows, strict=True)):
         values = [None if pd.isna(cell) else cell for cell in cells]

@@ -8,9 +8,9 @@ from codecs import BOM_UTF8, getincrementaldecoder
 from collections.abc import Collection
 from pathlib import Path
 
-from toolwear_ml.data import limits
+from toolwear_ml.data.formats import limits
 from toolwear_ml.data.formats.isolated import CUT_FORMATS, WORKBOOK, read_variables
-from toolwear_ml.data.layout import separator_of_header
+from toolwear_ml.data.formats.text_layout import separator_of_header
 from toolwear_ml.data.spelling import listed
 from toolwear_ml.errors import InputError
 
@@ -28,6 +28,7 @@ HEAD_LINES = 200
 
 
 def unsupported_format(path: Path) -> str | None:
+    """Return the message for a file of a known format that is not read."""
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
     if path.suffix.lower() == ".gz" and suffix in (*CUT_FORMATS, WORKBOOK):
         return f"{path}: only text is read gzipped. Unpack it."
@@ -36,6 +37,7 @@ def unsupported_format(path: Path) -> str | None:
 
 
 def read_sheet(path: Path, keys: Collection[str]) -> bytes:
+    """Return the text of the workbook's one sheet whose header has one of `keys`."""
     sheets = {sheet.name: sheet.values for sheet in read_variables(path) if isinstance(sheet.values, list)}
     tables = [name for name, lines in sheets.items() if separator_of_header(lines[:HEAD_LINES], keys)] or list(sheets)
     if len(tables) > 1:
@@ -44,7 +46,7 @@ def read_sheet(path: Path, keys: Collection[str]) -> bytes:
 
 
 def read_utf8(path: Path, head_only: bool) -> bytes:
-    """Without a byte-order mark, and with every line ending in a line feed."""
+    """Return the text without a byte-order mark, and with every line ending in a line feed."""
     if message := unsupported_format(path):
         raise InputError(message)
     if path.suffix.lower() == WORKBOOK:

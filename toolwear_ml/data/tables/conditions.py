@@ -9,9 +9,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 
-from toolwear_ml.data.delimited import Table, read_table
-from toolwear_ml.data.keyed import CUTTER_KEYS, cut_numbers, cutters_meant, refuse_long_rows, rows_by_key
-from toolwear_ml.data.mill import is_matlab, run_conditions
+from toolwear_ml.data.formats.delimited import Table, read_table
 from toolwear_ml.data.spelling import (
     CUT_KEYS,
     REMARK_NAME,
@@ -21,6 +19,7 @@ from toolwear_ml.data.spelling import (
     listed,
     snake_case,
 )
+from toolwear_ml.data.tables.keys import CUTTER_KEYS, cut_numbers, cutters_meant, refuse_long_rows, rows_by_key
 from toolwear_ml.errors import InputError
 from toolwear_ml.records import Fault
 from toolwear_ml.tools import Tools
@@ -31,11 +30,8 @@ _WEAR_NAME = re.compile(r"(\w+_)?(wear|vb)(_\w+)?")
 _WITH_UNIT = re.compile(r"(.*\d)\s*(\D+)")
 
 
-def read_conditions(path: Path, cuts: pd.MultiIndex, tools: Tools) -> tuple[pd.DataFrame, list[Fault]]:
-    """A row for each of `cuts`. A row without a cut number fills in for all of its cutter's cuts."""
-    if is_matlab(path):
-        conditions = run_conditions(path, cuts)
-        return conditions, _gaps_and_reversals(path, conditions, tools)
+def read_conditions(path: Path, cuts: pd.MultiIndex) -> tuple[pd.DataFrame, list[Fault]]:
+    """Return a row for each of `cuts`. A row without a cut number fills in for all of its cutter's cuts."""
     table = read_table(path, CUTTER_KEYS)
     if (cutter_column := table.column_named(CUTTER_KEYS)) is None:
         raise InputError(f"{path} has no `cutter` column. Give it a header such as cutter,cut,spindle_rpm.")
@@ -47,7 +43,7 @@ def read_conditions(path: Path, cuts: pd.MultiIndex, tools: Tools) -> tuple[pd.D
         # A fault in another cutter's row is no reason to refuse these.
         own = pd.Index(written).isin(cutters)
         conditions = _conditions_of(table.rows_where(own), list(compress(written, own)), cuts)
-    return conditions, [*table.faults, *_gaps_and_reversals(path, conditions, tools)]
+    return conditions, list(table.faults)
 
 
 def _conditions_of(table: Table, written: list[str], cuts: pd.MultiIndex) -> pd.DataFrame:
@@ -67,7 +63,8 @@ def _conditions_of(table: Table, written: list[str], cuts: pd.MultiIndex) -> pd.
     return own.where(own.notna(), pick([rows.get((cutter, None), -1) for cutter, _ in cuts]))
 
 
-def _gaps_and_reversals(path: Path, conditions: pd.DataFrame, tools: Tools) -> list[Fault]:
+def condition_faults(path: Path, conditions: pd.DataFrame, tools: Tools) -> list[Fault]:
+    """Return a fault for each cutter that lacks a condition, or whose cutting time falls."""
     faults = []
     for cutter, own in conditions.groupby(level="cutter"):
         if (lacking := own.isna().droplevel("cutter")).any(axis=None):

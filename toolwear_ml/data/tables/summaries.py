@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from toolwear_ml.data.delimited import Table, read_table
-from toolwear_ml.data.keyed import cut_numbers, refuse_long_rows, rows_by_key
+from toolwear_ml.data.formats.delimited import Table, read_table
 from toolwear_ml.data.spelling import CUT_KEYS, is_number, listed, name_key, snake_case, split_unit
+from toolwear_ml.data.tables.keys import cut_numbers, refuse_long_rows, rows_by_key
 from toolwear_ml.errors import InputError
 from toolwear_ml.records import Fault
 
@@ -21,6 +21,7 @@ _ANY_COLUMN = re.compile(r"(.+)[_ ]([^\W\d_][^\W_]*)")
 
 
 def summary_channels(path: Path) -> tuple[str, ...]:
+    """Return the channels that the column names speak of."""
     table, cut_column = _open(path, head_only=True)
     names = [split_unit(table.label(at))[0] for at in range(table.layout.width) if at != cut_column]
     for pattern in (_KNOWN_COLUMN, _ANY_COLUMN):
@@ -64,6 +65,7 @@ def _statistic(table: Table, column: int, cuts: list[int | None], faults: list[F
 
 
 def check_summary_channels(path: Path, channels: Sequence[str]) -> None:
+    """Refuse a summary that lacks one of the channels."""
     _statistic_columns(*_open(path, head_only=True), channels)
 
 

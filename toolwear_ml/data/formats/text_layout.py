@@ -19,7 +19,9 @@ _TIMESTAMP = re.compile(r"\d[\d\-/.:,TZ+ ]*([AP]M)?")
 
 
 @dataclass(frozen=True)
-class Layout:
+class TextLayout:
+    """The separator, title block, column names and units of a table, and where its rows start."""
+
     separator: str
     decimal_comma: bool
     title: tuple[Row, ...]
@@ -34,7 +36,7 @@ class Layout:
 
 
 def split_rows(lines: Iterable[str], separator: str, first_line: int = 1) -> Iterator[Row]:
-    """The line number and cells of every line that is not blank."""
+    """Yield the line number and cells of every line that is not blank."""
     if separator == " ":
         for number, line in enumerate(lines, first_line):
             if cells := [cell.strip('"') for cell in _SPACED_CELL.findall(re.sub(r"^# +", "#", line))]:
@@ -48,8 +50,8 @@ def split_rows(lines: Iterable[str], separator: str, first_line: int = 1) -> Ite
         number = first_line + reader.line_num
 
 
-def find_layout(path: Path, lines: list[str], keys: Collection[str] = ()) -> Layout:
-    """`keys` are column names that mark the header. Without them it is the text just above the numbers."""
+def find_layout(path: Path, lines: list[str], keys: Collection[str] = ()) -> TextLayout:
+    """Return how the lines are laid out. `keys` mark the header, which is otherwise the text above the numbers."""
     separator = separator_of_header(lines, keys) or _separator_of_numbers(lines)
     rows = [row for row in split_rows(lines, separator) if any(row[1])]
     if not rows:
@@ -71,7 +73,7 @@ def find_layout(path: Path, lines: list[str], keys: Collection[str] = ()) -> Lay
     if names:
         names = (names[0].lstrip("#% ") or names[0], *names[1:])
     has_units = header is not None and start > header + 1
-    return Layout(
+    return TextLayout(
         separator=separator,
         decimal_comma=decimal_comma,
         title=tuple(rows[: start if header is None else header]),

@@ -5,16 +5,16 @@ import pandas as pd
 import pytest
 from scipy.io import savemat
 
-from toolwear_ml.data import mill
 from toolwear_ml.data.check import check_path
 from toolwear_ml.data.container import file_behind
 from toolwear_ml.data.cuts import read_cut
 from toolwear_ml.data.folder import open_cutter, open_folder
 from toolwear_ml.data.labels import read_labels
+from toolwear_ml.data.layouts import nasa
 from toolwear_ml.data.table import load_cut, load_table
 from toolwear_ml.errors import InputError
 
-FIELDS = ("case", "run", "VB", "time", "DOC", "feed", "material", *mill.MILL_RIG.channels)
+FIELDS = ("case", "run", "VB", "time", "DOC", "feed", "material", *nasa.RIG.channels)
 SIGNALS = np.random.default_rng(0).normal(5, 1, (6, 200))
 RUNS = [(1, 1, 0, 2, 1.5, 0.5, 1), (1, 2, np.nan, 4, 1.5, 0.5, 1), (12, 1, 0.29, 1, 0.75, 0.25, 2)]
 
@@ -34,7 +34,7 @@ def file(tmp_path):
 @pytest.mark.parametrize("given", ["", "mill.mat"])
 def test_it_needs_no_settings_and_its_root_opens_it_again(file, given):
     folder = open_folder(file.parent / given)
-    assert folder == open_folder(folder.root, ready=lambda path: path == file) and folder.rig == mill.MILL_RIG
+    assert folder == open_folder(folder.root, ready=lambda path: path == file) and folder.rig == nasa.RIG
     assert read_labels(folder).fillna(-1).reset_index().to_numpy().tolist() == [
         ["case01", 1, 0, 2, 1.5, 0.5, "cast_iron"],
         ["case01", 2, -1, 4, 1.5, 0.5, "cast_iron"],
@@ -66,8 +66,8 @@ def test_choosing_hiding_and_overriding(file):
 
 
 def test_it_is_parsed_once_until_it_changes(file, monkeypatch):
-    read, reads = mill.read_variables, []
-    monkeypatch.setattr(mill, "read_variables", lambda path: reads.append(path) or read(path))
+    read, reads = nasa.read_variables, []
+    monkeypatch.setattr(nasa, "read_variables", lambda path: reads.append(path) or read(path))
     assert (len(load_table(open_folder(file)).summaries), len(reads)) == (3, 1)
     save_mill(file, [(*run, *SIGNALS) for run in RUNS[:2]])
     assert list(open_folder(file).cutters) == ["case01"]

@@ -8,19 +8,22 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from toolwear_ml.data.delimited import Table, read_table
-from toolwear_ml.data.keyed import readable_cut_numbers, refuse_long_rows
-from toolwear_ml.data.spelling import CUT_KEYS, MICRONS_PER, REMARK_NAME, is_missing, is_number, listed, snake_case
+from toolwear_ml.data.formats.delimited import Table, read_table
+from toolwear_ml.data.spelling import (
+    CUT_KEYS,
+    MICRONS_PER,
+    REMARK_NAME,
+    is_flute_name,
+    is_missing,
+    is_number,
+    listed,
+    snake_case,
+)
+from toolwear_ml.data.tables.keys import readable_cut_numbers, refuse_long_rows
 from toolwear_ml.errors import InputError
 from toolwear_ml.records import PARTLY_MEASURED, SUSPECT_READING, Fault, Reading
 
-_WEAR_WORD = r"(flute|wear|vb[bc]?|edge|tooth|insert|flank)"
-_FLUTE_NAME = re.compile(rf"((tool|max|worst|measured)_?)*{_WEAR_WORD}(_?({_WEAR_WORD}|max|mm|um|\d++)|_[a-z])*")
 _NOT_WEAR = re.compile(rf"{REMARK_NAME.pattern}|cutter|tool|time\w*|minutes")
-
-
-def is_flute_name(name: str) -> bool:
-    return _FLUTE_NAME.fullmatch(snake_case(name)) is not None
 
 
 def read_wear(path: Path, unit: str | None, limit_um: float) -> tuple[dict[int, float], list[Fault]]:

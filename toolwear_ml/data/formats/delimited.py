@@ -11,11 +11,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from toolwear_ml.data import limits
+from toolwear_ml.data.formats import limits
 from toolwear_ml.data.formats.isolated import WORKBOOK
-from toolwear_ml.data.layout import Layout, find_layout, split_rows
+from toolwear_ml.data.formats.text import HEAD_BYTES, HEAD_LINES, read_sheet, read_utf8
+from toolwear_ml.data.formats.text_layout import TextLayout, find_layout, split_rows
 from toolwear_ml.data.spelling import MISSING, is_key, is_missing, is_number, listed, to_numbers
-from toolwear_ml.data.table_text import HEAD_BYTES, HEAD_LINES, read_sheet, read_utf8
 from toolwear_ml.errors import InputError
 from toolwear_ml.records import Fault
 
@@ -30,7 +30,7 @@ class Table:
     """
 
     path: Path
-    layout: Layout
+    layout: TextLayout
     cells: pl.DataFrame
     lines: NDArray[np.int64]
     ragged: dict[int, int]
@@ -55,7 +55,7 @@ class Table:
         return self.cells.to_series(column).to_list()
 
     def numbers(self, column: int) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
-        """The column's values, NaN where it has none, and which of its cells hold something else."""
+        """Return the column's values, NaN where it has none, and which of its cells hold something else."""
         cells = self.cells.to_series(column)
         values = to_numbers(cells, self.layout.decimal_comma)
         if cells.dtype != pl.String or not values.null_count():
@@ -84,7 +84,7 @@ class Table:
 
 
 def read_table(path: Path, keys: Collection[str] = (), *, head_only: bool = False) -> Table:
-    """`keys` are names that mark the header. With them cells stay text, else clean numbers are parsed."""
+    """Return a file's table. `keys` are names that mark the header; without them, clean numbers are parsed."""
     is_workbook = path.suffix.lower() == WORKBOOK and bool(keys)
     try:
         data = read_sheet(path, keys) if is_workbook else read_utf8(path, head_only)
@@ -100,7 +100,7 @@ def read_table(path: Path, keys: Collection[str] = (), *, head_only: bool = Fals
     return replace(table, line_word="row") if is_workbook else table
 
 
-def _require_limits(path: Path, layout: Layout, body: bytes) -> None:
+def _require_limits(path: Path, layout: TextLayout, body: bytes) -> None:
     limits.require_within_limits(path, columns=layout.width)
     if len(body) > limits.MAX_ROWS or len(body) * layout.width > limits.MAX_CELLS:
         # Aligned columns have many spaces to a cell.
@@ -118,7 +118,7 @@ def _lines(text: str) -> Iterator[str]:
     return (found[0] for found in re.finditer(r".*\n|.+", text))
 
 
-def _parse_quickly(path: Path, layout: Layout, body: bytes) -> Table | None:
+def _parse_quickly(path: Path, layout: TextLayout, body: bytes) -> Table | None:
     """For a body that is clean but for aligning spaces or a last line that was cut short."""
     if layout.separator == " ":
         body = _single_spaced(body)
@@ -145,7 +145,7 @@ def _single_spaced(body: bytes) -> bytes:
     return codes[keep].tobytes().replace(b" \n", b"\n")
 
 
-def _parse_clean(path: Path, layout: Layout, body: bytes) -> Table | None:
+def _parse_clean(path: Path, layout: TextLayout, body: bytes) -> Table | None:
     """Polars' parser, for a body where every line is a whole row. None where lines need a closer look."""
     if len(layout.first_row) != layout.width or (layout.decimal_comma and b"." in body):
         return None
@@ -175,7 +175,7 @@ def _parse_clean(path: Path, layout: Layout, body: bytes) -> Table | None:
     return Table(path, layout, cells, np.arange(len(cells)) + layout.first_line, {}, ())
 
 
-def _parse_rows(path: Path, layout: Layout, body: str) -> Table:
+def _parse_rows(path: Path, layout: TextLayout, body: str) -> Table:
     width = layout.width
     schema = {str(at): pl.String for at in range(width)}
     batches, rows, lines, ragged, comments = [], [], [], {}, []

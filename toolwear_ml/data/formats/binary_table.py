@@ -10,10 +10,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from toolwear_ml.data.delimited import Table
+from toolwear_ml.data.formats.delimited import Table
+from toolwear_ml.data.formats.limits import require_within_limits
+from toolwear_ml.data.formats.text_layout import TextLayout
 from toolwear_ml.data.formats.variable import Variable
-from toolwear_ml.data.layout import Layout
-from toolwear_ml.data.limits import require_within_limits
 from toolwear_ml.data.spelling import is_time_name, listed, name_key
 from toolwear_ml.errors import InputError
 from toolwear_ml.records import Fault
@@ -27,6 +27,7 @@ _UNIT_NAME = re.compile(r"units?|unitstring")
 
 
 def table_of(path: Path, variables: list[Variable]) -> Table:
+    """Return the variables that hold samples, a column for each channel."""
     series, faults = _series(path, variables)
     rate, rows = _stated_rate(path, variables), max(len(values) for _, values in series)
     require_within_limits(path, rows=rows, columns=sum(values.shape[1] for _, values in series))
@@ -46,7 +47,7 @@ def table_of(path: Path, variables: list[Variable]) -> Table:
     padded = {
         str(at): c if len(c) == rows else c.extend_constant(np.nan, rows - len(c)) for at, c in enumerate(columns)
     }
-    layout = Layout("", False, (), tuple(names), tuple(units), 1, ())
+    layout = TextLayout("", False, (), tuple(names), tuple(units), 1, ())
     by_position = lone_matrix or names == [str(number) for number in range(len(names))]
     return Table(
         path, layout, pl.DataFrame(padded), np.arange(1, rows + 1), {}, tuple(faults), "row", rate, by_position
@@ -54,7 +55,7 @@ def table_of(path: Path, variables: list[Variable]) -> Table:
 
 
 def _series(path: Path, variables: list[Variable]) -> tuple[list[Series], list[Fault]]:
-    """The variables that hold samples, as `(samples, columns)`. Single numbers and words only describe them."""
+    """Return the variables that hold samples, as `(samples, columns)`. Single numbers and words only describe them."""
     data = [variable for variable in variables if not variable.is_attribute]
     arrays = [(variable, variable.values) for variable in data if isinstance(variable.values, np.ndarray)]
     arrays = [(variable, values) for variable, values in arrays if values.ndim]
@@ -110,7 +111,7 @@ def _rates(variables: list[Variable]) -> Iterator[tuple[str, float]]:
 
 
 def _column_names(matrix: Variable, count: int, variables: list[Variable]) -> list[str] | None:
-    """A list of as many names, on the matrix or else beside it, if it can be meant for no other matrix."""
+    """Return a list of as many names, on the matrix or else beside it, if it can be meant for no other matrix."""
     alike = [
         other
         for other in variables

@@ -3,9 +3,9 @@
 from collections.abc import Collection
 from pathlib import Path
 
-from toolwear_ml.data.delimited import read_table
-from toolwear_ml.data.keyed import CUTTER_KEYS, cutters_meant, readable_cut_numbers
+from toolwear_ml.data.formats.delimited import read_table
 from toolwear_ml.data.spelling import CUT_KEYS, listed
+from toolwear_ml.data.tables.keys import CUTTER_KEYS, cutters_meant, readable_cut_numbers
 from toolwear_ml.errors import InputError
 from toolwear_ml.records import Fault
 from toolwear_ml.tools import Change, Tools

@@ -1,4 +1,4 @@
-"""How much one file may hold. Ten times PHM 2010's longest cut is 2.5 million rows, 18 million cells and 143 MB."""
+"""How much one file may hold. The limits leave room for 2.5 million rows, 18 million cells and 143 MB."""
 
 from pathlib import Path
 
@@ -12,7 +12,7 @@ MAX_CELLS = 100_000_000
 
 
 def require_within_limits(path: Path, *, size: int = 0, rows: int = 0, columns: int = 0, cells: int = 0) -> None:
-    """`size` is in bytes, after decompression."""
+    """Refuse a file that holds too much. `size` is in bytes, after decompression."""
     for exceeded, limit, remedy in (
         (columns > MAX_COLUMNS, f"{MAX_COLUMNS:,} columns", "Write one sample or cut a row."),
         (rows > MAX_ROWS, f"{MAX_ROWS:,} rows", "Split it into a file for each cut."),

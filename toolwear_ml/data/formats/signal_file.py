@@ -8,13 +8,19 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from toolwear_ml.data.binary_table import table_of
-from toolwear_ml.data.container import file_behind
-from toolwear_ml.data.delimited import Table, read_table
+from toolwear_ml.data.formats.binary_table import table_of
+from toolwear_ml.data.formats.delimited import Table, read_table
 from toolwear_ml.data.formats.isolated import CUT_FORMATS, file_version, read_variables
-from toolwear_ml.data.mill import run_signals
-from toolwear_ml.data.spelling import CUT_KEYS, is_number, is_time_name, listed, name_key, snake_case, split_unit
-from toolwear_ml.data.wear import is_flute_name
+from toolwear_ml.data.spelling import (
+    CUT_KEYS,
+    is_flute_name,
+    is_number,
+    is_time_name,
+    listed,
+    name_key,
+    snake_case,
+    split_unit,
+)
 from toolwear_ml.errors import InputError
 from toolwear_ml.records import Fault
 
@@ -26,7 +32,7 @@ _HEAD_ROWS = 200
 
 @dataclass(frozen=True)
 class SignalFile:
-    """`starts_with_clock`: the first column has no telling name, but rises evenly as time does."""
+    """A cut's channels. With `starts_with_clock`, the first has no telling name but rises evenly as time does."""
 
     path: Path
     names: tuple[str, ...] | None
@@ -37,21 +43,21 @@ class SignalFile:
 
 
 def read_signal_file(path: Path, *, head_only: bool = False) -> SignalFile:
-    if file_behind(path) != path:
-        return _signals(table_of(path, run_signals(path)))
+    """Return the channels of a cut file in any supported format, or only their first rows."""
     if path.suffix.lower() not in CUT_FORMATS:
-        return _signals(read_table(path, head_only=head_only))
-    return _binary_head(path, file_version(path)) if head_only else _signals(table_of(path, read_variables(path)))
+        return signals_of(read_table(path, head_only=head_only))
+    return _binary_head(path, file_version(path)) if head_only else signals_of(table_of(path, read_variables(path)))
 
 
 @lru_cache(maxsize=1024)
 def _binary_head(path: Path, version: tuple[int, ...]) -> SignalFile:
-    """Remembered, as it costs a whole read and a watched folder is opened again and again."""
+    """Return the first rows. They cost a whole read, and a watched folder is opened again and again."""
     file = read_signal_file(path)
     return replace(file, columns=[column[:_HEAD_ROWS].copy() for column in file.columns])
 
 
-def _signals(table: Table) -> SignalFile:
+def signals_of(table: Table) -> SignalFile:
+    """Return the table's sensor channels, with the sample rate that it states."""
     _refuse_table_of_cuts(table)
     path, layout, faults = table.path, table.layout, list(table.faults)
     rate = table.sample_rate_hz or _stated_rate(table)
