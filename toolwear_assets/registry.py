@@ -110,7 +110,7 @@ class Registry:
         known = self._cached(pointer := self._pointer())
         try:
             # Importing MLflow takes longer than a verdict does, so it is left out while the alias has not moved.
-            if known and self._is_unmoved(pointer):
+            if not self.home.mlflow.exists() or (known and self._is_unmoved(pointer)):
                 return known
             return self.champion() or self._cached(self._pointer())
         except Exception as error:
