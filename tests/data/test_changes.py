@@ -42,3 +42,56 @@ def test_a_bad_row_is_named_and_costs_only_itself(shop):
 def test_a_log_without_cut_numbers_is_refused(shop):
     with pytest.raises(InputError, match=r"changes\.csv needs a `cutter` and a `cut` column"):
         open_folder(shop({"changes.csv": "cutter,reason\nA,worn\n"}))
+
+
+def changes_in(folder):
+    return [(change.cutter, change.cut, change.reason) for change in folder.tools.changes]
+
+
+@pytest.mark.parametrize("reason", ["Worn.", "\uff57\uff4f\uff52\uff4e", "*worn*"])
+def test_a_reason_may_be_typed_loosely(shop, reason):
+    assert changes_in(open_folder(shop({"changes.csv": f"cutter,cut,reason\nA,2,{reason}\n"}))) == [("A", 2, "worn")]
+
+
+@pytest.mark.parametrize("row", ["A,1,310,worn", "A,1.000,worn", ",soon,worn", ",,worn", ",2,worn", "AA,2,worn"])
+def test_a_change_that_is_not_read_is_reported_for_one_cutter_too(shop, row):
+    root = shop({"changes.csv": f"cutter,cut,reason\nB,1,new\n{row}\n"})
+
+    for folder in (open_folder(root), open_cutter(root / "A")):
+        assert [change for change in changes_in(folder) if change[0] == "A"] == []
+        assert ["changes.csv" in fault.message for fault in folder.faults] == [True]
+
+
+def test_one_cutter_hears_nothing_of_anothers_rows(shop):
+    assert open_cutter(shop({"changes.csv": "cutter,cut\nb,soon\nb,2\n"}) / "A").faults == ()
+
+
+@pytest.mark.parametrize("later", ["Cutter,Cut,Reason\nB,1,new", "B,1,cutter"])
+def test_a_later_row_like_a_header_does_not_hide_the_rows_above(shop, later):
+    folder = open_folder(shop({"changes.csv": f"cutter,cut,reason\nA,2,worn\n{later}\n"}))
+
+    assert [change[:2] for change in changes_in(folder)] == [("A", 2), ("B", 1)]
+
+
+@pytest.mark.parametrize(
+    ("written", "cuts"),
+    [
+        (["999", "1,000", "1,310"], [999, 1000, 1310]),
+        (["999", "1.310"], [999, 1310]),
+        (["1.000", "2.000"], [1, 2]),
+        (["0.125", "1.310"], []),
+    ],
+)
+def test_cut_numbers_with_marks(shop, written, cuts):
+    folder = open_folder(shop({"changes.csv": "cutter;cut\n" + "".join(f"A;{cut}\n" for cut in written)}))
+
+    assert [change.cut for change in folder.tools.changes] == cuts
+    assert len(folder.faults) == len(written) - len(cuts)
+
+
+def test_a_log_that_is_a_broken_link_is_refused(shop):
+    root = shop()
+    (root / "changes.csv").symlink_to("gone.csv")
+
+    with pytest.raises(InputError, match=r"changes\.csv cannot be read"):
+        open_folder(root)

@@ -113,7 +113,7 @@ def open_cutter(path: str | Path, fallback: Rig | None = None) -> DataFolder:
     listing = list_cutters(folder.parent, only=folder.name)
     if not listing.cutters:
         raise _no_cuts(folder, listing, "Give one cutter's folder, with a file for each cut, like cut_1.csv.")
-    return _open(folder.parent, listing, None if listing.settings_file else fallback, whole=False)
+    return _open(folder.parent, listing, None if listing.settings_file else fallback)
 
 
 def rigs_in(path: str | Path) -> dict[str, Path]:
@@ -137,7 +137,7 @@ def _no_cuts(folder: Path, listing: Listing, remedy: str) -> InputError:
     return InputError("\n".join([f"{folder} holds no cuts. {remedy}", *(fault.message for fault in unread)]))
 
 
-def _open(root: Path, listing: Listing, fallback: Rig | None, lenient: bool = False, whole: bool = True) -> DataFolder:
+def _open(root: Path, listing: Listing, fallback: Rig | None, lenient: bool = False) -> DataFolder:
     written = read_settings(listing.settings_file) if listing.settings_file else FolderSettings()
     seen = survey(listing.cutters.values())
     heads = [head for own in seen.heads.values() for head in own]
@@ -149,7 +149,6 @@ def _open(root: Path, listing: Listing, fallback: Rig | None, lenient: bool = Fa
         with setting_aside(name, faults, lenient):
             require_agreement(cutter, seen, rig)
             agreeing[name] = cutter
-    tools, found = read_changes(listing.changes_file, listing.cutters, whole) if listing.changes_file else (Tools(), [])
-    return DataFolder(
-        root, rig, agreeing, (*faults, *found), unit, listing.conditions_file, (), listing.changes_file, tools, layout
-    )
+    changes = listing.changes_file
+    tools, found = read_changes(changes, listing.cutters, listing.unlisted) if changes else (Tools(), [])
+    return DataFolder(root, rig, agreeing, (*faults, *found), unit, listing.conditions_file, (), changes, tools, layout)

@@ -28,7 +28,10 @@ class Cutter:
 
 @dataclass(frozen=True)
 class Listing:
-    """A data folder's cutters and shared files. `loose_files` belong to no cutter and are not read."""
+    """A data folder's cutters and shared files.
+
+    `loose_files` belong to no cutter and are not read. `unlisted` names the other cutters, where one was asked for.
+    """
 
     cutters: dict[str, Cutter]
     settings_file: Path | None
@@ -36,6 +39,7 @@ class Listing:
     changes_file: Path | None = None
     loose_files: list[Path] = field(default_factory=list)
     faults: list[Fault] = field(default_factory=list)
+    unlisted: set[str] = field(default_factory=set)
 
 
 @contextmanager

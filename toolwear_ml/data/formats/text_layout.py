@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from toolwear_ml.data.spelling import is_key, is_missing, is_number, is_unit, uses_decimal_comma
+from toolwear_ml.data.spelling import is_key, is_missing, is_number, is_unit, name_key, uses_decimal_comma
 from toolwear_ml.errors import InputError
 
 Row = tuple[int, list[str]]
@@ -173,11 +173,16 @@ def _keyed_header(rows: list[Row], keys: Collection[str]) -> int | None:
     """A title may hold a key too, as in `Cutter,T1`, so the header is the last such row above the numbers."""
     header = None
     for at, (_, cells) in enumerate(rows if keys else ()):
-        if _is_keyed_header(cells, keys) and (header is None or cells != rows[header][1]):
+        if _is_keyed_header(cells, keys) and (header is None or _is_other_header(cells, rows[header][1])):
             header = at
         elif header is not None and _is_numbers(cells):
             break
     return header
+
+
+def _is_other_header(cells: list[str], header: list[str]) -> bool:
+    """Tell it from the same header repeated in an appended log, and from a row that has a key among its values."""
+    return {*map(name_key, cells), ""} != {*map(name_key, header), ""} and not any(map(is_number, cells))
 
 
 def _is_keyed_header(cells: list[str], keys: Collection[str]) -> bool:

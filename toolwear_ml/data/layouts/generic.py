@@ -4,7 +4,7 @@ import filecmp
 import os
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from toolwear_ml.data.formats.delimited import read_table
@@ -64,9 +64,7 @@ def list_folder(
             stem == "changes" and suffix in _TABLE_SUFFIXES and (suffix not in _PROSE_SUFFIXES or _has_cut_column(path))
         ):
             changes.append(path)
-        elif (owner := next((n for n in owned if stem in (f"{n}_wear".lower(), f"wear_{n}".lower())), None)) or (
-            owner := cutter_of(path)
-        ):
+        elif owner := _cutter_named_in(stem, owned) or cutter_of(path):
             owned[owner].append(path)
         elif not _is_prose(stem, suffix) and (only is None or stem in ("conditions", "changes")):
             loose.append(path)
@@ -81,6 +79,7 @@ def list_folder(
         conditions_file=_the_one(conditions, "the conditions"),
         loose_files=loose,
         faults=faults,
+        unlisted={*owned, *(folder.name for folder in folders)} - {only} if only else set(),
         changes_file=_the_one(changes, "the tool changes"),
     )
 
@@ -158,6 +157,10 @@ def _sort_files(name: str, files: list[Path], faults: list[Fault]) -> Cutter | N
         summary_file=None if numbered else _the_one(summaries, "the summary"),
         wear_file=_the_one(wear, "the wear table"),
     )
+
+
+def _cutter_named_in(stem: str, cutters: Iterable[str]) -> str | None:
+    return next((name for name in cutters if stem in (f"{name}_wear".lower(), f"wear_{name}".lower())), None)
 
 
 def _the_one(paths: list[Path], role: str) -> Path | None:

@@ -1,5 +1,6 @@
 """What the tables of a data folder share: a row is about a cutter or a cut, and may be written twice."""
 
+import re
 import unicodedata
 from collections.abc import Hashable, Iterable, Sequence
 from typing import TypeVar
@@ -8,25 +9,36 @@ import numpy as np
 import pandas as pd
 
 from toolwear_ml.data.formats.delimited import Table
+from toolwear_ml.data.spelling import is_number
 from toolwear_ml.errors import InputError
 
 Key = TypeVar("Key", bound=Hashable)
 CUTTER_KEYS = frozenset({"cutter", "cutterid", "cuttername"})
+_GROUPED = re.compile(r"([1-9]\d{0,2})[.,](\d{3})")
+
+
+def long_rows(table: Table) -> dict[int, str]:
+    """Return what is wrong in each row that has more cells than the header has names."""
+    return {
+        int(np.searchsorted(table.lines, line)): f"{table.path}, {table.line_word} {line} has {cells} cells under "
+        f"{table.layout.width} column names. "
+        "Give every column one name, and with decimal commas separate columns by semicolons."
+        for line, cells in table.ragged.items()
+        if cells > table.layout.width
+    }
 
 
 def refuse_long_rows(table: Table) -> None:
-    """Refuse a table with a row that has more cells than the header has names."""
-    for line, cells in table.ragged.items():
-        if cells > table.layout.width:
-            raise InputError(
-                f"{table.path}, {table.line_word} {line} has {cells} cells under {table.layout.width} column names. "
-                "Give every column one name, and with decimal commas separate columns by semicolons."
-            )
+    """Refuse a table that has such a row."""
+    for message in long_rows(table).values():
+        raise InputError(message)
 
 
 def readable_cut_numbers(table: Table, column: int) -> tuple[list[int | None], dict[int, str]]:
     """Return each row's cut number, or None, and what is wrong in each row that holds something else."""
-    values, unreadable = table.numbers(column)
+    values, unreadable = (part.copy() for part in table.numbers(column))
+    for row, number in _grouped_numbers(table.texts(column)).items():
+        values[row], unreadable[row] = number, np.isnan(number)
     whole = (values >= 0) & (values < 2**53) & (values == np.floor(values))
     wrong = {
         row: f"{table.at(row)}: {table.cells.item(row, column)[:40]!r} is not a cut number. "
@@ -34,6 +46,20 @@ def readable_cut_numbers(table: Table, column: int) -> tuple[list[int | None], d
         for row in np.flatnonzero(unreadable | ~(whole | np.isnan(values))).tolist()
     }
     return [int(value) if is_whole else None for value, is_whole in zip(values, whole, strict=True)], wrong
+
+
+def _grouped_numbers(cells: list[str]) -> dict[int, float]:
+    """Return the number in each row that has one like `1,310`, where the mark can only set off thousands.
+
+    `1.000` is 1000 beside such a number, and 1 where every row has three decimals. Otherwise it is NaN.
+    """
+    grouped = {row: found for row, found in enumerate(map(_GROUPED.fullmatch, cells)) if found}
+    if any(found[2] != "000" for found in grouped.values()):
+        has_decimals = any(re.fullmatch(r"0[.,]\d+|\d+[.,](\d\d?|\d{4,})", cell) for cell in cells)
+        return {} if has_decimals else {row: float(found[1] + found[2]) for row, found in grouped.items()}
+    numbers = list(filter(is_number, cells))
+    all_decimals = len(numbers) > 1 and all(cell.endswith((".000", ",000")) for cell in numbers)
+    return {} if all_decimals else dict.fromkeys(grouped, np.nan)
 
 
 def cut_numbers(table: Table, column: int) -> list[int | None]:

@@ -10,11 +10,13 @@ from numpy.typing import NDArray
 
 from toolwear_ml.data.formats.delimited import Table, read_table
 from toolwear_ml.data.spelling import CUT_KEYS, is_number, listed, name_key, snake_case, split_unit
-from toolwear_ml.data.tables.keys import cut_numbers, refuse_long_rows, rows_by_key
+from toolwear_ml.data.tables.keys import readable_cut_numbers, refuse_long_rows, rows_by_key
 from toolwear_ml.errors import InputError
 from toolwear_ml.records import Fault
 
 UNREADABLE_STATISTIC = "unreadable_statistic"
+# A totals row or a footer is passed over. Many such rows mean that the cuts no longer get through.
+_MOST_STRAY_ROWS = 3
 _STATISTIC = r"mean[\W_]?abs|max|min|peak|range|mean|median|std|var|rms|skew|kurtosis|crest|band[\W_]?\d+"
 _KNOWN_COLUMN = re.compile(rf"(.+?)[\W_]+({_STATISTIC})", re.IGNORECASE)
 _ANY_COLUMN = re.compile(r"(.+)[_ ]([^\W\d_][^\W_]*)")
@@ -35,7 +37,13 @@ def read_summary_file(path: Path, channels: Sequence[str]) -> tuple[pd.DataFrame
     table, cut_column = _open(path)
     refuse_long_rows(table)
     columns, faults = _statistic_columns(table, cut_column, channels)
-    cuts = cut_numbers(table, cut_column)
+    cuts, wrong = readable_cut_numbers(table, cut_column)
+    if len(wrong) > _MOST_STRAY_ROWS:
+        raise InputError(next(iter(wrong.values())))
+    if wrong:
+        faults += [Fault("skipped_lines", message) for message in wrong.values()]
+        table = table.rows_where(~np.isin(np.arange(len(cuts)), list(wrong)))
+        cuts = [cut for row, cut in enumerate(cuts) if row not in wrong]
     values = np.column_stack([_statistic(table, at, cuts, faults) for at in columns.values()])
     for row in map(int, np.flatnonzero(np.isin(table.lines, list(table.ragged)))):
         values[row] = np.nan
