@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 
 from benchmarks.commands import toolwear
 from tests.assets.servers import free_ports, server, wait_for
-from toolwear_assets.home import Home
+from toolwear_assets.deployment import open_home
 from toolwear_ml.simulation import simulate
 
 ARRIVALS = 6
@@ -17,10 +17,10 @@ ARRIVALS = 6
 
 def main() -> None:
     with TemporaryDirectory() as scratch:
-        data, waiting, home = Path(scratch) / "data", Path(scratch) / "waiting", Home.at(Path(scratch) / "home")
+        data, waiting, home = Path(scratch) / "data", Path(scratch) / "waiting", open_home(Path(scratch) / "home")
         simulate(data, cutters=4, cuts=12, samples=220_000)
         (data / "c4").rename(waiting)
-        toolwear("run", data, "--set", "recipes=none-tracker", "--set", "gan_steps=1", "--home", home.root)
+        toolwear("run", data, "--set", "recipes=none-tracker", "--home", home.root)
         (data / "c4").mkdir()
         ports = free_ports(3)
         command = [sys.executable, "-m", "toolwear_assets", "ui", data, "--home", home.root, "--port", ports[0]]

@@ -21,8 +21,9 @@ import sqlalchemy
 from benchmarks.commands import gigabytes, toolwear
 from tests.assets.servers import wait_for
 from tests.cluster.stack import Stack, page_of
+from toolwear_assets.automation.recovery import UNFINISHED
+from toolwear_assets.deployment import open_home
 from toolwear_assets.home import Home
-from toolwear_assets.recovery import UNFINISHED
 from toolwear_ml.simulation import simulate
 
 _NO_NETWORKS = ("--set", "recipes=none-tracker", "--set", "gan_steps=1")
@@ -35,7 +36,7 @@ def running(scratch: Path, data: Path) -> Iterator[tuple[Stack, Home]]:
     with Stack(scratch / "stack", data, copy_data=False) as stack:
         stack.up(without=["daemon", "webserver"])
         os.environ.update(stack.environment())
-        home = Home.at(scratch / "benchmark")
+        home = open_home(scratch / "benchmark")
         yield stack, home
 
 
@@ -59,7 +60,7 @@ def cpu_seconds(stack: Stack) -> dict[str, float]:
 
 
 def stored_bytes(home: Home) -> dict[str, int]:
-    with sqlalchemy.create_engine(home.services.database).connect() as database:
+    with sqlalchemy.create_engine(home.database_url).connect() as database:
         in_postgres = database.exec_driver_sql("SELECT pg_database_size(current_database())").scalar()
     bucket = home.store.bucket
     return {"the bucket": bucket.fs.du(bucket.path), "Postgres": in_postgres}

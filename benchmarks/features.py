@@ -16,9 +16,9 @@ import torch
 
 from benchmarks import plain_features
 from benchmarks.commands import gigabytes, measured, toolwear
-from toolwear_assets.home import Home
-from toolwear_assets.pipeline.cuts import CLEANED, FEATURES, IMAGES, CutStore
-from toolwear_assets.pipeline.sources import Source, cut_keys, sources_of
+from toolwear_assets.deployment import open_home
+from toolwear_assets.results.cuts import CLEANED, FEATURES, IMAGES, CutStore
+from toolwear_assets.results.sources import Source, cut_keys, sources_of
 from toolwear_ml import views
 from toolwear_ml.data.folder import DataFolder, open_folder
 from toolwear_ml.data.labels import read_tables
@@ -78,7 +78,7 @@ def main(count: int) -> None:
         toolwear(*run)
 
         folder = open_folder(data)
-        cuts = CutStore(Home.at(home).store, folder.rig, Settings.resolve({"preset": "paper"}))
+        cuts = CutStore(open_home(home).store, folder.rig, Settings.resolve({"preset": "paper"}))
         sources = sources_of(cuts.store, folder, cut_keys(folder))
         stretches = [(source.path, cuts.entry(CLEANED, source).facts) for source in sources]
         plan.write_text(json.dumps([(path, facts["start"], facts["samples"]) for path, facts in stretches]))

@@ -14,11 +14,12 @@ import dagster as dg
 import mlflow.pyfunc
 
 from benchmarks.commands import measured, toolwear
-from toolwear_assets import sensors
-from toolwear_assets.definitions import defs
+from toolwear_assets import build_definitions
+from toolwear_assets.defs.events import History
+from toolwear_assets.defs.workspace import Workspace
+from toolwear_assets.deployment import open_home
 from toolwear_assets.home import Home
-from toolwear_assets.pipeline.report import Report
-from toolwear_assets.resources import Workspace
+from toolwear_assets.results.reports import Report
 from toolwear_ml.data.folder import open_cutter, open_folder
 from toolwear_ml.data.table import load_table
 from toolwear_ml.simulation import simulate
@@ -35,7 +36,7 @@ def timed(work: str, call: Callable[[], object]) -> None:
 
 
 def commands(data: Path, home: Home, cutter: Path) -> None:
-    run = ["run", data, "--set", "recipes=none-tracker", "--set", "gan_steps=1", "--home", home.root]
+    run = ["run", data, "--set", "recipes=none-tracker", "--home", home.root]
     for work, arguments in {
         "`--help`": ["--help"],
         "`check`": ["check", data],
@@ -52,10 +53,11 @@ def commands(data: Path, home: Home, cutter: Path) -> None:
 
 
 def idle_ticks(workspace: Workspace, instance: dg.DagsterInstance) -> None:
-    for sensor in (sensors.new_cuts, sensors.fleet_changed, sensors.labels_changed):
+    defs = build_definitions(home=workspace.home_folder)
+    for sensor in map(defs.resolve_sensor_def, ("new_cuts", "fleet_changed", "labels_changed", "champion_moved")):
         cursor = None
         while True:
-            context = dg.build_sensor_context(instance, cursor, resources={"workspace": workspace}, definitions=defs)
+            context = dg.build_sensor_context(instance, cursor, definitions=defs)
             start = time.perf_counter()
             tick = sensor.evaluate_tick(context)
             if tick.run_requests:
@@ -80,7 +82,7 @@ def served(home: Home, cutter: Path) -> None:
 
 def main(given: str) -> None:
     with TemporaryDirectory() as scratch:
-        data, home = Path(given), Home.at(Path(scratch) / "home")
+        data, home = Path(given), open_home(Path(scratch) / "home")
         if given.isdigit():
             print(f"SIMULATED: {given} cutters of 315 cuts of 1,000 samples")
             simulate(data := Path(scratch) / "data", cutters=int(given), cuts=315, samples=1000)
@@ -90,7 +92,10 @@ def main(given: str) -> None:
         workspace = Workspace(home_folder=str(home.root))
         with dg.DagsterInstance.from_config(str(home.dagster)) as instance:
             idle_ticks(workspace, instance)
-            timed("the report", lambda: Report(workspace.training_set(instance)).build(Path(scratch)))
+            timed(
+                "the report",
+                lambda: Report(History(instance, workspace.names).training_set(workspace)).build(Path(scratch)),
+            )
         served(home, cutter)
 
 

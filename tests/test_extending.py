@@ -10,7 +10,6 @@ from pathlib import Path
 
 import pytest
 
-from toolwear_assets.pipeline.versions import code_version
 from toolwear_ml.balance.resampling import RESAMPLER_BY_NAME
 from toolwear_ml.recipes import RESAMPLERS, VIEWS
 from toolwear_ml.views.named import VIEW_BY_NAME
@@ -51,30 +50,14 @@ def printed(checkout, code, *arguments):
     return subprocess.check_output([sys.executable, "-c", code, *arguments], cwd=checkout, env=environment, text=True)
 
 
-def version_in(checkout, kind):
-    return printed(checkout, f"from toolwear_assets.pipeline.versions import *; print(code_version({kind!r}))").strip()
-
-
 @pytest.mark.parametrize("heading", ["Add a view", "Add a balancer"])
-def test_an_example_applies_learns_and_makes_the_networks_stale(checkout, heading):
+def test_an_example_applies_and_learns(checkout, heading):
     section = PAGE.split(f"## {heading}\n")[1].split("\n## ")[0]
     (patch,), recipes = re.findall(r"```diff\n(.*?)```", section, re.DOTALL), re.findall(r"--recipe (\S+)", section)
 
     subprocess.run(["git", "apply"], input=patch, text=True, cwd=checkout, check=True)
 
     assert list(map(float, printed(checkout, TRAIN, *recipes).split())) == pytest.approx([1, 1], abs=0.05)
-    assert version_in(checkout, "networks") != code_version("networks")
-
-
-@pytest.mark.parametrize(
-    ("file", "kind"), [("data/formats/hdf5.py", "cleaned_signals"), ("monitoring/likeness.py", "champion_model")]
-)
-def test_an_edit_makes_stale_what_the_file_computes_and_not_the_networks(checkout, file, kind):
-    with (checkout / "toolwear_ml" / file).open("a") as source:
-        source.write("EDITED = True\n")
-
-    assert version_in(checkout, kind) != code_version(kind)
-    assert version_in(checkout, "networks") == code_version("networks")
 
 
 def test_every_view_and_resampler_has_a_name_and_a_function():

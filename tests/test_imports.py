@@ -1,4 +1,4 @@
-"""Imports within toolwear_ml run one way, those inside functions and for type checking included."""
+"""Imports within each package run one way, those inside functions and for type checking included."""
 
 import ast
 from graphlib import TopologicalSorter
@@ -18,14 +18,13 @@ LAYERS = [
 ]
 
 
-@pytest.fixture(scope="module")
-def imports():
-    """Each module of the library with those that it imports. The top `__init__` may offer anything."""
+def imports_of(package):
+    """Each module of the package with those that it imports. The top `__init__` may offer anything."""
     files = {
         ".".join(file.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): file
-        for file in (ROOT / "toolwear_ml").rglob("*.py")
+        for file in (ROOT / package).rglob("*.py")
     }
-    del files["toolwear_ml"]
+    del files[package]
 
     def imported(file):
         for node in ast.walk(ast.parse(file.read_bytes())):
@@ -38,7 +37,8 @@ def imports():
     return {module: files.keys() & imported(file) for module, file in files.items()}
 
 
-def test_a_package_imports_only_from_the_layers_below_it(imports):
+def test_a_package_imports_only_from_the_layers_below_it():
+    imports = imports_of("toolwear_ml")
     height = {package: number for number, layer in enumerate(LAYERS) for package in layer}
     edges = {(module.split(".")[1], other.split(".")[1]) for module, others in imports.items() for other in others}
 
@@ -46,5 +46,8 @@ def test_a_package_imports_only_from_the_layers_below_it(imports):
     assert [(own, other) for own, other in edges if own != other and height[own] <= height[other]] == []
 
 
-def test_no_modules_import_each_other_in_a_circle(imports):
+@pytest.mark.parametrize("package", ["toolwear_ml", "toolwear_assets"])
+def test_no_modules_import_each_other_in_a_circle(package):
+    imports = imports_of(package)
+
     assert set(TopologicalSorter(imports).static_order()) == imports.keys()

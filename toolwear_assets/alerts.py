@@ -46,10 +46,14 @@ def announce(home: Home, alerts: Iterable[Alert], over: Iterable[str] = ()) -> N
             outbox.announced.pop(subject, None)
         for alert in alerts:
             if set(alert.marks).isdisjoint(outbox.announced.get(alert.subject or "", ())):
-                outbox.waiting[uuid.uuid4().hex] = alert.message
+                outbox.waiting[uuid.uuid4().hex] = alert.message | _of_rig(home.rig, alert.message["text"])
             if alert.subject:
                 outbox.announced[alert.subject] = list(alert.marks)
     deliver(home)
+
+
+def _of_rig(rig: str | None, text: str) -> dict[str, str]:
+    return {"rig": rig, "text": f"{rig}: {text}"} if rig else {}
 
 
 def deliver(home: Home) -> int:

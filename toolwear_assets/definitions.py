@@ -1,18 +1,9 @@
+"""The code location that `toolwear ui` and a cluster serve: every rig of the home."""
+
 import dagster as dg
 
-from toolwear_assets import graph, jobs, sensors
+from toolwear_assets.automation.jobs import executor
+from toolwear_assets.deployment import open_home
+from toolwear_assets.rig import build_definitions
 
-defs = dg.Definitions.merge(
-    graph.graph,
-    dg.Definitions(
-        jobs=[jobs.retrain, jobs.experiment, jobs.release_cutter, jobs.roll_back, jobs.promote],
-        sensors=[
-            sensors.new_cuts,
-            sensors.fleet_changed,
-            sensors.labels_changed,
-            sensors.run_failed,
-            sensors.alerts_waiting,
-        ],
-        schedules=[sensors.scheduled_retraining],
-    ),
-)
+defs = dg.Definitions.merge(*map(build_definitions, open_home().rigs()), dg.Definitions(executor=executor()))

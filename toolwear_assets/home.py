@@ -2,30 +2,29 @@
 
 import json
 import os
+import re
+import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib.resources import files
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 from filelock import FileLock, Timeout
 
-from toolwear_assets.cluster.services import Services, team_mlflow_url
-from toolwear_assets.files import draft_in, write_atomically
+from toolwear_assets.files import FileKeyValueStore, KeyValueStore, draft_in, write_atomically
 from toolwear_assets.mlflow_store import MlflowStore, choose_mlflow
-from toolwear_assets.notes import FileNotes, Notes
 from toolwear_ml.errors import InputError
 
 if TYPE_CHECKING:
     from dagster import DagsterInstance
 
-    from toolwear_assets.pipeline.store import Store
+    from toolwear_assets.store import Store
 
 HOME_VARIABLE = "TOOLWEAR_HOME"
 REPORTS_VARIABLE = "TOOLWEAR_REPORTS_URL"
 DEFAULT_HOME = ".toolwear"
-DEFAULT_MLFLOW_NAME = "toolwear"
 _FORMAT_VERSION = 1
 
 
@@ -33,40 +32,53 @@ class BusyError(Exception):
     """Another process holds the lock."""
 
 
+def identifier(rig: str) -> str:
+    """Return a rig's name in the letters that Dagster allows. One that loses letters gains a checksum."""
+    plain = re.sub(r"[^A-Za-z0-9_]", "_", rig)
+    return plain if rig.isascii() else f"{plain.strip('_') or 'rig'}_{zlib.crc32(rig.encode()):08x}"
+
+
+def prefixed(rig: str | None, name: str) -> str:
+    return f"{identifier(rig)}_{name}" if rig else name
+
+
 @dataclass(frozen=True)
 class Home:
-    """`mlflow_name` names both its registered model and its experiment."""
+    """With `rig`, its notes, locks, reports and model are that rig's own. The store and the instance are shared."""
 
     root: Path
-    mlflow_name: str = field(default=DEFAULT_MLFLOW_NAME, kw_only=True)
-
-    @staticmethod
-    def at(path: str | Path | None = None, mlflow_name: str = DEFAULT_MLFLOW_NAME) -> "Home":
-        root = Path(path or os.environ.get(HOME_VARIABLE, DEFAULT_HOME)).expanduser().resolve()
-        if set(str(root)) & set("?%"):
-            raise InputError(f"{root} cannot be a home: database addresses cannot hold ? or %. Give another --home.")
-        if services := Services.from_environment():
-            from toolwear_assets.cluster.home import ClusterHome
-
-            return ClusterHome(root, services, mlflow_name=mlflow_name)
-        return Home(root, mlflow_name=mlflow_name)
+    rig: str | None = None
+    mlflow_url: str | None = field(default=None, repr=False)
 
     def __str__(self) -> str:
-        return str(self.root)
+        return f"{self.root}, rig {self.rig}," if self.rig else str(self.root)
+
+    def of_rig(self, rig: str | None) -> Self:
+        return replace(self, rig=rig)
+
+    @property
+    def plant(self) -> Self:
+        """The part that all rigs share."""
+        return self.of_rig(None)
 
     @property
     def store(self) -> "Store":
-        from toolwear_assets.pipeline.store import Store
+        from toolwear_assets.store import Store
 
         return Store(self.root / "store")
 
     @property
-    def mlflow(self) -> MlflowStore:
-        return choose_mlflow(self.root, self.mlflow_name, self.lock, team_mlflow_url())
+    def mlflow_name(self) -> str:
+        """The name of both its registered model and its experiment."""
+        return prefixed(self.rig, "toolwear")
 
     @property
-    def notes(self) -> Notes:
-        return FileNotes(self.root)
+    def mlflow(self) -> MlflowStore:
+        return choose_mlflow(self.root, self.mlflow_name, self.plant.lock, self.mlflow_url)
+
+    @property
+    def notes(self) -> KeyValueStore:
+        return FileKeyValueStore(self.root / self._own(""))
 
     @property
     def dagster(self) -> Path:
@@ -81,37 +93,56 @@ class Home:
         return self.root / "simulated"
 
     def report(self, name: str) -> Path:
-        return self.root / "reports" / f"{name}.html"
+        return self.root / "reports" / self._own(f"{name}.html")
+
+    def address(self, report: str) -> str:
+        """Return where `toolwear ui` serves a report."""
+        return f"{os.environ.get(REPORTS_VARIABLE, 'http://127.0.0.1:3001')}/{self._own(f'{report}.html')}"
 
     def publish(self, name: str, page: str) -> str:
-        """Writes a report, and gives the address at which `toolwear ui` serves it."""
+        """Write a report, and return its address."""
         write_atomically(self.report(name), page)
-        return f"{os.environ.get(REPORTS_VARIABLE, 'http://127.0.0.1:3001')}/{self.report(name).name}"
+        return self.address(name)
 
     @contextmanager
     def lock(self, name: str, wait: bool = True) -> Iterator[None]:
         """It ends with the process that holds it, however that ends."""
         with ExitStack() as held:
             try:
-                held.enter_context(FileLock(self.root / "locks" / name).acquire(blocking=wait))
+                held.enter_context(FileLock(self.root / "locks" / self._own(name)).acquire(blocking=wait))
             except Timeout:
                 raise BusyError(name) from None
             yield
 
-    def remember(self, data: Path, settings: dict[str, Any]) -> None:
-        """What the UI, the sensors and the schedule work on from now on."""
-        self._write("current.json", data=str(data), settings=settings)
+    def has_lock(self, name: str) -> bool:
+        """Return whether a lock is this home's, and not that of another home in the same Dagster instance."""
+        return (self.root / "locks" / self._own(name)).exists()
+
+    def remember(self, data: Path, settings: dict[str, Any], rigs: list[str]) -> None:
+        """Set what the UI, the sensors and the schedule work on from now on. `rigs` are those of a plant folder."""
+        self.plant._write("current.json", data=str(data), settings=settings, rigs=rigs)
 
     def remembered(self) -> tuple[str | None, dict[str, Any]]:
-        current = self._read("current.json")
-        return current.get("data"), current.get("settings", {})
+        """Return the data folder and the settings. A plant's settings are those of all its rigs."""
+        current = self.plant._read("current.json")
+        data, is_in_plant = current.get("data"), self.rig in current.get("rigs", [])
+        if self.rig:
+            data = str(Path(current["data"], self.rig)) if is_in_plant else None
+        return data, current.get("settings", {})
+
+    def rigs(self) -> list[str | None]:
+        """Return the plant's rigs, or None alone for a home of one data folder."""
+        return self.plant._read("current.json").get("rigs") or [None]
+
+    def _own(self, name: str) -> str:
+        return f"rigs/{identifier(self.rig)}/{name}" if self.rig else name
 
     def release(self, cutter: str, label_version: str) -> None:
         with self.lock("released"):
             self._write("released.json", cutters=self.released() | {cutter: label_version})
 
     def released(self) -> dict[str, str]:
-        """The version of each cutter's labels that a person has vouched for."""
+        """Return the version of each cutter's labels that a person has vouched for."""
         return self._read("released.json").get("cutters", {})
 
     def _write(self, name: str, **content: Any) -> None:
@@ -122,14 +153,16 @@ class Home:
         try:
             return {} if text is None else json.loads(text)
         except ValueError:
-            raise InputError(f"{self.root / name} is damaged. Delete it, then use `toolwear run DATA`.") from None
+            raise InputError(
+                f"{self.root / self._own(name)} is damaged. Delete it, then use `toolwear run DATA`."
+            ) from None
 
     def instance(self) -> "DagsterInstance":
-        """Dagster's own, except for a quicker event log where dagster.yaml leaves storage at its default."""
+        """Return the home's instance, with a quicker event log unless dagster.yaml sets the storage."""
         import yaml
         from dagster import DagsterInstance
 
-        with self.lock("dagster"):
+        with self.plant.lock("dagster"):
             if not self.dagster.exists():
                 # Its databases are made aside, since one whose creation was cut short never opens.
                 with draft_in(self.root) as draft:

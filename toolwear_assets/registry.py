@@ -17,8 +17,8 @@ from typing import TYPE_CHECKING, Any
 import toolwear_ml
 from toolwear_assets.home import Home
 from toolwear_assets.mlflow_store import model_versions, registered_model
-from toolwear_assets.pipeline.champion import Champion, Packaged
-from toolwear_assets.pipeline.store import Entry, Facts, LostError
+from toolwear_assets.results.champion import Champion, Packaged
+from toolwear_assets.store import Entry, Facts, LostError
 from toolwear_ml.checksums import checksum, seal, unseal
 from toolwear_ml.errors import DamagedError, InputError
 

@@ -10,10 +10,13 @@ import pytest
 from typer.testing import CliRunner
 
 from tests.assets.servers import Webhook
+from toolwear_assets import build_definitions
 from toolwear_assets.cli import app
+from toolwear_assets.defs.events import History
+from toolwear_assets.defs.workspace import Workspace
+from toolwear_assets.deployment import open_home
 from toolwear_assets.home import Home
 from toolwear_assets.registry import Registry
-from toolwear_assets.resources import Workspace
 from toolwear_ml.simulation import simulate
 
 TINY = {
@@ -48,17 +51,17 @@ class Shop:
                 if run.run_id not in before:
                     for event in instance.all_logs(run.run_id, dg.DagsterEventType.ASSET_MATERIALIZATION):
                         materialisation = event.asset_materialization
-                        made.setdefault(materialisation.asset_key.path[0], set()).add(materialisation.partition)
+                        made.setdefault(materialisation.asset_key.path[-1], set()).add(materialisation.partition)
         return made
 
     def metadata(self, asset, partition=None):
         with self.home.instance() as instance:
-            wanted = dg.AssetRecordsFilter(dg.AssetKey(asset), asset_partitions=partition and [partition])
+            wanted = dg.AssetRecordsFilter(self.workspace.names.key(asset), asset_partitions=partition and [partition])
             (record,) = instance.fetch_materializations(wanted, limit=1).records
         return {name: value.value for name, value in record.asset_materialization.metadata.items()}
 
     def check(self, asset, name):
-        key = dg.AssetCheckKey(dg.AssetKey(asset), name)
+        key = dg.AssetCheckKey(self.workspace.names.key(asset), name)
         with self.home.instance() as instance:
             return instance.event_log_storage.get_latest_asset_check_execution_by_key([key])[key].evaluation
 
@@ -72,12 +75,20 @@ class Shop:
         wear.to_csv(file)
 
     @property
+    def definitions(self):
+        return build_definitions(self.home.rig, home=self.home.root)
+
+    def training_set(self):
+        with self.home.instance() as instance:
+            return History(instance, self.workspace.names).training_set(self.workspace)
+
+    @property
     def registry(self):
         return Registry(self.home)
 
     @property
     def workspace(self):
-        return Workspace(home_folder=str(self.home.root))
+        return Workspace(rig=self.home.rig, home_folder=str(self.home.root))
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -102,7 +113,7 @@ def new_shop(simulated, tmp_path_factory):
         root = tmp_path_factory.mktemp("shop")
         left_out = {folder.name for folder in simulated.iterdir() if folder.is_dir()} - set(cutters)
         shutil.copytree(simulated, root / "data", ignore=lambda *_: left_out)
-        return Shop(root / "data", Home.at(root / "home"), TRACKER_ALONE if tracker_alone else TINY)
+        return Shop(root / "data", open_home(root / "home"), TRACKER_ALONE if tracker_alone else TINY)
 
     return make
 

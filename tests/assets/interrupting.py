@@ -3,13 +3,13 @@
 from contextlib import nullcontext, suppress
 from dataclasses import replace
 
-from toolwear_assets.pipeline.classifiers import Cell
-from toolwear_assets.pipeline.items import Items
+from toolwear_assets.results.classifiers import Cell
+from toolwear_assets.results.items import Items
 from toolwear_ml.recipes import Recipe
 
 
 class Interrupting:
-    """A journal that stops each training once, at one step."""
+    """A runs that stops each training once, at one step."""
 
     def __init__(self, at):
         self.at, self.steps, self.stopped, self.run = at, [], set(), {}
@@ -30,10 +30,10 @@ class Interrupting:
 def assert_training_resumes(data, recipe, unbroken_store, broken_store):
     """`broken_store` is called for each attempt."""
 
-    def train(store, journal):
+    def train(store, runs):
         recipe_of_five_steps = Recipe.parse(f"{recipe}:gan_steps=5:view_steps=5:image_steps=5", data.settings)
         cell = Cell(Items(replace(data, store=store), recipe_of_five_steps), data.fold("all"))
-        cell.ensure(journal)
+        cell.ensure(runs)
         assert not list(store.checkpoints(cell.entry).parent.glob("*/*"))
         return [file.read_bytes() for file in sorted(cell.entry.folder.glob("*.safetensors"))]
 

@@ -4,9 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from toolwear_assets import partitions
-from toolwear_assets.cluster.services import VARIABLES
-from toolwear_assets.home import Home
+from toolwear_assets.defs import partitions
+from toolwear_assets.deployment import VARIABLES, open_home
 from toolwear_ml.errors import InputError
 
 ADDRESSES = dict(
@@ -22,7 +21,7 @@ def test_a_missing_or_mistaken_address_is_named_without_any_password(monkeypatch
     for wrong, cause in (("", f"is set, but not {name}"), ("ftp://u:secret@host", f"{name} must start with")):
         monkeypatch.setenv(name, wrong)
         with pytest.raises(InputError, match=cause) as refusal:
-            Home.at(tmp_path)
+            open_home(tmp_path)
         assert "secret" not in str(refusal.value)
 
 

@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.data.test_mill import save_mill
-from toolwear_assets.home import Home
+from tests.data.test_nasa import save_mill
+from toolwear_assets.deployment import open_home
+from toolwear_assets.registry import Registry
 from toolwear_ml.errors import InputError
 
 VERDICT = ["cutter", "cut", "wear_um", "low_um", "high_um", "stage", "cuts_left"]
@@ -134,7 +135,7 @@ def test_hostile_names_stay_text(new_shop, tmp_path):
 
 def test_a_summary_only_folder_goes_end_to_end(real_data, new_shop, tmp_path):
     shop = new_shop(cutters=[])
-    shop.data, shop.home = real_data / "phm2010-summary", Home.at(tmp_path)
+    shop.data, shop.home = real_data / "phm2010-summary", open_home(tmp_path)
 
     made = shop.run()
     rows = json.loads(shop.command("predict", shop.data / "c2", "--json").stdout)
@@ -191,3 +192,28 @@ def test_a_mill_mat_goes_end_to_end(new_shop, tmp_path):
     assert "fleet_status" in made
     assert [row["cut"] for row in rows] == list(range(1, 9))
     assert shop.run() == {}
+
+
+def test_a_plant_folder_has_a_model_for_each_rig_and_one_fleet_page(new_shop, tmp_path):
+    shop = new_shop(tracker_alone=True, cutters=[])
+    shop.data = tmp_path / "plant"
+    shop.data.mkdir()
+    for rig, cutters in {"mill-1": ["c1", "c2"], "旋盤": ["c1", "c3"], "new": ["c5"]}.items():
+        new_shop(cutters=cutters).data.rename(shop.data / rig)
+    limits = 'channels = ["a", "b", "c", "d", "e", "f", "g"]\nwear_unit = "um"\nwear_limit = 900'
+    (shop.data / "旋盤" / "toolwear.toml").write_text(limits)
+
+    with pytest.raises(InputError, match=r"^new: .*only one cutter"):
+        shop.run()
+
+    verdicts = [
+        json.loads(shop.command("predict", shop.data / rig / "c1", "--json").stdout)[-1] for rig in ("mill-1", "旋盤")
+    ]
+    assert [row["verdict"] for row in verdicts] == ["replace", "keep"]
+    assert all(f'data-rig="{rig}"' in shop.home.report("fleet").read_text() for rig in ("mill-1", "旋盤"))
+    assert shop.home.of_rig("mill-1").report("index").exists()
+    assert Registry(shop.home.of_rig("mill-1")).champion_uri == "models:/mill_1_toolwear@champion"
+    with pytest.raises(InputError, match="Give --rig with one of mill-1, new, 旋盤"):
+        shop.command("rollback")
+    with pytest.raises(InputError, match="There is no other version"):
+        shop.command("rollback", "--rig", "旋盤")

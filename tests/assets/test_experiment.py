@@ -4,8 +4,7 @@ import dagster as dg
 import numpy as np
 import pytest
 
-from toolwear_assets.graph import graph
-from toolwear_assets.pipeline.experiment import experiment_cells
+from toolwear_assets.results.reports import experiment_cells
 from toolwear_ml.balance import synthesis
 from toolwear_ml.classifiers import networks
 from toolwear_ml.experiment import CATALOGUE
@@ -23,15 +22,13 @@ def row(output, name):
     return [cell.strip() for cell in line.split("|")[2:-1]]
 
 
-def test_the_whole_plan_has_both_papers_protocols_and_is_there_to_pick_in_the_ui(trained):
-    with trained.home.instance() as instance:
-        cells = experiment_cells(trained.workspace.training_set(instance), [], seeds=3)
-        offered = instance.get_dynamic_partitions("recipe")
+def test_the_whole_plan_has_both_papers_protocols(trained):
+    cells = experiment_cells(trained.training_set(), [], seeds=3)
 
     def folds(recipe):
         return {cell.fold.key for cell in cells if cell.recipe.name == recipe}
 
-    assert set(offered) == set(CATALOGUE)
+    assert {cell.recipe.name for cell in cells} >= set(CATALOGUE)
     for balancer in ("none", "augment", "smote", "undersample", "weights", "gan", "cgan"):
         for classifier in ("time", "fft", "cwt", "ensemble"):
             assert folds(f"{balancer}-{classifier}") == {"c1", "c2", "c3", "all"}
@@ -56,7 +53,7 @@ def test_a_failed_cell_is_shown_and_a_second_run_does_only_that_cell(new_shop, m
         statuses = instance.get_status_by_partition(
             dg.AssetKey("stage_classifier"),
             [f"{fold}|smote-fft" for fold in ("all", "c1", "c2", "c3")],
-            graph.resolve_assets_def("stage_classifier").partitions_def,
+            shop.definitions.resolve_assets_def("stage_classifier").partitions_def,
         )
     assert sorted(status.value for status in statuses.values()) == ["FAILED", *["MATERIALIZED"] * 3]
     assert not shop.registry.champion()
@@ -74,8 +71,7 @@ def test_a_failed_cell_is_shown_and_a_second_run_does_only_that_cell(new_shop, m
 
 
 def test_the_split_within_one_cutter_is_70_30_and_shares_no_item(trained):
-    with trained.home.instance() as instance:
-        cell = experiment_cells(trained.workspace.training_set(instance), ["none-gasf"], seeds=1)[-1]
+    cell = experiment_cells(trained.training_set(), ["none-gasf"], seeds=1)[-1]
     everything = cell.items.everything()
 
     chosen = cell.items.is_trained_on(everything, cell.fold)

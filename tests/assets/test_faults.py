@@ -15,8 +15,8 @@ import pytest
 
 from tests.assets.interrupting import assert_training_resumes
 from tests.assets.servers import run_command
-from toolwear_assets.pipeline.store import Store
-from toolwear_assets.recovery import UNFINISHED
+from toolwear_assets.automation.recovery import UNFINISHED
+from toolwear_assets.store import Store
 from toolwear_ml import checkpoints
 from toolwear_ml.classifiers import networks
 from toolwear_ml.errors import InputError
@@ -50,7 +50,7 @@ def run_as_a_program(shop):
 def start(shop):
     """A process that has its imports done, so that a kill lands in the work and not before it."""
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["toolwear_assets.commands.training", "mlflow", "torch._dynamo", "sklearn.ensemble"])
+    context.set_forkserver_preload(["toolwear_assets.cli.training", "mlflow", "torch._dynamo", "sklearn.ensemble"])
     process = context.Process(target=run_command, args=(command_line(shop),))
     process.start()
     return process
@@ -86,12 +86,29 @@ def test_twenty_kills_change_no_result_and_leave_nothing_open(trained, new_shop)
 @pytest.mark.parametrize("recipe", ["gan-fft", "cgan-time", "undersample-gasf"])
 def test_a_long_training_resumes_from_its_checkpoint_with_the_same_result(trained, tmp_path, monkeypatch, recipe):
     monkeypatch.setattr(checkpoints, "SECONDS_BETWEEN", 0)
-    with trained.home.instance() as instance:
-        data = trained.workspace.training_set(instance)
+    data = trained.training_set()
 
     assert_training_resumes(data, recipe, Store(tmp_path / "unbroken"), lambda: Store(tmp_path / "broken"))
 
     assert not list(tmp_path.glob("*/checkpoints/*"))
+
+
+def test_a_training_launched_by_hand_and_killed_leaves_its_slot_to_the_next_run(new_shop):
+    shop = new_shop(cutters=["c1", "c2"])
+    shop.run("--until", "champion", recipes="none-fft")
+    endless = {"resources": {"workspace": {"config": {"overrides": {"view_steps": 0, "view_epochs": 10**6}}}}}
+    command = [sys.executable, "-m", "dagster", "asset", "materialize", "-m", "toolwear_assets.definitions"]
+    command += ["--select", "stage_classifier", "--partition", "c1|none-fft", "--config-json", json.dumps(endless)]
+    variables = {"TOOLWEAR_HOME": str(shop.home.root), "DAGSTER_HOME": str(shop.home.dagster)}
+    with subprocess.Popen(command, env=os.environ | variables, stderr=subprocess.PIPE, text=True) as by_hand:
+        next(line for line in by_hand.stderr if "Training none-fft" in line)
+        by_hand.kill()
+    with shop.home.instance() as instance:
+        assert instance.event_log_storage.get_concurrency_info("gpu").active_slot_count == 1
+
+        assert len(shop.run(recipes="none-fft")["stage_classifier"]) == 3
+
+        assert [run.job_name for run in instance.get_runs() if run.is_failure] == ["__ASSET_JOB"]
 
 
 def test_two_runs_at_once_do_the_work_once(new_shop):

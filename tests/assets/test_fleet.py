@@ -11,10 +11,10 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.assets.servers import free_ports, served, ui, wait_for
-from tests.assets.test_sensors import Daemon
+from tests.assets.ticking import Daemon
 from tests.verdict.cases import CASES
-from toolwear_assets import alerts, sensors
-from toolwear_assets.home import Home
+from toolwear_assets import alerts
+from toolwear_assets.deployment import open_home
 
 SOUND, WORN = CASES["sound"], CASES["measured-worn"]
 DAY = 24 * 3600
@@ -39,12 +39,12 @@ def trained_on_phm(phm, new_shop):
 def shop(trained_on_phm, tmp_path, webhook, monkeypatch):
     """A copy, whose `score` ticks the sensor and returns each running cutter's verdict on the page."""
     shutil.copytree(trained_on_phm.data.parent, tmp_path, dirs_exist_ok=True)
-    shop = replace(trained_on_phm, data=tmp_path / "data", home=Home.at(tmp_path / "home"))
+    shop = replace(trained_on_phm, data=tmp_path / "data", home=open_home(tmp_path / "home"))
     monkeypatch.setenv(alerts.URL_VARIABLE, webhook.url)
     shop.daemon = Daemon(shop)
 
     def score():
-        shop.daemon.run(sensors.fleet_changed)
+        shop.daemon.run("fleet_changed")
         shop.page = shop.home.report("fleet").read_text()
         return dict(re.findall(r'data-cutter="([^"]+)" data-verdict="(\w+)"', shop.page.partition("</main>")[0]))
 
@@ -145,7 +145,7 @@ def test_the_sensor_notices_a_feed_that_stops_while_nothing_else_changes(phm, sh
     time.sleep(max(stops - time.time(), 0))
 
     assert shop.score() == {"T": "unscored"}
-    assert shop.daemon.tick(sensors.fleet_changed) == []
+    assert shop.daemon.tick("fleet_changed") == []
 
 
 def test_a_fault_costs_only_its_own_cutter_which_keeps_its_card_and_its_replace(phm, shop, webhook):
@@ -193,12 +193,12 @@ def test_only_a_2xx_is_delivery_and_the_rest_is_tried_again_with_no_new_data(phm
     WORN.write(phm, shop.data, "T")
     webhook.status = status
     assert shop.score() == {"T": "replace"}
-    shop.daemon.tick(sensors.alerts_waiting)
+    shop.daemon.tick("alerts_waiting")
     assert (webhook.tries, webhook.messages) == (2, [])
 
     webhook.status = 200
     for _ in range(2):
-        shop.daemon.tick(sensors.alerts_waiting)
+        shop.daemon.tick("alerts_waiting")
 
     assert webhook.events() == [("replace", "T")]
 

@@ -2,19 +2,24 @@ import re
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import dagster as dg
 import numpy as np
 import pandas as pd
 import pytest
 import yaml
+from dagster._core.definitions.data_version import CachingStaleStatusResolver
+from dagster._core.loader import LoadingContextForTest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from toolwear_assets import ToolwearRig
 from toolwear_assets.definitions import defs
-from toolwear_assets.keys import cut_of, cut_partition
-from toolwear_assets.pipeline.folds import Fold, held_out_keys
-from toolwear_assets.resources import Workspace
+from toolwear_assets.defs.workspace import Workspace
+from toolwear_assets.results.cuts import CUT_ASSETS
+from toolwear_assets.results.folds import Fold, cut_of, cut_partition, held_out_keys
+from toolwear_assets.versions import VERSIONS
 
 ROOT = Path(__file__).parents[2]
 FOLDS = {"c1", "c2", "c3", "all"}
@@ -25,6 +30,66 @@ def cells(folds, recipes=RECIPES):
     return {f"{fold}|{recipe}" for fold in folds for recipe in recipes}
 
 
+def unsynced(shop):
+    """The assets and partitions that Dagster's UI marks so."""
+    graph = shop.definitions.resolve_asset_graph()
+    with shop.home.instance() as instance:
+        resolver = CachingStaleStatusResolver(instance, graph, LoadingContextForTest(instance))
+        found = [
+            (key, each)
+            for key in graph.get_all_asset_keys()
+            for each in instance.get_materialized_partitions(key) or [None]
+        ]
+        return {(key.path[0], each) for key, each in found if resolver.get_status(key, each).value == "STALE"}
+
+
+def test_a_named_rig_prefixes_everything_global_and_a_component_builds_it(tmp_path):
+    named = ToolwearRig(name="mill", data="data", home=str(tmp_path)).build_defs(SimpleNamespace(project_root=tmp_path))
+    merged = dg.Definitions.merge(named, defs).get_repository_def()
+    own = named.get_repository_def()
+
+    assert named.executor is None
+    assert named.resources["mill_workspace"].data == tmp_path / "data"
+    assert len(merged.job_names) == 2 * len(own.job_names) - 1
+    names = [*set(own.job_names) - {"__ASSET_JOB"}, *(each.name for each in (*own.sensor_defs, *own.schedule_defs))]
+    assert all(name.startswith("mill_") for name in (*names, *named.resources))
+    assert {key.path[0] for key in own.asset_graph.get_all_asset_keys()} == {"mill"}
+
+
+def test_straight_after_a_run_nothing_is_unsynced_and_the_images_are_pytss(trained):
+    assert unsynced(trained) == set()
+    check = trained.check("gasf_images", "images_match_pyts")
+    assert check.passed and check.description.startswith("9 images")
+    with trained.home.instance() as instance:
+        assert instance.get_dynamic_partitions("recipe") == list(RECIPES)
+
+
+def test_the_champion_comes_first_and_no_gan_trains_unless_a_recipe_uses_one(trained, new_shop):
+    with trained.home.instance() as instance:
+        jobs = [run.job_name for run in instance.get_runs(ascending=True)]
+    shop = new_shop(tracker_alone=True, cutters=["c1", "c2"])
+
+    assert jobs[:5] == ["ingest", "record_labels", "publish", "score_fleet", "synthesise"]
+    assert shop.run("--until", "champion").keys() - CUT_ASSETS == {
+        "wear_labels",
+        "wear_tracker",
+        "champion_model",
+        "fleet_status",
+    }
+    assert "synthetic_windows" not in shop.run()
+
+
+def test_a_new_version_of_code_that_gives_the_same_cuts_retrains_nothing(new_shop, monkeypatch):
+    shop = new_shop(cutters=["c1", "c2"])
+    shop.run(recipes="none-fft")
+    monkeypatch.setitem(VERSIONS, "cleaned_signals", -1)
+
+    made = shop.run(recipes="none-fft")
+
+    assert made.keys() == set(CUT_ASSETS)
+    assert len(made["domain_features"]) == 24
+
+
 def test_the_definitions_are_these():
     dg.Definitions.validate_loadable(defs)
     repository = defs.get_repository_def()
@@ -32,15 +97,24 @@ def test_the_definitions_are_these():
     assert {key.path[0] for key in defs.resolve_asset_graph().get_all_asset_keys()} == {
         *("cleaned_signals", "domain_features", "gasf_images", "wear_labels", "synthetic_windows"),
         *("stage_classifier", "classifier_evaluation", "wear_tracker", "evaluation_report"),
-        *("experiment_comparison", "champion_model", "fleet_status"),
+        *("experiment_comparison", "champion_model", "fleet_status", "data_folder", "previous_champion"),
     }
     assert set(repository.job_names) - {"__ASSET_JOB"} == {
         *("ingest", "record_labels", "synthesise", "train_classifiers", "publish", "compare", "score_fleet"),
-        *("retrain", "experiment", "release_cutter", "roll_back", "promote"),
+        *("retrain", "experiment", "release_cutter", "roll_back", "check_images", "promote"),
     }
     automatic = [*repository.sensor_defs, *repository.schedule_defs]
     assert {each.name for each in automatic if each.default_status.value == "RUNNING" and each.description} == {
-        *("new_cuts", "fleet_changed", "labels_changed", "run_failed", "alerts_waiting", "scheduled_retraining")
+        *(
+            "new_cuts",
+            "fleet_changed",
+            "labels_changed",
+            "run_failed",
+            "alerts_waiting",
+            "champion_moved",
+            "plan_continues",
+            "scheduled_retraining",
+        )
     }
 
 
@@ -48,7 +122,9 @@ def test_everything_in_the_ui_is_described_and_training_holds_the_gpu_pool():
     specs = defs.resolve_all_asset_specs()
     fields = Workspace.to_config_schema().as_field().config_type.fields
 
-    assert all(spec.description and spec.kinds and spec.code_version and spec.group_name for spec in specs)
+    assert all(spec.description and spec.kinds and spec.group_name for spec in specs)
+    assert all(spec.code_version for spec in specs if spec.deps)
+    assert {spec.key.path[0] for spec in specs if spec.freshness_policy} == {"champion_model", "fleet_status"}
     assert all(field.description for field in [*fields.values(), *fields["overrides"].config_type.fields.values()])
     assert {defs.resolve_assets_def(name).op.pool for name in ("synthetic_windows", "stage_classifier")} == {"gpu"}
 
@@ -66,7 +142,7 @@ def test_plain_dagster_dev_is_configured_as_a_home_is():
     ("module", "heavy"),
     [
         ("toolwear_assets.cli", {"dagster", "mlflow", "torch", "pandas", "numpy"}),
-        ("toolwear_assets.commands.scoring, toolwear_assets.registry", {"dagster", "mlflow", "torch"}),
+        ("toolwear_assets.cli.scoring, toolwear_assets.registry", {"dagster", "mlflow", "torch"}),
         ("toolwear_assets.definitions", {"mlflow", "torch", "pyts", "sklearn", "matplotlib"}),
         ("toolwear_ml.serving.requests, toolwear_ml.report.page", {"dagster", "mlflow", "torch"}),
     ],
@@ -147,18 +223,29 @@ def test_a_change_recomputes_only_what_depends_on_it(new_shop):
     shop.run()
     weights = {cell: shop.metadata("stage_classifier", cell)["path"] for cell in cells(FOLDS)}
 
+    def recomputed(asset, made):
+        return {key for key in made[asset] if shop.metadata(asset, key)["recomputed"]}
+
     shop.cut_file("c1", 3).touch()
     assert set(shop.run()) == {"fleet_status"}
 
     shop.cut_file("c1", 3).write_bytes(shop.cut_file("c1", 4).read_bytes())
     made = shop.run()
     assert made["cleaned_signals"] == made["gasf_images"] == {"c1/003"}
-    assert made["synthetic_windows"] == FOLDS - {"c1"}
-    assert made["stage_classifier"] == cells(FOLDS - {"c1"})
+    assert recomputed("synthetic_windows", made) == FOLDS - {"c1"}
+    assert recomputed("stage_classifier", made) == cells(FOLDS - {"c1"})
+    assert unsynced(shop) == set()
     assert all(shop.metadata("stage_classifier", cell)["path"] == weights[cell] for cell in cells({"c1"}))
 
     made = shop.run(image_size=18)
-    assert set(made) == {"gasf_images", "stage_classifier", "classifier_evaluation", "evaluation_report"}
+    assert set(made) == {
+        "gasf_images",
+        "stage_classifier",
+        "classifier_evaluation",
+        "wear_tracker",
+        "evaluation_report",
+    }
+    assert not shop.metadata("wear_tracker")["recomputed"]
     assert made["stage_classifier"] == cells(FOLDS, ["undersample-gasf"])
 
 

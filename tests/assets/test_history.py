@@ -6,17 +6,17 @@ import dagster as dg
 import pytest
 
 from toolwear_assets import jobs, promotion
-from toolwear_assets.home import Home
-from toolwear_assets.pipeline.champion import Packaged
+from toolwear_assets.defs.run_logger import _borrowed_globals
+from toolwear_assets.defs.workspace import Workspace
+from toolwear_assets.deployment import open_home
 from toolwear_assets.registry import Registry
-from toolwear_assets.resources import Workspace
-from toolwear_assets.tracking import _borrowed_globals
+from toolwear_assets.results.champion import Packaged
 from toolwear_ml.errors import InputError
 
 
 @pytest.fixture
 def registry(tmp_path):
-    return Registry(Home.at(tmp_path / "home"))
+    return Registry(open_home(tmp_path / "home"))
 
 
 @pytest.fixture

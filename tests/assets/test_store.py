@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from toolwear_assets.pipeline import store
-from toolwear_assets.pipeline.store import LostError, Store
+from toolwear_assets import store
+from toolwear_assets.store import LostError, Store
 
 
 def build(folder):

@@ -7,13 +7,14 @@ import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import dagster as dg
 import mlflow
 import pytest
 import requests
 
-from tests.assets.servers import answers, free_ports, server
-from toolwear_assets.home import Home
-from toolwear_assets.recovery import close_abandoned_refreshes
+from tests.assets.servers import answers, free_ports, server, wait_for
+from toolwear_assets.automation.recovery import close_leftovers
+from toolwear_assets.deployment import open_home
 from toolwear_assets.registry import Registry
 from toolwear_ml.errors import InputError
 
@@ -110,7 +111,7 @@ def test_only_our_own_abandoned_runs_are_closed(shop, team):
             "the team's, in our Dagster": {"dagster_run_id": ended},
         }
         runs = [team.create_run(shop.theirs.info.experiment_id, tags=each) for each in tags.values()]
-        close_abandoned_refreshes(instance, shop.home)
+        close_leftovers(instance, shop.home)
 
     assert [team.get_run(run.info.run_id).info.status for run in runs] == ["KILLED", "RUNNING", "RUNNING"]
 
@@ -146,32 +147,95 @@ def test_an_existing_home_keeps_its_own_until_it_is_told_and_then_brings_its_cha
     monkeypatch.setenv("MLFLOW_TRACKING_URI", url)
     assert shop.home.mlflow.uri == own
     monkeypatch.setenv("MLFLOW_TRACKING_URI", own)
-    assert Home.at(shop.home.root.with_name("second")).mlflow.uri != own
+    assert open_home(shop.home.root.with_name("second")).mlflow.uri != own
 
     monkeypatch.setenv("TOOLWEAR_MLFLOW_URL", url)
-    home = Home.at(shop.home.root, mlflow_name="lathe")
-    monkeypatch.setattr(Home, "at", lambda *_: home)
+    for model in team.search_registered_models("name = 'toolwear'"):
+        team.rename_registered_model(model.name, "earlier")
     assert "c1 at cut 12" in shop.command("predict", shop.data / "c1").stdout
     shop.run()
 
-    assert "models:/lathe@champion, version 1" in shop.output
-    run = team.get_run(team.get_model_version_by_alias("lathe", "champion").run_id)
-    assert team.get_experiment(run.info.experiment_id).name == "lathe"
+    assert f"models:/toolwear@champion, version 1, in {url}" in shop.output
+    assert team.get_model_version_by_alias("toolwear", "champion").version == "1"
+
+
+TEAM = """
+import dagster as dg
+import pandas as pd
+from toolwear_assets import build_definitions
+
+@dg.asset(partitions_def=dg.DynamicPartitionsDefinition(name="cut"))
+def offcuts(): ...
+
+@dg.asset(ins={{"mill": dg.AssetIn(["mill", "fleet_status"]), "lathe": dg.AssetIn(["lathe_2", "fleet_status"])}})
+def worst_wear(mill: pd.DataFrame, lathe: pd.DataFrame):
+    worst = pd.concat([mill, lathe]).groupby("rig")["wear_um"].count()
+    return dg.MaterializeResult(metadata=worst.to_dict())
+
+@dg.op
+def fail():
+    raise ValueError("The team's own trouble.")
+
+@dg.job
+def ingest():
+    fail()
+
+defs = dg.Definitions.merge(
+    dg.Definitions(assets=[offcuts, worst_wear], jobs=[ingest], executor=dg.multiprocess_executor),
+    build_definitions(name="mill", data={mill!r}, home={home!r}),
+    build_definitions(name="lathe 2", data={lathe!r}, home={home!r}),
+)
+"""
+
+
+def test_two_rigs_and_a_teams_assets_share_one_deployment_without_harm(new_shop, team, url, webhook, tmp_path):
+    from dagster_graphql import DagsterGraphQLClient
+
+    mill, lathe = new_shop(tracker_alone=True), new_shop(cutters=["c1", "c4"])
+    (lathe.data / "toolwear.toml").write_text('channels = ["a", "b", "c", "d", "e", "f", "g"]')
+    mill.home.remember(mill.data, mill.settings | {"settle_seconds": 0, "retrain_after_seconds": 0}, [])
+    (tmp_path / "team.py").write_text(TEAM.format(mill=str(mill.data), lathe=str(lathe.data), home=str(mill.home.root)))
+    (tmp_path / "dagster.yaml").write_text("telemetry:\n  enabled: false\n")
+    instance, (port,) = dg.DagsterInstance.from_config(str(tmp_path)), free_ports(1)
+    instance.add_dynamic_partitions("cut", ["the team's own"])
+    variables = {"DAGSTER_HOME": str(tmp_path), "TOOLWEAR_MLFLOW_URL": url, "TOOLWEAR_WEBHOOK_URL": webhook.url}
+    command = [sys.executable, "-m", "dagster", "dev", "-f", "team.py", "--host", "127.0.0.1", "--port", port]
+
+    def runs(**wanted):
+        return instance.get_runs(dg.RunsFilter(**wanted))
+
+    with server(command, f"http://127.0.0.1:{port}/server_info", cwd=tmp_path, env=os.environ | variables):
+        DagsterGraphQLClient("127.0.0.1", port).submit_job_execution("ingest")
+        wait_for(lambda: sum("toolwear/plan_ended" in run.tags for run in runs()) == 2, seconds=400)
+    script = "import dagster as dg, team; team.defs.resolve_implicit_global_asset_job_def().execute_in_process("
+    script += "instance=dg.DagsterInstance.get(), asset_selection=[dg.AssetKey('worst_wear')])"
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=os.environ | variables, check=True)
+
+    made = instance.get_latest_materialization_event(dg.AssetKey("worst_wear")).asset_materialization
+    assert {name: each.value for name, each in made.metadata.items()} == {"mill": 3, "lathe 2": 2}
+    assert [run.job_name for run in runs(statuses=[dg.DagsterRunStatus.FAILURE])] == ["ingest"]
+    assert webhook.messages == []
+    assert all(run.remote_job_origin for run in runs() if run.job_name != "__ASSET_JOB")
+    assert [len(instance.get_dynamic_partitions(name)) for name in ("cut", "mill_cut", "lathe_2_cut")] == [1, 36, 24]
+    assert {
+        team.get_model_version_by_alias(name, "champion").version for name in ("mill_toolwear", "lathe_2_toolwear")
+    } == {"1"}
+    assert all(f'data-rig="{rig}"' in mill.home.report("fleet").read_text() for rig in ("mill", "lathe 2"))
 
 
 def test_someone_elses_model_of_the_same_name_is_left_alone(team, url, tmp_path, monkeypatch):
-    team.create_registered_model("mill")
+    team.create_registered_model("drill_toolwear")
     monkeypatch.setenv("TOOLWEAR_MLFLOW_URL", url)
 
     with pytest.raises(InputError, match="not registered by toolwear"):
-        Registry(Home.at(tmp_path, mlflow_name="mill")).champion()
+        Registry(open_home(tmp_path, "drill")).champion()
 
 
 def test_a_server_that_is_down_is_said_at_once_and_is_not_remembered(tmp_path, monkeypatch):
     monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://{USER}:{PASSWORD}@127.0.0.1:{free_ports(1)[0]}")
 
     with pytest.raises(InputError, match="did not answer") as refusal:
-        Home.at(tmp_path).mlflow.connect()
+        open_home(tmp_path).mlflow.connect()
 
     assert PASSWORD not in str(refusal.value)
     assert not list(tmp_path.iterdir())

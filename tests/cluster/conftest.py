@@ -13,12 +13,14 @@ import sqlalchemy
 from tests.assets.conftest import TINY, Shop
 from tests.assets.servers import wait_for
 from tests.cluster.stack import Stack
-from toolwear_assets.cluster.celery_settings import LEASE_SECONDS
-from toolwear_assets.events import partition_versions
+from toolwear_assets.automation.recovery import UNFINISHED
+from toolwear_assets.defs.events import History
+from toolwear_assets.defs.workspace import Names
+from toolwear_assets.deployment import LEASE_SECONDS, open_home
 from toolwear_assets.home import Home
-from toolwear_assets.recovery import UNFINISHED
 
 SETTINGS = TINY | {"settle_seconds": 1, "retrain_after_seconds": 5}
+ENDED = "toolwear/plan_ended"
 STUCK_CUT = "case03/010"
 
 
@@ -54,7 +56,7 @@ class Cluster:
 @pytest.fixture(scope="session")
 def embedded(real_data, tmp_path_factory):
     root = tmp_path_factory.mktemp("embedded")
-    shop = Shop(Path(shutil.copytree(real_data / "nasa", root / "data")), Home.at(root / "home"), SETTINGS)
+    shop = Shop(Path(shutil.copytree(real_data / "nasa", root / "data")), open_home(root / "home"), SETTINGS)
     shop.run()
     return shop
 
@@ -62,7 +64,7 @@ def embedded(real_data, tmp_path_factory):
 @contextmanager
 def held_up_at(cluster, note):
     """Whoever stores that result stops with its files uploaded and its record unwritten."""
-    with sqlalchemy.create_engine(cluster.home.services.database).connect() as database:
+    with sqlalchemy.create_engine(cluster.home.database_url).connect() as database:
         database.exec_driver_sql("INSERT INTO toolwear_notes VALUES (%s, '')", (note,))
         waiting = "FROM pg_locks WHERE locktype = 'transactionid' AND NOT granted"
         yield lambda: database.exec_driver_sql(f"SELECT count(*) {waiting}").scalar()
@@ -73,14 +75,14 @@ def held_up_at(cluster, note):
 def cluster(embedded, tmp_path_factory):
     """One of its workers is killed in the middle of a step, after that step has outlasted its first lease."""
     with embedded.home.instance() as instance:
-        stuck = partition_versions(instance, "domain_features")[STUCK_CUT]
+        stuck = History(instance, Names(None)).versions("domain_features")[STUCK_CUT]
     folder = tmp_path_factory.mktemp("cluster")
     with Stack(folder, embedded.data) as stack, pytest.MonkeyPatch.context() as patch:
         stack.up(without=["daemon"])
         for name, value in stack.environment().items():
             patch.setenv(name, value)
-        home = Home.at(folder / "tests")
-        home.remember(Path("/data"), SETTINGS)
+        home = open_home(folder / "tests")
+        home.remember(Path("/data"), SETTINGS, [])
         cluster = Cluster(stack, home, home.instance())
         with held_up_at(cluster, f"domain_features/{stuck}") as is_held_up:
             stack["daemon"].start()
@@ -89,7 +91,7 @@ def cluster(embedded, tmp_path_factory):
             (run,) = wait_for(lambda: len(runs := cluster.runs("ingest", *UNFINISHED)) == 1 and runs)
             (cluster.killed,), cluster.stuck_run = cluster.workers_of(run.run_id), run.run_id
             stack[cluster.killed].kill()
-        wait_for(lambda: [run for run in cluster.runs("retrain") if run.is_finished], seconds=900)
+        wait_for(lambda: [run for run in cluster.runs("retrain") if run.is_failure or ENDED in run.tags], seconds=900)
         stack[cluster.killed].start()
         cluster.wait_until_idle()
         yield cluster

@@ -15,20 +15,13 @@ from tests.assets.interrupting import assert_training_resumes
 from tests.assets.servers import wait_for
 from tests.cluster.conftest import STUCK_CUT
 from tests.cluster.stack import page_of
-from toolwear_assets.events import latest_version, partition_versions
+from toolwear_assets.defs.events import History
+from toolwear_assets.defs.workspace import Names
 from toolwear_assets.home import BusyError
-from toolwear_assets.pipeline.cuts import CUT_ASSETS, CutStore
-from toolwear_assets.pipeline.store import Store
-from toolwear_assets.pipeline.training_set import TrainingSet
 from toolwear_assets.registry import Registry
+from toolwear_assets.results.cuts import CUT_ASSETS, CutStore
+from toolwear_assets.store import Store
 from toolwear_ml import checkpoints
-from toolwear_ml.settings import Settings
-
-
-def training_set(embedded):
-    with embedded.home.instance() as instance:
-        entry = embedded.home.store.named("wear_labels", latest_version(instance, "wear_labels"))
-    return TrainingSet.load(embedded.home.store, Settings.resolve(embedded.settings), entry)
 
 
 def test_the_sensors_alone_take_it_from_files_to_a_champion_and_a_fleet_page(cluster):
@@ -48,7 +41,7 @@ def test_ingest_spreads_over_the_cpu_workers_and_training_goes_to_the_gpu_queue(
 
     assert workers["ingest"] == {"worker-1", "worker-2"}
     assert workers["synthesise"] == workers["train_classifiers"] == {"cpu-trainer"}
-    assert "cpu-trainer" not in workers["publish"] | workers["score_fleet"]
+    assert "cpu-trainer" not in workers["retrain"] | workers["publish"]
 
 
 def test_a_worker_killed_in_a_step_costs_one_retry(cluster):
@@ -63,9 +56,9 @@ def test_a_worker_killed_in_a_step_costs_one_retry(cluster):
 @pytest.mark.parametrize("asset", CUT_ASSETS)
 def test_every_cut_has_the_files_and_facts_of_the_embedded_run(cluster, embedded, asset):
     with embedded.home.instance() as instance:
-        versions = partition_versions(instance, asset)
+        versions = History(instance, Names(None)).versions(asset)
 
-    assert partition_versions(cluster.instance, asset) == versions
+    assert History(cluster.instance, Names(None)).versions(asset) == versions
     assert len(versions) == 167
     for version in versions.values():
         shared, own = (home.store.named(asset, version) for home in (cluster.home, embedded.home))
@@ -141,11 +134,11 @@ def test_a_training_resumes_on_another_machine(cluster, embedded, tmp_path, monk
     monkeypatch.setattr(checkpoints, "SECONDS_BETWEEN", 0)
     machines = (replace(cluster.home.store, root=tmp_path / str(number)) for number in itertools.count())
 
-    assert_training_resumes(training_set(embedded), "none-fft", Store(tmp_path / "alone"), lambda: next(machines))
+    assert_training_resumes(embedded.training_set(), "none-fft", Store(tmp_path / "alone"), lambda: next(machines))
 
 
 def test_a_cut_lost_from_the_bucket_is_computed_again_by_its_reader(cluster, embedded, tmp_path):
-    data, store = training_set(embedded), replace(cluster.home.store, root=tmp_path)
+    data, store = embedded.training_set(), replace(cluster.home.store, root=tmp_path)
     source = next(each for each in data.sources if f"{each.cutter}/{each.cut:03d}" == STUCK_CUT)
     shared, own = (CutStore(each, data.rig, data.settings) for each in (store, embedded.home.store))
     for asset in CUT_ASSETS:
@@ -162,7 +155,7 @@ def test_a_result_changed_in_the_bucket_is_stale(cluster, embedded):
 
     ran = cluster.command("run", "/data", *embedded.options())
 
-    assert "Making wear_tracker\n" in ran.stderr
+    assert "Making wear_tracker" in ran.stderr
     assert ran.returncode == 0
 
 

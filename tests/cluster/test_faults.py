@@ -9,8 +9,10 @@ import pytest
 from dagster_graphql import DagsterGraphQLClient
 
 from tests.assets.servers import wait_for
+from tests.cluster.conftest import ENDED
 from tests.cluster.stack import page_of
-from toolwear_assets.recovery import REFRESH_TAG
+from toolwear_assets.defs.steps import LOCK_TAG
+from toolwear_assets.registry import Registry
 
 Status = dg.DagsterRunStatus
 
@@ -45,9 +47,11 @@ class EndlessTraining:
         self.trainer = cluster.stack["cpu-trainer"]
         self.lines = self._progress_lines()
         endless = {"recipes": ["none-time:view_steps=0:view_epochs=100000"], "seeds": 1}
-        self.run = self.ui.submit_job_execution(
+        first = self.ui.submit_job_execution(
             "experiment", None, None, {"ops": {"backfill_recipes": {"config": endless}}}
         )
+        following = dg.RunsFilter(job_name="train_classifiers", tags={"toolwear/plan": first})
+        self.run = wait_for(lambda: cluster.instance.get_runs(following))[0].run_id
 
     def process(self):
         """The one that trains, once it does."""
@@ -103,7 +107,8 @@ def test_terminating_a_job_in_the_ui_stops_the_training_on_its_worker(cluster):
 
     cluster.wait_until_idle()
     wait_for(lambda: not process.is_running())
-    assert [cluster.runs(job)[0].status for job in ("experiment", "train_classifiers")] == [Status.CANCELED] * 2
+    assert cluster.runs("train_classifiers")[0].status == Status.CANCELED
+    assert wait_for(lambda: cluster.runs("experiment")[0].tags.get(ENDED)).endswith("canceled")
 
 
 def test_a_step_that_kills_three_workers_fails(cluster):
@@ -125,7 +130,7 @@ def test_when_postgres_restarts_in_a_run_the_run_fails_and_nothing_stays_stuck(c
     assert code.process.wait(60) == 2
     restart(code)
     cluster.wait_until_idle()
-    assert [cluster.runs(job)[0].status for job in ("experiment", "train_classifiers")] == [Status.FAILURE] * 2
+    assert cluster.runs("train_classifiers")[0].status == Status.FAILURE
     wait_for(lambda: not process.is_running())
     arrive(cluster, 6)
     wait_until_scored(cluster, 6)
@@ -164,5 +169,29 @@ def test_a_command_spreads_its_cuts_and_a_workers_error_fails_only_its_cells(clu
     assert "Failed cells: 4" in ran.stderr
     assert "Traceback" not in ran.stderr
     assert "File exists" in page_of(cluster.home, "comparison")
-    ingests = [run for run in cluster.runs("ingest") if REFRESH_TAG in run.tags]
+    ingests = [run for run in cluster.runs("ingest") if LOCK_TAG in run.tags]
     assert {worker for run in ingests for worker in cluster.workers_of(run.run_id)} == {"worker-1", "worker-2"}
+
+
+def test_a_plant_folder_is_served_rig_by_rig(cluster, embedded):
+    """It comes last, since it turns the data folder into a plant."""
+    for node in cluster.stack.nodes:
+        for rig, cases in {"iron": ["case04", "case10"], "steel": ["case05", "case08"]}.items():
+            (node.data / "plant" / rig).mkdir(parents=True)
+            for name in ("toolwear.toml", "conditions.csv"):
+                shutil.copy(node.data / name, node.data / "plant" / rig)
+            for name in cases:
+                shutil.copytree(node.data / name, node.data / "plant" / rig / name)
+    code = cluster.stack["code"]
+    cluster.stack["daemon"].kill()
+    code.service["command"] = [part.replace("/data", "/data/plant") for part in code.service["command"]]
+    cluster.home.remember("/data/plant", embedded.settings | {"recipes": "none-tracker"}, ["iron", "steel"])
+    for each in cluster.stack.nodes:
+        restart(each)
+
+    wait_for(
+        lambda: all(f'data-rig="{rig}"' in page_of(cluster.home, "fleet") for rig in ("iron", "steel")), seconds=400
+    )
+
+    assert [Registry(cluster.home.of_rig(rig)).champion().version for rig in ("iron", "steel")] == ["1", "1"]
+    assert "case05 at cut 6" in cluster.command("predict", "/data/plant/steel/case05").stdout

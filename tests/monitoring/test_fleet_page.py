@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from toolwear_ml.records import Fault
-from toolwear_ml.report.fleet_page import CutterStatus, by_urgency, fleet_html
+from toolwear_ml.report.fleet_page import CutterStatus, RigStatus, fleet_html
 
 NOW = datetime(2030, 5, 6, 12, tzinfo=UTC)
 
@@ -25,7 +25,7 @@ def status(name, verdict="keep", cuts_left=50, scored=40, measured_um=(), **chan
 
 @pytest.fixture
 def page(rig):
-    return lambda *statuses: fleet_html(statuses, rig, "version 3", NOW)
+    return lambda *statuses: fleet_html([RigStatus(None, rig, 3, statuses)], NOW)
 
 
 def text(html):
@@ -44,7 +44,6 @@ def test_the_most_urgent_come_first(page):
         (status("a", "replace", 1, running=False), "replace"),
     ]
     statuses = [each for each, _ in reversed(expected)]
-    assert "".join(each.name for each in by_urgency(statuses)) == "gfedczba"
     html = page(*statuses)
     shown = re.findall(r'data-cutter="(\w)" data-verdict="(\w+)"', html)
     assert shown == [(each.name, verdict) for each, verdict in expected]
@@ -79,14 +78,16 @@ def test_faults_are_gathered_and_older_ones_folded(page):
 def test_names_stay_text_and_nothing_is_fetched(rig):
     markup = '"><script>alert(1)</script>'
     cutter = status(markup, problem=markup, faults=[Fault(markup, markup, cut=cut) for cut in (1, 40)])
-    html = fleet_html([cutter], rig, markup, NOW, [markup], markup)
+    html = fleet_html([RigStatus(markup, rig, 1, [cutter], [markup], markup)], NOW)
     assert html.count("<script") == 1
     assert re.findall(r'(?:src|href)="([^"]*)"|url\(|@import', html) == ["data:,"]
 
 
 def test_simulated_cutters_are_labelled(page, rig):
     assert "imulated" not in page()
-    assert "Simulated cutters" in fleet_html([], rig.model_copy(update={"simulated": True}), "none", NOW)
+    assert "Simulated cutters" in fleet_html(
+        [RigStatus(None, rig.model_copy(update={"simulated": True}), None, [])], NOW
+    )
 
 
 @pytest.mark.parametrize("scored", [1, 2, 5000])

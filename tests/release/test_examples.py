@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from tests.assets.servers import free_ports, server
-from tests.data.test_mill import save_mill
+from tests.data.test_nasa import save_mill
 from tests.release.examples import examples_in, pages, substituted
 from tests.release.installation import CHECKOUT, output_of
 from toolwear_ml import simulate

@@ -1,7 +1,9 @@
 """What the machines share through Postgres: small notes, and locks."""
 
 import os
-from collections.abc import Iterator
+import sys
+import threading
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
@@ -9,7 +11,6 @@ from typing import Any
 
 import sqlalchemy
 
-from toolwear_assets.cluster.watchdog import ending_process_if
 from toolwear_assets.home import BusyError
 from toolwear_ml.errors import InputError
 
@@ -21,10 +22,13 @@ _PROBING = "-c tcp_keepalives_idle=30 -c tcp_keepalives_interval=10 -c tcp_keepa
 
 @dataclass(frozen=True, repr=False)
 class Database:
+    """`prefix` goes before the name of each note and lock."""
+
     url: str
+    prefix: str = ""
 
     def read(self, name: str) -> str | None:
-        rows = self._execute("SELECT content FROM toolwear_notes WHERE name = %s", name)
+        rows = self._execute("SELECT content FROM toolwear_notes WHERE name = %s", self.prefix + name)
         return rows[0][0] if rows else None
 
     def read_all(self, names: list[str]) -> dict[str, str]:
@@ -34,10 +38,10 @@ class Database:
         upsert = (
             "INSERT INTO toolwear_notes VALUES (%s, %s) ON CONFLICT (name) DO UPDATE SET content = excluded.content"
         )
-        self._execute(upsert, name, text)
+        self._execute(upsert, self.prefix + name, text)
 
     def delete(self, name: str) -> None:
-        self._execute("DELETE FROM toolwear_notes WHERE name = %s", name)
+        self._execute("DELETE FROM toolwear_notes WHERE name = %s", self.prefix + name)
 
     def delete_if_it_says(self, name: str, part: str) -> None:
         self._execute("DELETE FROM toolwear_notes WHERE name = %s AND strpos(content, %s) > 0", name, part)
@@ -52,7 +56,7 @@ class Database:
         with connection:
             with self._explained():
                 take = "pg_advisory_lock" if wait else "pg_try_advisory_lock"
-                taken = connection.exec_driver_sql(f"SELECT {take}({_LOCK_KEY})", (name,)).scalar()
+                taken = connection.exec_driver_sql(f"SELECT {take}({_LOCK_KEY})", (self.prefix + name,)).scalar()
             if taken is False:
                 raise BusyError(name)
             with ending_process_if(lambda: _is_lost(connection), f"Postgres dropped the `{name}` lock."):
@@ -99,3 +103,26 @@ def _engine(url: str, process: int) -> sqlalchemy.Engine:
         connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_LOCK_KEY})", ("table",))
         connection.exec_driver_sql(_TABLE)
     return engine
+
+
+_SECONDS_BETWEEN = 3
+
+
+@contextmanager
+def ending_process_if(condition: Callable[[], bool], reason: str) -> Iterator[None]:
+    """Nothing is tidied up, which is safe: every result appears whole or not at all."""
+    done = threading.Event()
+
+    def watch() -> None:
+        while not done.wait(_SECONDS_BETWEEN):
+            if condition() and not done.is_set():
+                print(f"error: {reason} Stopping; nothing half-written was kept.", file=sys.stderr, flush=True)
+                os._exit(2)
+
+    watcher = threading.Thread(target=watch, daemon=True)
+    watcher.start()
+    try:
+        yield
+    finally:
+        done.set()
+        watcher.join()

@@ -1,17 +1,15 @@
 """A home whose state is on shared services. Its folder holds only this machine's settings and copies."""
 
+import logging
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from toolwear_assets.cluster.bucket import open_bucket, reaching
 from toolwear_assets.cluster.database import Database
-from toolwear_assets.cluster.services import Services
-from toolwear_assets.cluster.store import SharedStore
+from toolwear_assets.cluster.store import SharedStore, open_bucket, reaching
 from toolwear_assets.home import Home
 from toolwear_assets.mlflow_store import MlflowServer
-from toolwear_ml.errors import InputError
 
 if TYPE_CHECKING:
     from dagster import DagsterInstance
@@ -19,51 +17,57 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class ClusterHome(Home):
-    services: Services
+    database_url: str = field(default="", repr=False)
+    broker_url: str = field(default="", repr=False)
+    bucket_url: str = ""
 
     def __str__(self) -> str:
-        return "The cluster"
+        return f"The cluster's rig {self.rig}" if self.rig else "The cluster"
 
     @property
     def store(self) -> SharedStore:
-        return SharedStore(self.root / "cluster" / "copies", self._bucket / "store", self.notes)
+        return SharedStore(self.root / "cluster" / "copies", self._bucket / "store", self.plant.notes)
 
     @property
     def mlflow(self) -> MlflowServer:
-        return MlflowServer(self.services.mlflow, self.mlflow_name, self.lock)
+        return MlflowServer(str(self.mlflow_url), self.mlflow_name, self.plant.lock)
 
     @property
     def notes(self) -> Database:
-        return Database(self.services.database)
+        return Database(self.database_url, self._own(""))
 
     @property
     def dagster(self) -> Path:
         return self.root / "cluster" / "dagster"
 
     def report(self, name: str) -> Path:
-        return self._bucket / "reports" / f"{name}.html"
+        return self._bucket / "reports" / self._own(f"{name}.html")
+
+    def address(self, report: str) -> str:
+        return self.notes.read(f"addresses/{report}") or str(self.report(report))
 
     def publish(self, name: str, page: str) -> str:
         """No server here serves reports, so MLflow's UI shows a copy."""
-        from toolwear_assets.progress import logger
-
         report = self.report(name)
         with reaching(self._bucket):
             report.write_bytes(page.encode())
         try:
-            return self.mlflow.show(report.name, page)
-        except InputError as error:
-            logger().warning("%s was written, but MLflow's copy is older. %s", report, error)
-            return str(report)
+            self.notes.write(f"addresses/{name}", self.mlflow.show(report.name, page))
+        except Exception as error:
+            logging.getLogger(__name__).warning("%s was written, but MLflow's copy is older. %s", report, error)
+        return self.address(name)
 
     def lock(self, name: str, wait: bool = True) -> AbstractContextManager[None]:  # type: ignore[override]
         return self.notes.lock(name, wait)
+
+    def has_lock(self, name: str) -> bool:
+        return True
 
     def instance(self) -> "DagsterInstance":
         from dagster import DagsterInstance
 
         # Under a lock, since the first to open it creates its tables.
-        with self.lock("dagster"):
+        with self.plant.lock("dagster"):
             return DagsterInstance.from_config(str(self._dagster_yaml(first_from=__package__).parent))
 
     def create_bucket(self) -> None:
@@ -75,4 +79,4 @@ class ClusterHome(Home):
 
     @property
     def _bucket(self) -> Any:
-        return open_bucket(self.services.bucket)
+        return open_bucket(self.bucket_url)

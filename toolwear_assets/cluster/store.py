@@ -7,16 +7,19 @@ at all, and two workers that compute it at once cannot mix their files. A machin
 import shutil
 import uuid
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from toolwear_assets.cluster.bucket import reaching
+from botocore.exceptions import BotoCoreError
+from upath import UPath
+
 from toolwear_assets.cluster.database import Database
-from toolwear_assets.notes import Notes
-from toolwear_assets.pipeline.cuts import CUT_ASSETS
-from toolwear_assets.pipeline.store import Entry, Facts, LostError, Store, matches, parse_record, record_text
+from toolwear_assets.files import KeyValueStore
+from toolwear_assets.results.cuts import CUT_ASSETS
+from toolwear_assets.store import Entry, Facts, LostError, Store, matches, parse_record, record_text
+from toolwear_ml.errors import InputError
 
 _RECORDS_A_QUERY = 2000
 
@@ -32,7 +35,7 @@ class SharedStore(Store):
         return str(self.bucket)
 
     @property
-    def notes(self) -> Notes:
+    def notes(self) -> KeyValueStore:
         return self.database
 
     def named(self, kind: str, version: str) -> Entry:
@@ -66,10 +69,6 @@ class SharedEntry(Entry):
     @property
     def address(self) -> str:
         return str(self._upload(self._record()))
-
-    @property
-    def facts(self) -> Facts:
-        return self._record()["facts"]
 
     def exists(self) -> bool:
         """Return whether it is whole, reading its files only if the bucket's tags say that they have changed.
@@ -159,3 +158,18 @@ class SharedEntry(Entry):
     @property
     def _name(self) -> str:
         return f"{self._kind}/{self.version}"
+
+
+def open_bucket(url: str) -> Any:
+    """It answers as a `Path` does. Its listings are never cached, since other machines write to it."""
+    return UPath(url, use_listings_cache=False)
+
+
+@contextmanager
+def reaching(bucket: object) -> Iterator[None]:
+    try:
+        yield
+    except (BotoCoreError, PermissionError) as error:
+        raise InputError(
+            f"{bucket} is out of reach ({error}). Check the store, AWS_ENDPOINT_URL and the AWS_ keys."
+        ) from None

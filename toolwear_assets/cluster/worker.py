@@ -17,9 +17,9 @@ from dagster_postgres.utils import DagsterPostgresException
 from redis import Redis, RedisError
 from sqlalchemy.exc import DBAPIError
 
-from toolwear_assets.cluster.celery_settings import LEASE_SECONDS, SETTINGS
+from toolwear_assets.cluster.database import ending_process_if
 from toolwear_assets.cluster.home import ClusterHome
-from toolwear_assets.cluster.watchdog import ending_process_if
+from toolwear_assets.deployment import CELERY_SETTINGS, LEASE_SECONDS
 
 _ATTEMPTS = 3
 _ATTEMPTS_LAST_SECONDS = 30 * 24 * 3600
@@ -32,8 +32,8 @@ class StepRefusedError(Exception):
 
 
 def work(home: ClusterHome, queues: Sequence[str]) -> None:
-    broker = home.services.broker
-    app = make_app({"broker": broker, "backend": broker, "config_source": SETTINGS})
+    broker = home.broker_url
+    app = make_app({"broker": broker, "backend": broker, "config_source": CELERY_SETTINGS})
     redis = Redis.from_url(broker, socket_timeout=LEASE_SECONDS / _RENEWALS_A_LEASE)
     create_task(app, base=_Step, home=home, redis=redis)
 

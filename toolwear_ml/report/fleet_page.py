@@ -1,6 +1,6 @@
 """One self-contained page that says which cutter needs attention first."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cache, cached_property
@@ -53,38 +53,40 @@ class CutterStatus:
         return "unscored" if is_hidden else verdict
 
 
-def by_urgency(statuses: Iterable[CutterStatus]) -> list[CutterStatus]:
-    def urgency(status: CutterStatus) -> tuple[bool, int, float, str]:
-        cuts_left = (status.latest or {}).get("cuts_left", np.inf)
-        return not status.running, _URGENCY.index(status.verdict), cuts_left, status.name
+@dataclass(frozen=True)
+class RigStatus:
+    """`name` is None for a home's only rig. `failure` is why none of its cutters could be scored."""
 
-    return sorted(statuses, key=urgency)
+    name: str | None
+    rig: Rig | None
+    model_version: int | None
+    cutters: Sequence[CutterStatus]
+    notes: Sequence[str] = ()
+    failure: str | None = None
 
 
-def fleet_html(
-    statuses: Iterable[CutterStatus],
-    rig: Rig | None,
-    champion: str,
-    now: datetime,
-    notes: Sequence[str] = (),
-    failure: str | None = None,
-) -> str:
-    cards = [_card(status, rig) for status in by_urgency(statuses)]
+def urgency(status: CutterStatus) -> tuple[bool, int, float, str]:
+    cuts_left = (status.latest or {}).get("cuts_left", np.inf)
+    return not status.running, _URGENCY.index(status.verdict), cuts_left, status.name
+
+
+def fleet_html(rigs: Sequence[RigStatus], now: datetime) -> str:
+    cards = sorted(
+        (_card(status, each) for each in rigs for status in each.cutters), key=lambda card: urgency(card["status"])
+    )
     running = [card for card in cards if card["status"].running]
     return _template().render(
         running=running,
         stopped=cards[len(running) :],
         counts={verdict: sum(card["verdict"] == verdict for card in running) for verdict in _URGENCY},
-        rig=rig,
-        champion=champion,
+        rigs=rigs,
+        simulated=any(each.rig and each.rig.simulated for each in rigs),
         now=now,
-        notes=notes,
-        failure=failure,
         silence=SILENT,
     )
 
 
-def _card(status: CutterStatus, rig: Rig | None) -> dict[str, Any]:
+def _card(status: CutterStatus, of: RigStatus) -> dict[str, Any]:
     rows, latest = status.predictions, status.latest or {}
     last_cut, faults = latest.get("cut", 0), episodes(status.faults)
     # A fault of no cut, such as an unreadable wear table, lasts until it is put right.
@@ -97,7 +99,8 @@ def _card(status: CutterStatus, rig: Rig | None) -> dict[str, Any]:
         "measured": next(iter(measured.tail(1).items()), None),
         "recent": [fault for fault in recent if fault.message not in latest.get("reason", "")],
         "older": faults[len(recent) :],
-        "chart": rig and wear_chart(rows, measured, faults, last_cut, rig.wear_limit_um),
+        "of": of,
+        "chart": of.rig and wear_chart(rows, measured, faults, last_cut, of.rig.wear_limit_um),
     }
 
 

@@ -28,9 +28,11 @@ def report_html(
     table: CutTable,
     faults: list[Fault],
     quarantined: dict[str, str],
+    missing: list[str],
     data: str,
     preset: str,
 ) -> str:
+    """Return the report. `missing` are the recipes that have no results yet."""
     wear = table.labels["wear_um"].groupby("cutter")
     cutters = pd.DataFrame(
         {
@@ -51,6 +53,7 @@ def report_html(
         faults=[asdict(fault) for fault in faults[:_MOST_FAULTS]],
         fault_count=len(faults),
         quarantined=quarantined,
+        missing=missing,
     )
 
 

@@ -87,9 +87,12 @@ class Imaging:
         return cls(chosen, length, settings.image_size, settings.images_per_cut)
 
     def __call__(self, cut: CleanedCut) -> NDArray[np.float32]:
+        return paa(self.windows(cut), self.size)
+
+    def windows(self, cut: CleanedCut) -> NDArray[np.float32]:
         values = cut.values[[cut.channels.index(name) for name in self.channels]]
         length = max(min(self.length, values.shape[1]), self.size)
-        return paa(spread_windows(values, length, self.most), self.size)
+        return spread_windows(values, length, self.most)
 
 
 def spindle_speeds(labels: pd.DataFrame, rig: Rig) -> dict[tuple[str, int], float | None]:

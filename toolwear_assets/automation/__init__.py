@@ -1,0 +1,1 @@
+"""Finding what is stale, and having it run."""

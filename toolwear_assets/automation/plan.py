@@ -1,0 +1,232 @@
+"""What is stale, stage by stage: one Dagster run for each stretch of stale partitions, and none for the rest.
+
+The sensors ask the daemon for these runs, and the command line executes them itself.
+"""
+
+import time
+import uuid
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby
+
+import dagster as dg
+
+from toolwear_assets.defs.changes import fleet_version, seen_tags
+from toolwear_assets.defs.classifiers import CLASSIFIER, EVALUATION, SYNTHETIC
+from toolwear_assets.defs.cuts import IMAGE_CHECK, SERIES_TAG, image_sample
+from toolwear_assets.defs.events import History, is_current
+from toolwear_assets.defs.partitions import KeyChange, cell_key, range_tags, ranges, registered_cells
+from toolwear_assets.defs.workspace import Workspace
+from toolwear_assets.deployment import GPU_POOL, on_a_cluster
+from toolwear_assets.registry import Registry
+from toolwear_assets.results.classifiers import Cell, Evaluation, Synthetic, grid
+from toolwear_assets.results.cuts import CLEANED, CUT_ASSETS, IMAGES
+from toolwear_assets.results.fleet import Fleet
+from toolwear_assets.results.folds import cut_partition
+from toolwear_assets.results.labels import TrainingSet
+from toolwear_assets.results.reports import ComparisonReport, Report, experiment_cells
+from toolwear_assets.results.sources import cut_keys, sources_of
+from toolwear_assets.results.tracker import Candidate, FittedTracker
+from toolwear_assets.store import Entry
+from toolwear_ml.data.folder import DataFolder
+from toolwear_ml.recipes import recipes_of
+
+_CUTS_WORTH_A_RUN = 40
+
+
+@dataclass(frozen=True)
+class Run:
+    """A run of `job` on a range of `keys`, for some `assets` or all. An `optional` one may fail and stop nothing."""
+
+    job: str
+    saying: str
+    keys: Sequence[str] = ()
+    assets: Sequence[str] = ()
+    tags: Mapping[str, str] = field(default_factory=dict)
+    optional: bool = False
+
+    @property
+    def all_tags(self) -> dict[str, str]:
+        return {**self.tags, **(range_tags(self.keys[0], self.keys[-1]) if self.keys else {})}
+
+
+@dataclass(frozen=True)
+class Work:
+    """Runs that do not depend on each other, and the keys that they need. They wait for a slot of `pool`."""
+
+    runs: Sequence[Run] = ()
+    keys: Sequence[KeyChange] = ()
+    pool: str | None = None
+
+
+Stage = Callable[[], Work]
+
+
+@dataclass(frozen=True)
+class Plan:
+    """With `experiment`, its cells are those of these recipes under that many seeds, and not the configured ones."""
+
+    workspace: Workspace
+    instance: dg.DagsterInstance
+    experiment: tuple[Sequence[str], int] | None = None
+
+    @property
+    def history(self) -> History:
+        return History(self.instance, self.workspace.names)
+
+    def stages(self, until: str | None = None) -> list[Stage]:
+        """The champion and the fleet go first. The papers' networks follow, and may make another candidate."""
+        if self.experiment:
+            return [self.ingest, self.labels, self.synthesise, self.train, self.compare]
+        stages: list[Stage] = [self.ingest, self.labels, self.champion, self.fleet]
+        stages += [self.synthesise, self.train, self.publish, self.fleet, self.check_images]
+        return stages[: {"features": 1, "champion": 4, None: None}[until]]
+
+    def runs_at_once(self, pool: str | None = None) -> int:
+        """One run already uses every core of a machine."""
+        if not on_a_cluster():
+            return 1
+        if pool:
+            return max(self.instance.event_log_storage.get_concurrency_info(pool).slot_count, 1)
+        queue = self.instance.get_concurrency_config().run_queue_config
+        return max(queue.max_concurrent_runs if queue else 1, 1)
+
+    def ingest(self, folder: DataFolder | None = None, cutters: Collection[str] | None = None) -> Work:
+        """New and removed cuts are always found. Changed ones take hashing, and are looked for only in `cutters`."""
+        folder = folder or self.workspace.folder()
+        cuts, keys = self.workspace.cuts(folder), {cut_partition(key): key for key in cut_keys(folder)}
+        versions = {asset: self.history.versions(asset) for asset in CUT_ASSETS}
+        change = KeyChange.of(self.history, "cut", keys, versions[CLEANED].keys() - map(cut_partition, folder.arriving))
+        stale = {key: set(CUT_ASSETS) for key in (*change.added, *keys.keys() - versions[CLEANED].keys())}
+        known = [key for name, key in keys.items() if name not in stale and (cutters is None or key[0] in cutters)]
+        for source in sources_of(cuts.store, folder, known):
+            key = cut_partition(source.key)
+            for asset in CUT_ASSETS:
+                if not is_current(cuts.entry(asset, source), versions[asset].get(key)):
+                    stale.setdefault(key, set()).add(asset)
+        if change.deleted and keys:
+            # The checks come with this asset, and may be failing on a cut that has gone.
+            stale.setdefault(next(iter(stale or keys)), set()).add(CLEANED)
+        stretches = ranges(change.order, stale, self.runs_at_once(), _CUTS_WORTH_A_RUN)
+        assets = [sorted(set().union(*map(stale.__getitem__, each))) for each in stretches]
+        checking = sum(CLEANED in each for each in assets)
+        series = {SERIES_TAG: f"{uuid.uuid4().hex[:12]}/{checking}"} if checking > 1 else {}
+        runs = [
+            Run("ingest", f"Reading {len(each):,} of the cuts, {each[0]} to {each[-1]}", each, own, series)
+            for each, own in zip(stretches, assets, strict=True)
+        ]
+        return Work(runs, [change])
+
+    def labels(self) -> Work:
+        seen = TrainingSet.of(self.workspace.home.store, self.workspace.settings, self.workspace.screened())
+        is_stale = self._is_stale("wear_labels", seen.entry)
+        return Work([Run("record_labels", "Recording the labelled cutters")] if is_stale else [])
+
+    def champion(self) -> Work:
+        return self._making(self._stale_model(self._data, after=0))
+
+    def fleet(self, folder: DataFolder | str | None = None) -> Work:
+        home, folder = self.workspace.home, folder or self.workspace.folder_or_cause()
+        version, fleet = fleet_version(self.workspace, folder), Fleet.load(home)
+        is_scored = version == self.history.version("fleet_status", self.history.changed_at("champion_model"))
+        if is_scored and home.plant.report("fleet").exists() and time.time() < fleet.expires and not fleet.crashed:
+            return Work()
+        return Work([Run("score_fleet", "Scoring every cutter", tags=seen_tags("fleet", version, folder))])
+
+    def synthesise(self) -> Work:
+        data, cells = self._cells()
+        folds, recipes = self._grid(cells)
+        versions = self.history.versions(SYNTHETIC, self.history.changed_at("wear_labels"))
+        used = {cell.synthetic.entry for cell in cells if cell.synthetic}
+        found = (Synthetic.of(data, fold, recipes.order) for fold in data.folds)
+        stale = {
+            each.fold.key
+            for each in found
+            if each and each.entry in used and not is_current(each.entry, versions.get(each.fold.key))
+        }
+        # A GAN that fails here fails again in the cells that need it, which record why.
+        runs = [
+            Run("synthesise", f"Synthesising windows for {len(keys)} of the folds", keys, optional=True)
+            for keys in ranges(folds.order, stale, self.runs_at_once(GPU_POOL))
+        ]
+        return Work(runs, [folds, recipes], GPU_POOL)
+
+    def train(self) -> Work:
+        """A cell that newer labels do not touch is not trained again. It gets an event, so that it shows as synced."""
+        _, cells = self._cells()
+        folds, recipes = self._grid(cells)
+        trained = self.history.versions(CLASSIFIER, self.history.changed_at("wear_labels"))
+        evaluated, runs = self.history.versions(EVALUATION), []
+        for recipe, of_recipe in groupby(cells, lambda cell: cell.recipe.name):
+            stale: dict[tuple[str, ...], set[str]] = {(CLASSIFIER, EVALUATION): set(), (EVALUATION,): set()}
+            for cell in of_recipe:
+                key = cell_key(recipe, cell.fold.key)
+                if not is_current(cell.entry, trained.get(key)):
+                    stale[CLASSIFIER, EVALUATION].add(cell.fold.key)
+                elif not is_current(Evaluation(cell).entry, evaluated.get(key)):
+                    stale[EVALUATION,].add(cell.fold.key)
+            for assets, chosen in stale.items():
+                for stretch in ranges(folds.order, chosen):
+                    keys, saying = (
+                        [cell_key(recipe, fold) for fold in stretch],
+                        f"{recipe} on {len(stretch)} of the folds",
+                    )
+                    runs.append(Run("train_classifiers", saying, keys, assets, optional=True))
+        return Work(runs, [folds, recipes], GPU_POOL)
+
+    def publish(self) -> Work:
+        data, evaluated = self._data, self.history.changed_at(EVALUATION)
+        assets = self._stale_model(data, evaluated)
+        after = max(evaluated, self.history.changed_at("wear_tracker"))
+        if "wear_tracker" in assets or self._is_stale("evaluation_report", Report(data).entry, after, page="index"):
+            assets.append("evaluation_report")
+        return self._making(assets)
+
+    def compare(self) -> Work:
+        entry, after = self.comparison().entry, self.history.changed_at(EVALUATION)
+        is_stale = self._is_stale("experiment_comparison", entry, after, page="comparison")
+        return Work([Run("compare", "Comparing the recipes")] if is_stale else [])
+
+    def check_images(self) -> Work:
+        if not any(cell.recipe.reads_images for cell in self._cells()[1]):
+            return Work()
+        _, sample = image_sample(self.workspace.cuts(folder := self.workspace.folder()), folder)
+        latest = self.history.checks(dg.AssetCheckKey(self.workspace.names.key(IMAGES), IMAGE_CHECK))
+        is_checked = any(result.metadata["sample"].value == sample for result in latest)
+        return Work([] if is_checked else [Run("check_images", "Checking a few images against pyts", optional=True)])
+
+    def comparison(self) -> ComparisonReport:
+        data = self._data
+        return ComparisonReport(data, registered_cells(self.history, data))
+
+    @property
+    def _data(self) -> TrainingSet:
+        return self.history.training_set(self.workspace)
+
+    def _cells(self) -> tuple[TrainingSet, list[Cell]]:
+        data = self._data
+        if self.experiment:
+            return data, experiment_cells(data, *self.experiment)
+        return data, grid(data, recipes_of(data.settings), data.folds)
+
+    def _grid(self, cells: list[Cell]) -> tuple[KeyChange, KeyChange]:
+        folds = KeyChange.of(self.history, "fold", (cell.fold.key for cell in cells))
+        return folds, KeyChange.of(self.history, "recipe", (cell.recipe.name for cell in cells))
+
+    def _stale_model(self, data: TrainingSet, after: int) -> list[str]:
+        fitted, champion = FittedTracker.best(data), Registry(self.workspace.home).verified_champion()
+        is_fitted = all(each.entry.exists() for each in FittedTracker.possible(data))
+        after = max(after, self.history.changed_at("wear_labels"))
+        decided = champion and Candidate(fitted).decision_version(champion) == self.history.version("champion_model")
+        stale = {
+            "wear_tracker": not is_fitted or self._is_stale("wear_tracker", fitted.entry, after),
+            "champion_model": not is_fitted or not decided,
+        }
+        return [asset for asset, is_stale in stale.items() if is_stale]
+
+    def _making(self, assets: list[str]) -> Work:
+        return Work([Run("publish", f"Making {', '.join(assets)}", assets=assets)] if assets else [])
+
+    def _is_stale(self, asset: str, entry: Entry, after: int = 0, page: str | None = None) -> bool:
+        page_is_missing = page is not None and not self.workspace.home.report(page).exists()
+        return page_is_missing or not is_current(entry, self.history.version(asset, after))

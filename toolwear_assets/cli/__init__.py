@@ -1,0 +1,310 @@
+"""The `toolwear` command. Each command imports what it needs only when it runs, so that help is instant."""
+
+import atexit
+import gc
+import os
+import sqlite3
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from toolwear_assets.deployment import open_home
+from toolwear_assets.home import DEFAULT_HOME, HOME_VARIABLE, Home
+from toolwear_ml.errors import InputError
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+cluster = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Run one service of a cluster.")
+app.add_typer(cluster, name="cluster")
+
+Data = Annotated[Path, typer.Argument(help="A folder with a folder of cuts for each cutter. It is only read.")]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+HomeOption = Annotated[
+    Path | None, typer.Option("--home", help=f"Where state lives. [default: ${HOME_VARIABLE}, else {DEFAULT_HOME}]")
+]
+RigOption = Annotated[str | None, typer.Option(help="Which rig of a plant, or of build_definitions.")]
+Preset = Annotated[str | None, typer.Option(help="quick (the default), or paper for the papers' sizes and epochs.")]
+Assignments = Annotated[
+    list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="A setting; `toolwear settings` lists them.")
+]
+Host = Annotated[str, typer.Option(help="The address to listen on. It has no login.")]
+Port = Annotated[int, typer.Option(min=1, max=65535)]
+CodeServer = Annotated[
+    str, typer.Option("--code", metavar="HOST:PORT", help="The code server: the same for the daemon and the webserver.")
+]
+_LOOPBACK, _CODE_PORT = "127.0.0.1", 4000
+
+
+def chosen_home(context: typer.Context, home: Path | None) -> Home:
+    return open_home(home or context.obj)
+
+
+def chosen_rig(context: typer.Context, home: Path | None, rig: str | None, data: Path | None = None) -> Home:
+    """Return the part of the home for `rig`, else for the plant's rig that `data` lies in, else for its only one."""
+    plant = chosen_home(context, home)
+    rigs = plant.rigs()
+    around = [part for part in (data.absolute().parts[::-1] if data else ()) if part in rigs]
+    if rig and rig not in rigs and not plant.of_rig(rig).notes.read("champion.json"):
+        known = f"Its rigs are {', '.join(map(str, rigs))}." if rigs != [None] else "Leave out --rig."
+        raise InputError(f"{plant} has no rig `{rig}`. {known}")
+    if not (rig or around or len(rigs) == 1):
+        raise InputError(f"{plant} has several rigs. Give --rig with one of {', '.join(map(str, rigs))}.")
+    return plant.of_rig(rig or [*around, *rigs][0])
+
+
+def overrides(preset: str | None, assignments: list[str] | None) -> dict[str, str]:
+    if malformed := [text for text in assignments or [] if "=" not in text]:
+        raise InputError(f"--set {malformed[0]}: write it as NAME=VALUE.")
+    pairs = (text.split("=", 1) for text in assignments or [])
+    return ({"preset": preset} if preset else {}) | {name.strip(): value.strip() for name, value in pairs}
+
+
+@app.callback()
+def _toolwear(context: typer.Context, home: HomeOption = None) -> None:
+    """How worn each cutter is, and how many cuts it has left, from a CNC machine's sensor signals."""
+    context.obj = home
+
+
+@app.command()
+def run(
+    context: typer.Context,
+    data: Annotated[
+        Path | None, typer.Argument(help="A data folder or a plant folder. Without it: simulated cutters.")
+    ] = None,
+    preset: Preset = None,
+    until: Annotated[
+        str | None,
+        typer.Option(metavar="features|champion", help="Stop after the per-cut assets, or once the champion answers."),
+    ] = None,
+    assignments: Assignments = None,
+    home: HomeOption = None,
+) -> None:
+    """Materialise the asset graph, register the model and write the report."""
+    if until not in (None, "features", "champion"):
+        raise InputError(f"--until {until}: the places to stop at are `features` and `champion`.")
+    from toolwear_assets.cli import training
+
+    training.run(chosen_home(context, home), data, overrides(preset, assignments), until)
+
+
+@app.command()
+def ui(
+    context: typer.Context,
+    data: Annotated[Path | None, typer.Argument(help="The folder to watch. Without it: the home's last one.")] = None,
+    port: Annotated[int, typer.Option(min=1, max=65535, help="Dagster's port.")] = 3000,
+    reports_port: Annotated[int, typer.Option(min=1, max=65535, help="The reports' port.")] = 3001,
+    mlflow_port: Annotated[int, typer.Option(min=1, max=65535, help="MLflow's port.")] = 5000,
+    preset: Preset = None,
+    assignments: Assignments = None,
+    home: HomeOption = None,
+) -> None:
+    """Start Dagster's UI and daemon, MLflow's UI and the reports, on 127.0.0.1, with the sensors on."""
+    from toolwear_assets.cli.servers import Ports, serve
+
+    serve(chosen_home(context, home), data, overrides(preset, assignments), Ports(port, reports_port, mlflow_port))
+
+
+@app.command()
+def check(
+    path: Annotated[Path, typer.Argument(help="A cut file, a data folder or a plant folder.")],
+    as_json: Json = False,
+    home: HomeOption = None,
+) -> None:
+    """Show what is understood of a cut file or a data folder, and what is wrong with it."""
+    import json
+
+    from toolwear_ml.data.check import check_path
+    from toolwear_ml.data.check_text import describe
+
+    report = check_path(path)
+    print(json.dumps(report, indent=2) if as_json else describe(report))
+
+
+@app.command()
+def evaluate(
+    context: typer.Context,
+    data: Data,
+    inspect_every: Annotated[int | None, typer.Option(min=1, help="Reveal the wear of every Nth cut after it.")] = None,
+    predictions: Annotated[Path | None, typer.Option(help="Write a row for each usable cut to this CSV file.")] = None,
+    assignments: Assignments = None,
+    home: HomeOption = None,
+) -> None:
+    """Hold out each labelled cutter in turn, and score the wear tracker beside the baselines."""
+    from toolwear_assets.cli import scoring
+
+    scoring.evaluate(chosen_home(context, home), data, inspect_every, predictions, overrides(None, assignments))
+
+
+@app.command()
+def experiment(
+    context: typer.Context,
+    data: Data,
+    recipe: Annotated[
+        list[str] | None,
+        typer.Option(help="balancer-classifier[:setting=value]; repeat it. [default: both papers']"),
+    ] = None,
+    seeds: Annotated[int, typer.Option(min=1, help="Seeds for the finalists, or for the recipes given.")] = 3,
+    preset: Preset = None,
+    assignments: Assignments = None,
+    home: HomeOption = None,
+) -> None:
+    """Backfill recipes × folds and write the comparison. Run it again to resume."""
+    from toolwear_assets.cli import training
+
+    training.experiment(chosen_home(context, home), data, overrides(preset, assignments), recipe or [], seeds)
+
+
+@app.command()
+def predict(
+    context: typer.Context,
+    cutter: Annotated[Path, typer.Argument(help="One cutter's folder. Measured wear in it counts as inspections.")],
+    as_json: Json = False,
+    rig: RigOption = None,
+    home: HomeOption = None,
+) -> None:
+    """The champion's verdict on a cutter's cuts so far."""
+    from toolwear_assets.cli import scoring
+
+    scoring.predict(chosen_rig(context, home, rig, cutter.absolute().parent), cutter, as_json)
+
+
+@app.command()
+def simulate(
+    directory: Annotated[Path, typer.Argument(help="A new or empty folder.")],
+    cutters: int = 4,
+    cuts: Annotated[int, typer.Option(help="Cuts in a cutter's life; PHM 2010 has 315.")] = 60,
+    samples: Annotated[int, typer.Option(help="Rows in a cut; PHM 2010 has about 220,000.")] = 20_000,
+    seed: int = 0,
+    home: HomeOption = None,
+) -> None:
+    """Write simulated cutters in PHM 2010's published layout."""
+    from toolwear_ml import simulation
+
+    simulation.simulate(directory, cutters, cuts, samples, seed, print)
+
+
+@app.command()
+def release(
+    context: typer.Context,
+    cutter: Annotated[str, typer.Argument(help="The cutter's name.")],
+    rig: RigOption = None,
+    home: HomeOption = None,
+) -> None:
+    """Let a quarantined cutter into training, once you have checked its wear table."""
+    from toolwear_assets.cli import training
+
+    training.release(chosen_rig(context, home, rig), cutter)
+
+
+@app.command()
+def rollback(
+    context: typer.Context,
+    to: Annotated[int | None, typer.Option(min=1, help="The version. [default: the champion before this one]")] = None,
+    rig: RigOption = None,
+    home: HomeOption = None,
+) -> None:
+    """Make an earlier version champion."""
+    from toolwear_assets import promotion
+    from toolwear_assets.registry import Registry
+
+    print(promotion.roll_back(Registry(chosen_rig(context, home, rig)), to))
+
+
+@app.command()
+def promote(
+    context: typer.Context,
+    version: Annotated[int, typer.Argument(min=1, help="The version, as the refusal names it.")],
+    rig: RigOption = None,
+    home: HomeOption = None,
+) -> None:
+    """Make a version champion, whatever the promotion rule said of it."""
+    from toolwear_assets import promotion
+    from toolwear_assets.registry import Registry
+
+    print(promotion.promote(Registry(chosen_rig(context, home, rig)), version))
+
+
+@app.command()
+def settings() -> None:
+    """List the settings, with their values under each preset."""
+    from toolwear_ml.settings import settings_table
+
+    print(settings_table())
+
+
+@cluster.command()
+def code(
+    context: typer.Context,
+    data: Annotated[Path, typer.Argument(help="The folder to watch. Every worker needs it at this path.")],
+    host: Host = _LOOPBACK,
+    port: Port = _CODE_PORT,
+    preset: Preset = None,
+    assignments: Assignments = None,
+    home: HomeOption = None,
+) -> None:
+    """Serve the definitions: it evaluates the sensors, and hands out each run's steps. A cluster has one."""
+    from toolwear_assets.cli import servers
+
+    servers.code(chosen_home(context, home), data, overrides(preset, assignments), host, port)
+
+
+@cluster.command()
+def daemon(context: typer.Context, code: CodeServer = f"{_LOOPBACK}:{_CODE_PORT}", home: HomeOption = None) -> None:
+    """Run Dagster's daemon: sensors, the schedule, backfills and the queue of runs. A cluster has one."""
+    from toolwear_assets.cli import servers
+
+    servers.client_of(code, chosen_home(context, home), "dagster-daemon", "run")
+
+
+@cluster.command()
+def webserver(
+    context: typer.Context,
+    code: CodeServer = f"{_LOOPBACK}:{_CODE_PORT}",
+    host: Host = _LOOPBACK,
+    port: Port = 3000,
+    home: HomeOption = None,
+) -> None:
+    """Serve Dagster's UI."""
+    from toolwear_assets.cli import servers
+
+    servers.client_of(code, chosen_home(context, home), "dagster-webserver", "--host", host, "--port", port)
+
+
+@cluster.command()
+def worker(
+    context: typer.Context,
+    queue: Annotated[list[str] | None, typer.Option(help="gpu for training, cpu for the rest. [default: both]")] = None,
+    home: HomeOption = None,
+) -> None:
+    """Take steps from a queue, one at a time."""
+    from toolwear_assets.cli import servers
+
+    servers.worker(chosen_home(context, home), queue or [])
+
+
+def main() -> None:
+    # The libraries' imports make a million lasting objects, which the collector would walk again and again.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
+    os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "WARNING")
+    try:
+        app()
+    except Exception as error:
+        if (explanation := _explained(error)) is None:
+            raise
+        print(f"error: {explanation}", file=sys.stderr)
+        sys.exit(2)
+
+
+def _explained(error: BaseException | None) -> str | None:
+    """Return the reason for bad input, or trouble with the disk, however deeply Dagster or MLflow has wrapped it."""
+    seen = []
+    while error is not None and error not in seen:
+        if isinstance(error, InputError):
+            return str(error)
+        if isinstance(error, OSError | sqlite3.DatabaseError):
+            return f"{error}. Nothing half-written was kept: check the disk and the home, then run it again."
+        seen.append(error)
+        error = error.__cause__ or error.__context__
+    return None

@@ -1,0 +1,103 @@
+"""`evaluate` and `predict`."""
+
+import sys
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from toolwear_assets.files import write_atomically
+from toolwear_assets.home import Home
+from toolwear_assets.results.sources import tables_of
+from toolwear_ml.data.container import file_behind
+from toolwear_ml.data.folder import DataFolder, open_cutter, open_folder
+from toolwear_ml.data.labels import read_tables
+from toolwear_ml.data.table import load_table
+from toolwear_ml.errors import InputError
+from toolwear_ml.evaluation.folds import require_two_cutters
+from toolwear_ml.promotion.screening import screen
+from toolwear_ml.records import PARTLY_MEASURED, SUSPECT_READING, Reading
+from toolwear_ml.settings import Settings
+
+_SHOWN_CUTS = 10
+
+
+def evaluate(
+    home: Home, data: Path, inspect_every: int | None, predictions: Path | None, overrides: dict[str, str]
+) -> None:
+    from toolwear_ml.evaluation.wear import evaluate_tracker
+
+    risk, folder = Settings.resolve(overrides).replace_risk, open_folder(data)
+    if predictions:
+        _require_writable(predictions, folder)
+    tables = read_tables(folder)
+    labelled = list(tables.labels["wear_um"].dropna().index.unique("cutter"))
+    require_two_cutters(labelled, folder.root)
+    screening = screen(
+        tables, home.of_rig(folder.root.name if folder.root.name in home.rigs() else None).released().values()
+    )
+    left_out = screening.quarantined if len(labelled) - len(screening.quarantined) >= 2 else {}
+    for cutter, reason in screening.quarantined.items():
+        fate = (
+            "is neither learnt from nor scored" if left_out else "is suspect, but too few cutters are left without it"
+        )
+        print(f"The wear of {cutter} {fate}. {reason}\n")
+    for fault in (fault for fault in screening.table.faults if fault.kind == SUSPECT_READING):
+        print(f"A reading of {fault.cutter} is neither learnt from nor scored. {fault.message}\n")
+    table = load_table(folder.only(tables.tools.named(name).cutter for name in labelled))
+    trusted = screening.table.labels["wear_um"].reindex(table.labels.index).notna()
+    table = table.with_wear_where(trusted | table.labels.index.get_level_values("cutter").isin(screening.quarantined))
+    evaluation = evaluate_tracker(table, inspect_every, risk, progress=_note, suspects=left_out)
+    print(evaluation.describe())
+    if predictions:
+        text = _as_text_in_spreadsheets(evaluation.predictions).to_csv(index=False)
+        if predictions.exists() and not predictions.is_file():
+            predictions.write_text(text, encoding="utf-8")
+        else:
+            write_atomically(predictions.resolve(), text)
+
+
+def _note(line: str) -> None:
+    print(line, file=sys.stderr)
+
+
+def _require_writable(predictions: Path, folder: DataFolder) -> None:
+    if predictions.is_dir():
+        raise InputError(f"--predictions {predictions} is a folder. Give the name of a CSV file.")
+    cuts = [file_behind(file) for cutter in folder.cutters.values() for file in cutter.cuts.values()]
+    inputs = [*cuts, *tables_of(folder), *folder.root.glob("toolwear.toml")]
+    if predictions.exists() and any(map(predictions.samefile, inputs)):
+        raise InputError(f"--predictions {predictions} is part of the data, which is only read. Give another name.")
+
+
+def _as_text_in_spreadsheets(rows: pd.DataFrame) -> pd.DataFrame:
+    return rows.assign(cutter=rows["cutter"].str.replace(r"^(?=[=+\-@\t\r])", "'", regex=True))
+
+
+def predict(home: Home, cutter: Path, as_json: bool) -> None:
+    from toolwear_assets.registry import Registry, no_champion
+
+    if not (champion := Registry(home).champion_or_cached()):
+        raise no_champion(home)
+    model = replace(champion.package.model(), risk=Settings.resolve(home.remembered()[1]).replace_risk)
+    folder = open_cutter(cutter, model.rig)
+    assessment = model.assess(model.read(folder), home.released().values())
+    rows, simulated = assessment.rows, model.rig.simulated or folder.rig.simulated
+    if as_json:
+        rows = rows.assign(model_version=int(champion.version), simulated=simulated)
+        print(rows.to_json(orient="records", double_precision=15, indent=2))
+    else:
+        shown = rows.tail(_SHOWN_CUTS).drop(columns=["reason", "faults"])
+        print(shown.to_string(index=False, float_format="{:.0f}".format), end="\n\n")
+        print(("SIMULATED: " if simulated else "") + _in_words(rows.to_dict("records")[-1]))
+    for fault in [*(fault for fault in folder.faults if not fault.cutter), *assessment.faults]:
+        if fault.cut in (None, rows["cut"].iloc[-1]) or (isinstance(fault, Reading) and fault.kind != PARTLY_MEASURED):
+            _note(f"Note{'' if fault.cut is None else f' on cut {fault.cut}'}: {fault.message}")
+
+
+def _in_words(row: dict[str, Any]) -> str:
+    return (
+        "{cutter} at cut {cut}: {verdict}. {wear_um:.0f} µm, between {low_um:.0f} and {high_um:.0f}; "
+        "about {cuts_left:.0f} cuts left, between {cuts_left_low:.0f} and {cuts_left_high:.0f}.\n{reason}"
+    ).format(**row)

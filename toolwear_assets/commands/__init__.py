@@ -1,1 +1,0 @@
-"""The bodies of the commands, imported only when one is run."""

@@ -1,0 +1,1 @@
+"""The results as Dagster assets, with their checks and metadata."""

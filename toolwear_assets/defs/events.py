@@ -1,0 +1,97 @@
+"""What Dagster has recorded of a rig's assets, and materialisations that say what they were made from.
+
+A ranged run would give all its partitions one version and one set of metadata, so those assets yield their own events.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from itertools import takewhile
+from typing import Any
+
+import dagster as dg
+
+from toolwear_assets.defs.workspace import Names, Workspace
+from toolwear_assets.results.labels import TrainingSet
+from toolwear_assets.store import Entry
+from toolwear_assets.versions import code_version
+
+_DATA_VERSION, _CODE_VERSION = "dagster/data_version", "dagster/code_version"
+_MATERIALISED = dg.DagsterEventType.ASSET_MATERIALIZATION
+_EVENTS_LOOKED_BACK = 50
+
+
+@dataclass(frozen=True)
+class History:
+    instance: dg.DagsterInstance
+    names: Names
+
+    def keys(self, partitions: str) -> list[str]:
+        """Return the keys of the set `cut`, `fold` or `recipe`, in the order that a range follows."""
+        return list(self.instance.get_dynamic_partitions(self.names.of(partitions)))
+
+    def versions(self, asset: str, after: int = 0) -> dict[str, str]:
+        """Return each partition's data version, if its latest event is `after` that one."""
+        latest = self.instance.event_log_storage.get_latest_tags_by_partition(
+            self.names.key(asset), _MATERIALISED, [_DATA_VERSION], after_cursor=after or None
+        )
+        return {partition: tags[_DATA_VERSION] for partition, tags in latest.items()}
+
+    def version(self, asset: str, after: int = 0) -> str | None:
+        """Return an asset's data version, if its latest event is `after` that one."""
+        return next((version for event, version in self._latest(asset, 1) if event > after), None)
+
+    def changed_at(self, asset: str) -> int:
+        """Return the event since which the asset has had its present data version, or 0."""
+        events = self._latest(asset, _EVENTS_LOOKED_BACK)
+        return min((event for event, _ in takewhile(lambda each: each[1] == events[0][1], events)), default=0)
+
+    def metadata(self, asset: str) -> dict[str, Any]:
+        event = self.instance.get_latest_materialization_event(self.names.key(asset))
+        latest = event and event.asset_materialization
+        return {name: each.value for name, each in latest.metadata.items()} if latest else {}
+
+    def checks(self, *keys: dg.AssetCheckKey) -> list[dg.AssetCheckEvaluation]:
+        """Return the latest result of each of these checks that has one."""
+        latest = self.instance.event_log_storage.get_latest_asset_check_execution_by_key(keys)
+        results = (latest[key].evaluation for key in keys if key in latest)
+        return [result for result in results if isinstance(result, dg.AssetCheckEvaluation)]
+
+    def training_set(self, workspace: Workspace) -> TrainingSet:
+        """Return the labelled cutters as `wear_labels` last recorded them."""
+        entry = workspace.home.store.named("wear_labels", self.version("wear_labels") or "none")
+        return TrainingSet.load(workspace.home.store, workspace.settings, entry.required("wear_labels"))
+
+    def _latest(self, asset: str, count: int) -> list[tuple[int, str | None]]:
+        records = self.instance.fetch_materializations(self.names.key(asset), limit=count).records
+        return [(each.storage_id, (each.event_log_entry.tags or {}).get(_DATA_VERSION)) for each in records]
+
+
+@dataclass(frozen=True)
+class Materialiser:
+    """Makes a step's events. Without the tags that name their inputs, Dagster would show them all as unsynced."""
+
+    context: dg.AssetExecutionContext
+    history: History
+    _inputs: dict[str, str] = field(default_factory=dict)
+
+    def __call__(
+        self, asset: str, partition: str, entry: Entry, metadata: Mapping[str, Any]
+    ) -> dg.AssetMaterialization:
+        """Call it just before the event is yielded, and after those of its inputs were."""
+        key = self.history.names.key(asset)
+        tags = {_DATA_VERSION: entry.version, _CODE_VERSION: code_version(asset)}
+        tags["dagster/data_version_is_user_provided"] = "true"
+        now = str(self.context.instance.event_log_storage.get_maximum_record_id())
+        for parent in self.context.assets_def.asset_deps[key]:
+            if (name := parent.path[-1]) not in self._inputs:
+                self._inputs[name] = self.history.version(name) or "INITIAL"
+            tags[f"dagster/input_data_version/{parent.to_user_string()}"] = self._inputs[name]
+            tags[f"dagster/input_event_pointer/{parent.to_user_string()}"] = now
+        if isinstance(partition, dg.MultiPartitionKey):
+            tags |= {f"dagster/partition/{name}": each for name, each in partition.keys_by_dimension.items()}
+        metadata = {**metadata, "path": dg.MetadataValue.path(entry.address)}
+        return dg.AssetMaterialization(key, partition=partition, metadata=metadata, tags=tags)
+
+
+def is_current(entry: Entry, version_in_dagster: str | None) -> bool:
+    return entry.version == version_in_dagster and entry.exists()

@@ -1,0 +1,53 @@
+"""The two pages of results."""
+
+from collections.abc import Iterator
+
+import dagster as dg
+
+from toolwear_assets.defs.events import History
+from toolwear_assets.defs.partitions import registered_cells
+from toolwear_assets.defs.steps import spec, step
+from toolwear_assets.defs.workspace import Names, Workspace
+from toolwear_assets.home import Home
+from toolwear_assets.results.reports import PAGE, ComparisonReport, Report
+from toolwear_assets.store import Entry
+
+_REPORT = "One self-contained page: how good is it on a cutter that it has not seen?"
+_COMPARISON = (
+    "The papers' tables for your data: every recipe evaluated so far, under its paper's own protocol "
+    "and on held-out cutters."
+)
+
+
+def build(names: Names) -> Iterator[dg.AssetsDefinition]:
+    report = spec(
+        names, "evaluation_report", _REPORT, "reports", ["wear_tracker", "classifier_evaluation"], kinds={"html"}
+    )
+    # In a retraining, the champion and the fleet go first.
+    yield step(names, evaluation_report, report, op_tags={"dagster/priority": "-1"})
+    comparison = spec(names, "experiment_comparison", _COMPARISON, "reports", ["classifier_evaluation"], kinds={"html"})
+    yield step(names, experiment_comparison, comparison)
+
+
+def evaluation_report(
+    _: dg.AssetExecutionContext, workspace: Workspace, history: History
+) -> Iterator[dg.MaterializeResult]:
+    report = Report(history.training_set(workspace))
+    report.entry.ensure(report.build)
+    yield _published(workspace.home, "index", report.entry)
+
+
+def experiment_comparison(
+    _: dg.AssetExecutionContext, workspace: Workspace, history: History
+) -> Iterator[dg.MaterializeResult]:
+    data = history.training_set(workspace)
+    report = ComparisonReport(data, registered_cells(history, data))
+    report.entry.ensure(report.build)
+    figures = {"cells": len(report.evaluated), "failed cells": len(report.failures)}
+    yield _published(workspace.home, "comparison", report.entry, **figures)
+
+
+def _published(home: Home, name: str, entry: Entry, **metadata: int) -> dg.MaterializeResult:
+    page = home.publish(name, (entry.folder / PAGE).read_text(encoding="utf-8"))
+    links = {"page": dg.MetadataValue.url(page), "path": dg.MetadataValue.path(str(home.report(name)))}
+    return dg.MaterializeResult(data_version=dg.DataVersion(entry.version), metadata=entry.facts | metadata | links)

@@ -1,0 +1,217 @@
+"""Each cutter's state now. What is known of a cutter is kept, so that no fault can take its card or its verdict."""
+
+import json
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from datetime import UTC, datetime
+from typing import Any, Literal, Self
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel, ValidationError
+
+from toolwear_assets.home import Home
+from toolwear_assets.results.sources import arrival_times
+from toolwear_assets.results.verdicts import ROWS, Verdicts
+from toolwear_assets.store import Entry, Store
+from toolwear_ml.data.labels import read_tables_leniently
+from toolwear_ml.data.listing import SET_ASIDE, Cutter
+from toolwear_ml.errors import InputError
+from toolwear_ml.records import QUARANTINED, CutTable, Fault
+from toolwear_ml.report.fleet_page import CutterStatus, RigStatus, urgency
+from toolwear_ml.rig import Rig
+from toolwear_ml.tools import Tools
+
+_NOTE, _RIGS = "fleet.json", "rigs.json"
+_HOUR, _DAY = 3600, 24 * 3600
+_SILENT_INTERVALS, _SOONEST_SILENCE, _LATEST_SILENCE = 20, _HOUR, 3 * _DAY
+_SHOWN_AFTER_IT_HAS_GONE = 14 * _DAY
+_GONE = "Its cuts are no longer in the data folder. If the tool was taken out, record that in changes.csv."
+_NOTED = ("unreadable_change", "unknown_cutter")
+
+
+class CutterState(BaseModel):
+    """The last that was known of the tool in a cutter's folder.
+
+    `verdicts` names its stored rows, and `latest` is the last of them. `marks` are hashes of a few of its cuts, by
+    which it is told from a later tool. `history_at` is its last cut, if it had finished before the first run.
+    """
+
+    tool: str
+    verdicts: str | None = None
+    latest: dict[str, Any] | None = None
+    marks: list[str] = []
+    arrived: float
+    seconds_a_cut: float | None = None
+    history_at: int | None = None
+    running: bool = True
+    problem: str | None = None
+    gone_since: float | None = None
+
+    @property
+    def cut(self) -> int | None:
+        return self.latest["cut"] if self.latest else None
+
+    @property
+    def fresh_until(self) -> float:
+        """When a silence has lasted far longer than its cuts usually take."""
+        usual = _SILENT_INTERVALS * (self.seconds_a_cut or _LATEST_SILENCE)
+        return self.arrived + min(max(usual, _SOONEST_SILENCE), _LATEST_SILENCE)
+
+
+class Fleet(BaseModel):
+    """`failure` says why the last scoring as a whole failed. The rest is then from the one before.
+
+    `crashed` is for a failure that may pass by itself, so that it is worth another try.
+    """
+
+    format: Literal[1] = 1
+    root: str = ""
+    rig: Rig | None = None
+    model_version: int | None = None
+    cutters: dict[str, CutterState] = {}
+    notes: list[str] = []
+    failure: str | None = None
+    crashed: bool = False
+    scored_at: float = 0
+
+    @classmethod
+    def load(cls, home: Home) -> Self:
+        with suppress(ValidationError):
+            return cls.model_validate_json(home.notes.read(_NOTE) or "{}")
+        return cls()
+
+    def save(self, home: Home) -> None:
+        home.notes.write(_NOTE, self.model_dump_json())
+
+    @property
+    def expires(self) -> float:
+        """When the first feed that was live at the last scoring counts as stopped."""
+        deadlines = [each.fresh_until for each in self.cutters.values() if each.running]
+        return min((deadline for deadline in deadlines if deadline > self.scored_at), default=np.inf)
+
+    def failed(self, reason: str, crashed: bool = False) -> Self:
+        return self.model_copy(update={"failure": reason, "crashed": crashed, "scored_at": time.time()})
+
+    def scored(self, verdicts: Verdicts) -> "Fleet":
+        """Return the fleet after scoring the data folder as it is now."""
+        folder, champion = verdicts.folder, verdicts.champion
+        table = read_tables_leniently(folder)
+        problems = {str(fault.cutter): fault.message for fault in table.faults if fault.kind == SET_ASIDE}
+        is_new_folder, cutters = self.root != str(folder.root), {}
+        for name, own in _newest_tools(table):
+            cutter = folder.cutters[table.tools.named(name).cutter]
+            known = self.cutters.get(cutter.name)
+            cutters[cutter.name] = _state(name, cutter, verdicts.of(name, own), own, known, is_new_folder)
+        arriving = {name for name, _ in folder.arriving}
+        for name in (problems.keys() | (set() if is_new_folder else self.cutters.keys())) - cutters.keys():
+            known = self.cutters.get(name) or CutterState(tool=name, arrived=time.time())
+            problem = problems.get(name, "Its cuts are still being written." if name in arriving else _GONE)
+            if state := _unscored(known, name, problem, table.tools):
+                cutters[name] = state
+        return Fleet(
+            root=str(folder.root),
+            rig=folder.rig.model_copy(update={"simulated": folder.rig.simulated or champion.package.rig.simulated}),
+            model_version=int(champion.version),
+            cutters=cutters,
+            notes=[fault.message for fault in table.faults if fault.kind in _NOTED and not fault.cutter],
+            scored_at=time.time(),
+        )
+
+    def status(self, home: Home) -> RigStatus:
+        """Return the rig as the page shows it, with the most urgent cutter first."""
+        cutters = sorted((self._status(name, state, home.store) for name, state in self.cutters.items()), key=urgency)
+        return RigStatus(home.rig, self.rig, self.model_version, cutters, self.notes, self.failure)
+
+    def _status(self, name: str, state: CutterState, store: Store) -> CutterStatus:
+        rows, faults = pd.DataFrame([state.latest] if state.latest else []), []
+        with suppress(InputError, OSError):
+            if state.verdicts and (entry := store.named("fleet_status", state.verdicts)).exists():
+                rows, faults = pd.read_parquet(entry.folder / ROWS), [Fault(*each) for each in entry.facts["faults"]]
+        return CutterStatus(
+            name=name,
+            predictions=rows,
+            faults=faults,
+            arrived=datetime.fromtimestamp(state.arrived, UTC),
+            fresh_until=datetime.fromtimestamp(state.fresh_until, UTC),
+            silent=state.running and state.fresh_until <= self.scored_at,
+            running=state.running,
+            problem=state.problem or (self.failure and "The fleet could not be scored."),
+        )
+
+
+def status_rows(rig: RigStatus) -> list[dict[str, Any]]:
+    """Return each cutter's newest row. Where the page shows no verdict, it is `inspect` and the reason says why."""
+    rows = []
+    for status in rig.cutters:
+        row = {name: value for name, value in (status.latest or {}).items() if name != "measured_um"}
+        row |= {"cutter": status.name, "faults": list(row.get("faults", ()))}
+        if status.verdict == "unscored":
+            row |= {"verdict": "inspect", "reason": status.why_unscored}
+        rows.append(row | {"model_version": rig.model_version, "rig": rig.name, "running": status.running})
+    return rows
+
+
+def scored_rigs(home: Home, add: bool = False) -> list[Home]:
+    """Return the rigs that the plant's page shows: those of its folder, or else all that have been scored into it."""
+    if home.plant.remembered()[0] and home.rig in home.rigs():
+        return list(map(home.of_rig, home.rigs()))
+    known = json.loads(home.plant.notes.read(_RIGS) or "[]")
+    if add and home.rig not in known:
+        home.plant.notes.write(_RIGS, json.dumps(known := [*known, home.rig]))
+    return list(map(home.of_rig, known))
+
+
+def _newest_tools(table: CutTable) -> Iterator[tuple[str, CutTable]]:
+    """Return the tool that made each folder's newest cut, with its part of the table."""
+    names = sorted(table.labels.index.unique("cutter"), key=lambda name: table.tools.named(name).offset)
+    faults = defaultdict(list)
+    for fault in table.faults:
+        faults[fault.cutter].append(fault)
+    for cutter, name in {table.tools.named(name).cutter: name for name in names}.items():
+        own = replace(table.of([name]), faults=tuple(faults[cutter]))
+        yield name, replace(own, faults=tuple(own.faults_of(name)))
+
+
+def _state(
+    tool: str, cutter: Cutter, entry: Entry, table: CutTable, known: CutterState | None, is_new_folder: bool
+) -> CutterState:
+    facts, times = entry.facts, arrival_times(cutter)
+    marks = facts.get("marks", [])
+    if known and (
+        known.tool != tool or (marks and known.marks and set(known.marks).isdisjoint(marks) and is_new_folder)
+    ):
+        known = None
+    state = (known or CutterState(tool=tool, arrived=0)).model_copy(update={"problem": facts.get("problem")})
+    state.arrived, state.gone_since = max(times), None
+    last_cut = table.tools.folder_key(table.labels.index[-1])[1]
+    if len(times) > 1:
+        state.seconds_a_cut = float(np.median(np.diff(sorted(times)[-_SILENT_INTERVALS:])))
+    elif known and known.cut is not None and last_cut > known.cut and state.arrived > known.arrived:
+        state.seconds_a_cut = (state.arrived - known.arrived) / (last_cut - known.cut)
+    if is_new_folder and not known and pd.notna(table.labels["wear_um"].iloc[-1]):
+        state.history_at = last_cut
+    if not state.problem:
+        rows = pd.read_parquet(entry.folder / ROWS).drop(columns=["faults", "measured_um"])
+        (latest,) = rows.tail(1).to_dict("records")
+        ignored = [message for kind, message, *_ in facts["faults"] if kind == QUARANTINED]
+        if ignored and state.latest and state.latest["verdict"] == "replace" != latest["verdict"]:
+            # The measurement behind that replace may be among those that are now ignored.
+            state.problem = ignored[0]
+        else:
+            state.verdicts, state.latest = entry.version, latest
+            state.marks = marks[:: max(len(marks) // 4, 1)] + marks[-1:]
+    state.running = not table.tools.named(tool).removal and state.history_at != last_cut
+    return state
+
+
+def _unscored(known: CutterState, name: str, problem: str, tools: Tools) -> CutterState | None:
+    """Return the state of a cutter that is set aside or has gone. None once it need not be shown."""
+    running = known.running and not tools.at(name, known.cut or 0).removal
+    gone_since = (known.gone_since or time.time()) if problem == _GONE else None
+    if gone_since and (not running or time.time() - gone_since > _SHOWN_AFTER_IT_HAS_GONE):
+        return None
+    return known.model_copy(update={"problem": problem, "running": running, "gone_since": gone_since})

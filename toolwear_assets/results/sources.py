@@ -1,0 +1,135 @@
+"""Cut files, known by their content."""
+
+import hashlib
+import math
+import os
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from xxhash import xxh3_128
+
+from toolwear_assets.store import Store
+from toolwear_assets.versions import fingerprint
+from toolwear_ml.data.container import file_behind
+from toolwear_ml.data.folder import DataFolder
+from toolwear_ml.data.labels import read_tables_leniently
+from toolwear_ml.data.listing import Cutter
+from toolwear_ml.records import CutTable
+from toolwear_ml.signals.windows import spindle_speeds
+from toolwear_ml.tools import CutKey
+
+_PATIENCE_WITH_A_STALL = 20
+_CLOCK_SKEW_SECONDS = 300
+_UNREADABLE = "unreadable"
+_PLAIN_TEXT = (".csv", ".tsv", ".txt")
+
+
+@dataclass(frozen=True)
+class Source:
+    cutter: str
+    cut: int
+    path: str
+    digest: str
+    rpm: float | None
+
+    @property
+    def key(self) -> CutKey:
+        return self.cutter, self.cut
+
+
+def sources_of(store: Store, folder: DataFolder, keys: Iterable[CutKey]) -> list[Source]:
+    keys = list(keys)
+    return list(map(source_finder(store, folder.only(name for name, _ in keys)), keys))
+
+
+def source_finder(store: Store, folder: DataFolder) -> Callable[[CutKey], Source]:
+    # Without wear tables: a faulty one must not hold up the signals.
+    speeds = spindle_speeds(read_tables_leniently(folder.without_wear()).labels, folder.rig)
+
+    def source_of(key: CutKey) -> Source:
+        path = folder.cutters[key[0]].cuts[key[1]]
+        return Source(
+            *key, str(path), digest_of(store, path), speeds.get(folder.tools.key(*key), folder.rig.spindle_rpm)
+        )
+
+    return source_of
+
+
+def sources_in(store: Store, folder: DataFolder, table: CutTable) -> list[Source]:
+    """Return the recordings of the table's cuts, by folder and the folder's cut numbers."""
+    keys = map(table.tools.folder_key, table.labels.index)
+    return sources_of(store, folder, [(name, cut) for name, cut in keys if cut in folder.cutters[name].cuts])
+
+
+def cut_keys(folder: DataFolder) -> list[CutKey]:
+    return [(name, cut) for name, cutter in folder.cutters.items() for cut in cutter.cuts]
+
+
+def file_state(path: Path) -> tuple[int, ...]:
+    try:
+        status = file_behind(path).stat()
+    except FileNotFoundError:
+        return ()
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
+
+
+def digest_of(store: Store, path: Path) -> str:
+    """A file is hashed again only when the file system says that it has been touched."""
+    path = file_behind(path)
+    try:
+        memo = f"digests/{fingerprint(str(path), file_state(path))}"
+    except PermissionError:
+        return _UNREADABLE
+    if len(digest := store.notes.read(memo) or "") == 32:
+        return digest
+    if (digest := digest_of_file(path)) != _UNREADABLE:
+        store.notes.write(memo, digest)
+    return digest
+
+
+def digest_of_file(path: Path) -> str:
+    try:
+        with file_behind(path).open("rb") as file:
+            return hashlib.file_digest(file, xxh3_128).hexdigest()
+    except (FileNotFoundError, PermissionError):
+        # Reading it will say why, and set the cut aside.
+        return _UNREADABLE
+
+
+def cuts_state(cutter: Cutter, up_to: float = math.inf) -> str:
+    """Changes whenever one of the cutter's cut files, up to that cut, is touched."""
+    return fingerprint([(path.name, file_state(path)) for cut, path in cutter.cuts.items() if cut <= up_to])
+
+
+def tables_of(folder: DataFolder) -> list[Path]:
+    own = [path for cutter in folder.cutters.values() for path in (cutter.wear_file, cutter.summary_file)]
+    return [path for path in (folder.conditions_file, folder.changes_file, *own) if path]
+
+
+def file_age(path: Path) -> float:
+    """Seconds since it was last touched; a file from well in the future is on a clock that says nothing."""
+    state = file_state(path)
+    age = time.time() - state[2] / 1e9 if state else 0
+    return math.inf if age < -_CLOCK_SKEW_SECONDS else age
+
+
+def arrival_times(cutter: Cutter) -> list[float]:
+    """Return when each of its files of signals was written. For one dated in the future, that is when it came."""
+    states = filter(None, map(file_state, filter(None, [*cutter.cuts.values(), cutter.summary_file])))
+    latest = time.time() + _CLOCK_SKEW_SECONDS
+    return [next((ns / 1e9 for ns in state[1:3] if ns / 1e9 < latest), time.time()) for state in states] or [0]
+
+
+def has_settled(path: Path, seconds: float) -> bool:
+    """A text file that stops in mid-line is given longer, as its copy has more likely stalled than ended."""
+    age = file_age(path)
+    if not seconds <= age < seconds * _PATIENCE_WITH_A_STALL or path.suffix.lower() not in _PLAIN_TEXT:
+        return age >= seconds
+    try:
+        with path.open("rb") as file:
+            file.seek(-1, os.SEEK_END)
+            return file.read(1) == b"\n"
+    except OSError:
+        return False

@@ -1,0 +1,71 @@
+"""The champion's verdicts on a cutter's folder, worked out again only when something behind them has changed."""
+
+import logging
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from toolwear_assets.results.champion import Champion
+from toolwear_assets.results.cuts import CLEANED, CutStore
+from toolwear_assets.results.sources import Source, cuts_state, file_state
+from toolwear_assets.store import Entry, Facts
+from toolwear_ml.data.folder import DataFolder
+from toolwear_ml.errors import InputError
+from toolwear_ml.records import CLASSIFIER_STAGE, CutTable
+
+if TYPE_CHECKING:
+    from toolwear_ml.serving.model import WearModel
+
+ROWS = "rows.parquet"
+
+
+@dataclass(frozen=True)
+class Verdicts:
+    """An entry has the rows of the tool that made the folder's newest cut, or a `problem` among its facts."""
+
+    cuts: CutStore
+    folder: DataFolder
+    champion: Champion
+    released: Collection[str]
+
+    def of(self, name: str, table: CutTable) -> Entry:
+        """`table` holds what the tables say of that tool."""
+        cutter, settings = self.folder.cutters[table.tools.named(name).cutter], self.cuts.settings
+        shared = (self.champion.run, self.cuts.rig, settings.replace_risk, sorted(self.released))
+        files = (cuts_state(cutter), cutter.summary_file and file_state(cutter.summary_file))
+        entry = self.cuts.store.entry(
+            "fleet_status", shared, files, table.labels, table.faults, table.tools.named(name)
+        )
+        entry.ensure(partial(self._score, table))
+        return entry
+
+    @cached_property
+    def model(self) -> "WearModel":
+        return replace(self.champion.package.model(), risk=self.cuts.settings.replace_risk)
+
+    def _score(self, table: CutTable, draft: Path) -> Facts:
+        table = self.cuts.with_recordings(table, self.folder, self._opinion if self.model.classifier else None)
+        try:
+            assessment = self.model.assess(table, self.released)
+        except InputError as error:
+            return {"problem": str(error)}
+        except (ArithmeticError, LookupError, TypeError, ValueError) as error:
+            logging.getLogger(__name__).exception("A cutter could not be scored.")
+            return {"problem": f"Its data could not be scored ({error!r}). `toolwear check` may say why."}
+        measured = assessment.measured_um.droplevel("cutter")
+        assessment.rows.assign(measured_um=assessment.rows["cut"].map(measured)).to_parquet(draft / ROWS)
+        signals = table.summaries.drop(columns=CLASSIFIER_STAGE, errors="ignore")
+        return {
+            "faults": [(each.kind, each.message, each.cutter, each.cut, each.channel) for each in assessment.faults],
+            "marks": pd.util.hash_pandas_object(signals).astype(str).tolist() if len(signals) else [],
+        }
+
+    def _opinion(self, source: Source) -> dict[str, float]:
+        cut = self.cuts.entry(CLEANED, source).version
+        entry = self.cuts.store.entry("opinions", self.champion.run, cut, source.rpm)
+        entry.ensure(lambda _: self.model.opinion(self.cuts.cleaned(source), source.rpm))
+        return entry.facts
