@@ -12,7 +12,8 @@ LAYERS = [
     {"errors", "checksums", "parallel", "rig", "spill", "layers", "checkpoints", "tools"},
     {"records", "settings", "training"},
     {"signals", "samples", "recipes", "simulation", "promotion"},
-    {"data", "views", "balance", "tracker", "monitoring", "experiment"},
+    {"data", "views", "balance", "monitoring", "experiment"},
+    {"tracker"},
     {"classifiers", "evaluation", "verdict"},
     {"serving", "report"},
 ]

@@ -15,12 +15,12 @@ _TRAINING = {
     "synthetic_windows": 1,
     "networks": 1,
     "stage_classifier": 1,
-    "classifier_evaluation": 1,
-    "wear_tracker": 1,
-    "champion_model": 1,
-    "evaluation_report": 1,
+    "classifier_evaluation": 2,
+    "wear_tracker": 2,
+    "champion_model": 2,
+    "evaluation_report": 2,
 }
-VERSIONS = _TRAINING | {"experiment_comparison": 1, "opinions": 1, "fleet_status": 1}
+VERSIONS = _TRAINING | {"experiment_comparison": 2, "opinions": 1, "fleet_status": 2}
 
 
 def code_version(kind: str) -> str:

@@ -5,18 +5,18 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import pytest
 from mlflow.artifacts import download_artifacts
 
 from tests.assets.servers import served
 from toolwear_ml.classifiers.classifier import StageClassifier
-from toolwear_ml.data.folder import open_cutter
+from toolwear_ml.data.folder import open_cutter, open_folder
+from toolwear_ml.data.table import load_table
 from toolwear_ml.records import CLASSIFIER_STAGE
 from toolwear_ml.serving.model import WearModel
 from toolwear_ml.serving.requests import Request, answer
-from toolwear_ml.tracker.opinion import Opinion
+from toolwear_ml.tracker import Tracker
 
 CHANNELS = ["Fx", "Fy", "Fz", "Vx", "Vy", "Vz", "AE"]
 NUMBERS = ["wear_um", "low_um", "high_um", "cuts_left"]
@@ -126,7 +126,8 @@ def test_pyfunc_loads_it_with_its_own_code(exported, simulated, post, tmp_path):
 def test_a_classifier_that_the_tracker_uses_travels_with_it(trained, simulated, tmp_path):
     plain = trained.registry.champion().package.model()
     classifier = StageClassifier.load(Path(trained.metadata("stage_classifier", "all|gan-ensemble")["path"]))
-    tracker = plain.tracker.model_copy(update={"opinion": Opinion(usual=np.zeros(3), pull=0.5)})
+    taught = load_table(open_folder(simulated))
+    tracker = Tracker.fit(taught, classifier_stage=taught.labels["wear_um"] ** 0.2 - 2)
     replace(plain, tracker=tracker, classifier=classifier).save(tmp_path)
 
     model = WearModel.load(tmp_path)

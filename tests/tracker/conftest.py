@@ -46,6 +46,23 @@ def _measured_at(table, cuts):
     return replace(table, labels=table.labels.assign(wear_um=table.labels["wear_um"].where(shown)))
 
 
+def _with_gains(table, seed, logs=None):
+    """Return each channel times a gain for each cutter; with `logs`, these stand in for the signals."""
+    rng, summaries = np.random.default_rng(seed), table.summaries.copy()
+    cutter, _ = summaries.index.get_level_values("cutter").factorize()
+    for channel in table.rig.channels:
+        own = summaries.filter(like=channel)
+        if logs is not None:
+            own = (0 * own).add(np.exp(logs + rng.normal(0, 0.03, len(own))), axis=0)
+        summaries[own.columns] = own.mul(rng.lognormal(0, 0.3, cutter.max() + 1)[cutter], axis=0)
+    return replace(table, summaries=summaries)
+
+
+@pytest.fixture(scope="session")
+def with_gains():
+    return _with_gains
+
+
 @pytest.fixture(scope="session")
 def make_table():
     return _make_table

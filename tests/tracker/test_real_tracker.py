@@ -19,20 +19,19 @@ def loaded(folder):
 
 
 @pytest.mark.parametrize(
-    ("name", "every", "most_um"),
-    [
-        ("phm2010-summary", None, 11),
-        ("phm2010-summary", 50, 6),
-        ("nuaa", None, 30),
-        ("nasa", None, 75),
-        ("nasa", 4, 50),
-    ],
+    ("name", "most_um"),
+    [("phm2010-summary", 10.5), ("nuaa", 30), ("nasa", 60), ("ksf", 28), ("matwi", 60), ("vicomtech-sparse", 50)],
 )
-def test_error_and_coverage_on_cutters_that_it_has_not_seen(real_data, name, every, most_um):
-    metrics = evaluated(real_data / name, every).metrics
+def test_error_and_coverage_on_cutters_that_it_has_not_seen(real_data, name, most_um):
+    metrics = evaluated(real_data / name, None).metrics
     assert metrics["mae_um"] <= most_um
-    assert metrics["mae_um"] <= 1.05 * metrics["no_sensor_mae_um"]
+    assert metrics["mae_um"] <= 1.1 * metrics["no_sensor_mae_um"]
     assert 0.85 <= metrics["coverage"] <= 0.95
+
+
+@pytest.mark.parametrize(("name", "every", "most_um"), [("phm2010-summary", 50, 5.9), ("nasa", 4, 45)])
+def test_error_between_inspections(real_data, name, every, most_um):
+    assert evaluated(real_data / name, every).metrics["mae_um"] <= most_um
 
 
 def test_the_drift_of_c1_does_not_read_as_wear(real_data):

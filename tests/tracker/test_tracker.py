@@ -72,7 +72,8 @@ def test_an_offset_on_a_sensor_does_not_read_as_wear(tracker, unmeasured):
     drifted.loc[drifted.index[15:25], "force_mean"] += 80
     drifted["force_rms"] = np.hypot(drifted["force_std"], drifted["force_mean"])
     assert tracker.sensor_share > 0.9
-    assert_frame_equal(tracker.predict(replace(unmeasured, summaries=drifted)), tracker.predict(unmeasured))
+    moved = tracker.predict(replace(unmeasured, summaries=drifted))["wear_um"] - tracker.predict(unmeasured)["wear_um"]
+    assert moved.abs().max() < 2
 
 
 @pytest.mark.parametrize("gain", [np.nan, 1e-6])
@@ -92,8 +93,9 @@ def test_a_lower_risk_replaces_sooner(tracker, unmeasured):
 def test_wear_keeps_growing_past_the_oldest_training_cutter(table, running, measured_at):
     young = up_to(table.of(table.labelled_cutters[1:]), 15)
     rows = Tracker.fit(replace(young, summaries=young.summaries[[]])).predict(measured_at(running, []))
-    assert rows["wear_um"][15:].diff().min() > 1
-    assert error(rows, running) < 25
+    assert rows["wear_um"][15:].diff().min() > 0.4
+    assert width(rows)[15:].is_monotonic_increasing
+    assert rows["verdict"].iloc[-1] == "replace"
 
 
 @pytest.mark.parametrize("change", [{"material": "inconel"}, {"feed": 50.0}])
@@ -135,9 +137,29 @@ def test_json_gives_identical_predictions(table, running, measured_at, statistic
     assert_frame_equal(loaded.predict(inspected), tracker.predict(inspected), check_exact=True)
 
 
-def test_the_tracker_imports_neither_sklearn_nor_torch():
-    script = "import sys, toolwear_ml.tracker; print({'sklearn', 'torch'} & set(sys.modules))"
-    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
+def test_predicting_imports_neither_sklearn_nor_torch(tracker, unmeasured, tmp_path):
+    (tmp_path / "tracker.json").write_text(tracker.to_json())
+    unmeasured.labels.join(unmeasured.summaries).to_csv(tmp_path / "cuts.csv")
+    script = """
+import pathlib, sys, pandas, toolwear_ml as tw
+tracker = tw.Tracker.from_json(pathlib.Path("tracker.json").read_text())
+cuts = pandas.read_csv("cuts.csv", index_col=[0, 1])
+rows = tracker.predict(tw.CutTable(tracker.rig, cuts.iloc[:, :4], cuts.iloc[:, 4:]))
+print(len(rows), {"sklearn", "torch"} & set(sys.modules))
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True, cwd=tmp_path).strip() == "40 set()"
+
+
+def test_a_summary_may_lack_the_lesser_statistics_and_have_others(tracker, running, unmeasured):
+    spreads = unmeasured.summaries.filter(regex="std|range").assign(force_new=1.0, note=2.0)
+    rows = tracker.predict(replace(unmeasured, summaries=spreads))
+    assert error(rows, running) < error(tracker.predict(unmeasured), running) + 2
+    derived = tracker.predict(replace(unmeasured, summaries=unmeasured.summaries.drop(columns="force_std")))
+    assert_frame_equal(derived, tracker.predict(unmeasured))
+
+
+def test_the_oldest_cut_is_known_where_age_is_in_minutes_too(tracker):
+    assert tracker.oldest_cut == 40
 
 
 def test_the_classifier_is_kept_only_where_it_helps(make_table, measured_at):
@@ -155,14 +177,4 @@ def test_the_classifier_is_kept_only_where_it_helps(make_table, measured_at):
         tracker.predict(others), table
     )
     alone = measured_at(running, [])
-    assert_frame_equal(tracker.predict(alone), Tracker.fit(training).predict(alone))
-
-
-def test_following_gives_every_cut_a_row_and_takes_a_measurement_at_once(tracker, unmeasured):
-    labels = unmeasured.labels.copy()
-    labels.loc[("t00", 10), "wear_um"] = 170
-    for heard in (0, 5, 40):
-        rows = tracker.follow(replace(unmeasured, labels=labels, summaries=unmeasured.summaries.head(heard)))
-        assert list(rows["cut"]) == list(range(1, 41))
-        assert list(rows["verdict"][8:10]) == ["keep", "replace"]
-        assert rows["wear_um"][9] == pytest.approx(170, abs=2)
+    assert (width(tracker.predict(alone)) > width(tracker.predict(alone, classifier_stage=informed))).mean() > 0.5

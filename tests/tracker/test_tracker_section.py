@@ -27,6 +27,8 @@ def test_the_section_shows_the_figures_and_keeps_names_as_text(make_table):
         "simulated",
         "random forest",
         "minutes left",
+        "interval score",
+        "within 20%",
         "PHM 2010 score",
         "tool life used",
     ):
@@ -36,7 +38,7 @@ def test_the_section_shows_the_figures_and_keeps_names_as_text(make_table):
 
 
 def test_the_section_says_when_no_cutter_passes_the_limit_and_no_signal_counts(make_table):
-    table = make_table(cutters=2, signals="noise")
+    table = make_table(cutters=2).without_signals()
     page = render(evaluate_tracker(replace(table, rig=table.rig.model_copy(update={"wear_limit_um": 900}))))
     assert "all are censored" in page
     assert "no clear sign" in page

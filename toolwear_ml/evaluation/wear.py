@@ -13,7 +13,8 @@ from toolwear_ml.evaluation.lives import cut_history, fixed_interval, true_lives
 from toolwear_ml.evaluation.wear_result import TrackerEvaluation
 from toolwear_ml.records import CutTable
 from toolwear_ml.tracker import Tracker
-from toolwear_ml.tracker.clock import with_shared_conditions
+from toolwear_ml.tracker.early_life import early_life_is_measured
+from toolwear_ml.tracker.usage import with_shared_conditions
 
 
 def evaluate_tracker(
@@ -64,6 +65,7 @@ def evaluate_tracker(
         **scores.rule_scores(predictions, history, lives, pd.Series(intervals)),
         "cutters": len(trusted),
         "censored_cutters": (~lives["passed"]).sum(),
+        "early_life_measured": early_life_is_measured(table.of(trusted).labels),
         "folds": len(groups),
         "folds_using_classifier": sum(tracker.uses_classifier for tracker in trackers),
         "sensor_share": sum(tracker.sensor_share for tracker in trackers) / len(trackers),
@@ -84,11 +86,14 @@ def _inspected(table: CutTable, every: int | None) -> CutTable:
 
 
 def _with_baselines(predictions: pd.DataFrame, training: CutTable, running: CutTable) -> pd.DataFrame:
-    """The no-sensor baseline is the tracker itself, with the same conditions and inspections."""
+    """Add the baselines' estimates. The no-sensor one is the tracker itself, fitted without signals."""
     blind = Tracker.fit(training.without_signals()).predict(running)
     left = blind.filter(["cuts_left", "minutes_left"]).add_prefix("no_sensor_")
     forest = forest_estimates(training, running).to_numpy()
-    return predictions.assign(no_sensor_um=blind["wear_um"], forest_um=forest).join(left)
+    estimates = blind[["wear_um", "low_um", "high_um"]].set_axis(
+        ["no_sensor_um", *scores.INTERVALS["no_sensor_"]], axis=1
+    )
+    return predictions.join(estimates).assign(forest_um=forest).join(left)
 
 
 def _with_truth(predictions: pd.DataFrame, table: CutTable, lives: pd.DataFrame) -> pd.DataFrame:

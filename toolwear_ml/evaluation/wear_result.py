@@ -16,6 +16,10 @@ RULES = {
     "hindsight": "fixed interval, in hindsight",
 }
 _CLEAR_DIFFERENCE = 0.05
+_EARLY_LIFE_UNMEASURED = (
+    " Wear was almost never measured early in a cutter's life, so these figures hold only for worn cutters. Before "
+    "that, the tracker assumes that wear rises from an unworn edge. Measure a few young cutters to check it."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +70,7 @@ class TrackerEvaluation:
             f"on average, against {blind:.1f} µm with no sensor: the sensors {sensors}. "
             f"Its 90% interval is {metrics['width_um']:.0f} µm wide and held the measured wear on "
             f"{metrics['coverage']:.0%} of {metrics['cuts']:,.0f} cuts from {metrics['cutters']:.0f} cutters."
-        )
+        ) + ("" if metrics.get("early_life_measured", True) else _EARLY_LIFE_UNMEASURED)
 
     def method_table(self) -> pd.DataFrame:
         """Formatted, like the other tables, for the terminal and the report alike."""
@@ -74,8 +78,17 @@ class TrackerEvaluation:
             "mae_um": ("wear error, µm", ".1f"),
             "stage_macro_f1": ("stage macro-F1", ".2f"),
             "cuts_left_mae": ("cuts left, error", ".1f"),
+            "alpha_lambda": ("within 20%", ".0%"),
             "minutes_left_mae": ("minutes left, error", ".1f"),
             "phm_score": ("PHM 2010 score", ".3g"),
+        }
+        return self._table(METHODS, columns)
+
+    def interval_table(self) -> pd.DataFrame:
+        columns = {
+            "coverage": ("90% interval covers", ".0%"),
+            "width_um": ("width, µm", ".0f"),
+            "interval_score_um": ("interval score, µm", ".0f"),
         }
         return self._table(METHODS, columns)
 
@@ -107,6 +120,7 @@ class TrackerEvaluation:
             *(["SIMULATED cutters: these figures say nothing about a real machine."] if self.rig.simulated else []),
             self.answer(),
             self.method_table().to_string(),
+            self.interval_table().to_string(),
             self.cutter_table().to_string(),
             f"In the last quarter of each cutter's cuts the interval covers {metrics['late_coverage']:.0%}. "
             f"Cutters that pass the limit of {self.rig.wear_limit_um:g} µm: {passing:.0f}; "

@@ -7,8 +7,11 @@ from toolwear_ml.evaluation.lives import PHM_RANGE_UM, last_cuts_at, phm_score, 
 from toolwear_ml.evaluation.stages import StageScore
 from toolwear_ml.records import stage_of
 from toolwear_ml.rig import Rig
+from toolwear_ml.tracker.constants import COVERAGE
 
 ESTIMATES = {"": "wear_um", "no_sensor_": "no_sensor_um", "forest_": "forest_um"}
+INTERVALS = {"": ("low_um", "high_um"), "no_sensor_": ("no_sensor_low_um", "no_sensor_high_um")}
+ALPHA = 0.2
 _LATE_SHARE_OF_LIFE = 0.25
 
 
@@ -19,11 +22,25 @@ def wear_scores(predictions: pd.DataFrame) -> dict[str, float]:
     late = cuts["cut"] >= (1 - _LATE_SHARE_OF_LIFE) * cuts.groupby("cutter")["cut"].transform("max")
     return {
         **{f"{name}mae_um": (cuts[column] - cuts["measured_um"]).abs().mean() for name, column in ESTIMATES.items()},
-        "coverage": covered.mean(),
+        **_interval_scores(cuts),
         "late_coverage": covered[late].mean(),
-        "width_um": (cuts["high_um"] - cuts["low_um"]).mean(),
         "cuts": len(cuts),
     }
+
+
+def _interval_scores(cuts: pd.DataFrame) -> dict[str, float]:
+    """Return coverage, width, and Winkler's score: the width, and a penalty for each µm by which it misses."""
+    scores = {}
+    # An evaluation that version 0.2 stored has no interval of the no-sensor model.
+    for name, (low, high) in ((name, bounds) for name, bounds in INTERVALS.items() if bounds[0] in cuts):
+        width, miss = (
+            cuts[high] - cuts[low],
+            (cuts["measured_um"].clip(cuts[low], cuts[high]) - cuts["measured_um"]).abs(),
+        )
+        scores[f"{name}coverage"] = (miss == 0).mean()
+        scores[f"{name}width_um"] = width.mean()
+        scores[f"{name}interval_score_um"] = (width + 2 / (1 - COVERAGE) * miss).mean()
+    return scores
 
 
 def stage_scores(predictions: pd.DataFrame, rig: Rig) -> dict[str, float]:
@@ -37,7 +54,10 @@ def stage_scores(predictions: pd.DataFrame, rig: Rig) -> dict[str, float]:
 
 
 def life_scores(predictions: pd.DataFrame) -> dict[str, float]:
-    """Errors of what is left, over the cuts before the limit of the cutters that pass it."""
+    """Errors of what is left, over the cuts before the limit of the cutters that pass it.
+
+    α-λ accuracy is the share of those cuts at which cuts left is right within `ALPHA` of itself, or one cut.
+    """
     cuts = predictions.dropna(subset="true_cuts_left")
     if cuts.empty:
         return {}
@@ -47,6 +67,9 @@ def life_scores(predictions: pd.DataFrame) -> dict[str, float]:
         for unit in ("cuts", "minutes")
         if f"true_{unit}_left" in cuts
     }
+    allowed = np.maximum(ALPHA * cuts["true_cuts_left"], 1)
+    for name in ("", "no_sensor_"):
+        scores[f"{name}alpha_lambda"] = ((cuts[f"{name}cuts_left"] - cuts["true_cuts_left"]).abs() <= allowed).mean()
     covered = cuts["true_cuts_left"].between(cuts["cuts_left_low"], cuts["cuts_left_high"])
     return scores | {"cuts_left_coverage": covered.mean()}
 

@@ -21,20 +21,28 @@ _LEAST_SPREAD_OF_LEVEL = 0.25
 
 def drift_faults(table: CutTable) -> list[Fault]:
     """A fault for each affected cut and channel, from that cut and its cutter's earlier cuts alone."""
-    if table.summaries.empty:
-        return []
-    channels = table.rig.channels
-    level, spread = _levels_and_spreads(table)
-    rows, columns = np.nonzero(~np.isnan(level))
-    lanes = like_conditions(table)[rows] * len(channels) + columns
-    offsets, jumps = _follow(lanes, level[rows, columns], spread[rows, columns])
-    found = offsets != 0
+    offsets, jumps = _offsets(table)
+    rows, columns = np.nonzero(offsets)
     return [
-        _fault(cutter, int(cut), channels[column], offset, jump)
-        for (cutter, cut), column, offset, jump in zip(
-            table.summaries.index[rows[found]], columns[found], offsets[found], jumps[found], strict=True
-        )
+        _fault(cutter, int(cut), table.rig.channels[column], offsets[row, column], jumps[row, column])
+        for (cutter, cut), row, column in zip(table.summaries.index[rows], rows, columns, strict=True)
     ]
+
+
+def drifted_channels(table: CutTable) -> NDArray[np.bool_]:
+    """Return `(usable cuts, channels)`, true wherever `drift_faults` finds a fault."""
+    return _offsets(table)[0] != 0
+
+
+def _offsets(table: CutTable) -> tuple[Array, NDArray[np.bool_]]:
+    shape = len(table.summaries), len(table.rig.channels)
+    offsets, jumps = np.zeros(shape), np.zeros(shape, bool)
+    if not table.summaries.empty:
+        level, spread = _levels_and_spreads(table)
+        rows, columns = known = np.nonzero(~np.isnan(level))
+        lanes = like_conditions(table)[rows] * shape[1] + columns
+        offsets[known], jumps[known] = _follow(lanes, level[known], spread[known])
+    return offsets, jumps
 
 
 def _levels_and_spreads(table: CutTable) -> tuple[Array, Array]:

@@ -8,6 +8,7 @@ from toolwear_ml.report.tracker_plots import driver_bars, wear_curves
 
 _CUTTERS_A_PICTURE = 20
 _MOST_DRIVERS = 16
+_LEAST_SHARE = 0.05
 
 
 def tracker_context(evaluation: TrackerEvaluation) -> dict[str, Any]:
@@ -16,6 +17,7 @@ def tracker_context(evaluation: TrackerEvaluation) -> dict[str, Any]:
     cutters = list(errors.sort_values(ascending=False).index if many else errors.index)
     pages = [cutters[first : first + _CUTTERS_A_PICTURE] for first in range(0, len(cutters), _CUTTERS_A_PICTURE)]
     drivers = dict(list(evaluation.drivers.items())[:_MOST_DRIVERS])
+    heeded = evaluation.metrics["sensor_share"] >= _LEAST_SHARE
     return {
         "answer": evaluation.answer(),
         "rig": evaluation.rig,
@@ -24,8 +26,9 @@ def tracker_context(evaluation: TrackerEvaluation) -> dict[str, Any]:
         "metrics": evaluation.metrics,
         "many": many,
         "methods": evaluation.method_table(),
+        "intervals": evaluation.interval_table(),
         "cutters": evaluation.cutter_table().loc[cutters],
         "rules": evaluation.rule_table(),
         "curves": [data_uri(png(wear_curves(evaluation, page), dpi=80 if many else 110)) for page in pages],
-        "drivers": data_uri(png(driver_bars(drivers))) if any(drivers.values()) else None,
+        "drivers": data_uri(png(driver_bars(drivers))) if any(drivers.values()) and heeded else None,
     }

@@ -1,38 +1,53 @@
 """The wear tracker: fitted on whole cutters, then run along a new one cut by cut."""
 
 from dataclasses import replace
-from typing import Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from pydantic import Field, model_validator
 
 from toolwear_ml.errors import InputError
-from toolwear_ml.records import CutTable, stage_of
+from toolwear_ml.records import CLASSIFIER_STAGE, CutTable, stage_of
 from toolwear_ml.rig import Rig
-from toolwear_ml.tracker.design import Columns, Design
-from toolwear_ml.tracker.estimator import REACH, Estimator, out_of_fold
-from toolwear_ml.tracker.life import outlook
-from toolwear_ml.tracker.opinion import Opinion, expectations
-from toolwear_ml.tracker.regression import Regression
+from toolwear_ml.tracker.baseline import BaselineCurve
+from toolwear_ml.tracker.calibration import Calibration
+from toolwear_ml.tracker.constants import CONSTANTS, Z_90
+from toolwear_ml.tracker.course import Course
+from toolwear_ml.tracker.cuts import Cuts
+from toolwear_ml.tracker.inspections import InspectionFilter
+from toolwear_ml.tracker.life import Forecast
+from toolwear_ml.tracker.migration import SavedRegression, migrated
+from toolwear_ml.tracker.sensors import Reading, SensorModel, cuts_of, unsensed
 from toolwear_ml.tracker.stored import Array, Stored
+from toolwear_ml.tracker.training import fitted_parts
+from toolwear_ml.tracker.usage import Usage
 
 
 class Tracker(Stored):
-    """`fresh` serves a cutter until its first inspection, `inspected` after it; `clock` looks ahead."""
+    """`highest_um` is the most wear measured in training. Below the age `assumed_until`, none was measured."""
 
     rig: Rig
-    design: Design
-    sensor_share: float
-    fresh: Estimator
-    inspected: Estimator
-    clock: Estimator
-    opinion: Opinion | None = None
+    usage: Usage
+    baseline: BaselineCurve
+    sensors: Annotated[SensorModel | SavedRegression, Field(discriminator="kind")] | None
+    inspections: InspectionFilter
+    calibration: Calibration
+    highest_um: float
+    assumed_until: float
 
     def __repr__(self) -> str:
         return f"<Tracker: sensors carry {self.sensor_share:.0%} of the weight; {self.rig.brief}>"
 
     __str__ = __repr__
+
+    @model_validator(mode="before")
+    @classmethod
+    def _migrate(cls, fields: Any) -> Any:
+        try:
+            return migrated(fields) if isinstance(fields, dict) and "design" in fields else fields
+        except (LookupError, TypeError) as error:
+            raise ValueError(f"This is no whole tracker of version 0.2: {error!r}") from error
 
     @classmethod
     def fit(cls, table: CutTable, classifier_stage: pd.Series | None = None) -> Self:
@@ -40,72 +55,43 @@ class Tracker(Stored):
         table = table.of(table.labelled_cutters)
         if table.labels.empty:
             raise InputError("No cutter has measured wear on a usable cut. Add a wear table to a cutter's folder.")
-        design = Design.fit(table)
-        columns, plain = _columns(design, table)
-        levels, changes = Regression.fit(design, columns, False), Regression.fit(design, plain, True)
-        clock = Estimator.fit(design, columns, Regression(changes.clock, changes.clock), inspected=True)
-        tracker = cls(
-            rig=table.rig,
-            design=design,
-            sensor_share=levels.share,
-            fresh=Estimator.fit(design, columns, levels, inspected=False),
-            inspected=Estimator.fit(design, plain, changes, inspected=True) if changes.share else clock,
-            clock=clock,
-        )
-        if classifier_stage is None:
-            return tracker
-        stages, cutters = _aligned(classifier_stage, table), []
-        for rows, (score, track) in zip(columns.cutters, out_of_fold(design, columns, levels), strict=True):
-            spread = tracker.fresh.process.spread(track)
-            cutters.append((stages[rows], expectations(score, spread, tracker._stage_limits), track.residual / spread))
-        return tracker.model_copy(update={"opinion": Opinion.fit(cutters)})
+        return cls(**fitted_parts(_with_stage(table, classifier_stage)))
+
+    @property
+    def sensor_share(self) -> float:
+        return self.sensors.share if self.sensors else 0.0
 
     @property
     def uses_classifier(self) -> bool:
-        return self.opinion is not None
+        return self.sensors is not None and self.sensors.uses_classifier
+
+    @property
+    def oldest_cut(self) -> float | None:
+        """The largest cut number of any training cutter, where it is known."""
+        return self.usage.oldest_cut
 
     def predict(self, table: CutTable, risk: float = 0.1, classifier_stage: pd.Series | None = None) -> pd.DataFrame:
-        """A row a usable cut. Each measured wear in the table is known from the next cut on."""
-        if not 0 < risk < 1:
-            raise InputError(f"The risk is a probability between 0 and 1, such as 0.1, not {risk}.")
+        """Return a row for each usable cut. Each measured wear in the table is known from the next cut on."""
         self.require_same_rig(table.rig)
         if table.summaries.index.empty:
             raise InputError("None of these cuts has a usable signal. `toolwear check` says what is wrong with them.")
-        table = table.of(table.summaries.index.unique("cutter"))
-        self.design.clock.require_inputs(table.labels)
-        (columns, plain), stages = _columns(self.design, table), _aligned(classifier_stage, table)
-        cutters = [self._follow(columns, plain, rows, stages[rows], risk) for rows in columns.cutters]
-        rows = pd.concat(cutters).sort_index().set_axis(table.labels.index)
+        rows = self._rows(table.of(table.summaries.index.unique("cutter")), risk, classifier_stage, at_once=False)
         return rows[rows.index.isin(table.summaries.index)].reset_index()
 
     def follow(self, table: CutTable, risk: float = 0.1, classifier_stage: pd.Series | None = None) -> pd.DataFrame:
         """Return the state after every cut, heard or not, with that cut's own measurement."""
         self.require_same_rig(table.rig)
-        self.design.clock.require_inputs(table.labels)
-        if table.summaries.empty:
-            names = [signal.name for signal in self.design.signals.columns]
-            table = replace(table, summaries=pd.DataFrame(np.nan, table.labels.index, names))
-        (columns, plain), stages = _columns(self.design, table), _aligned(classifier_stage, table)
-        cutters = [self._follow(columns, plain, rows, stages[rows], risk, True) for rows in columns.cutters]
-        return pd.concat(cutters).sort_index().set_axis(table.labels.index).reset_index()
-
-    @property
-    def oldest_cut(self) -> float | None:
-        """The largest cut number of any training cutter, where it is known."""
-        clock = self.design.clock
-        return None if clock.in_minutes else clock.oldest * clock.span
+        if table.labels.empty:
+            raise InputError("There is no cut to follow. `toolwear check` says what it finds in the data folder.")
+        return self._rows(table, risk, classifier_stage, at_once=True).reset_index()
 
     def drivers(self, table: CutTable) -> pd.DataFrame:
-        """How far each cut's estimate moves, in µm, when a channel is hidden and the clock stands in."""
-        signals = self.design.signals.scaled(table)
-
-        def wear_um(shown: pd.DataFrame) -> Array:
-            return self.design.to_um(self.design.columns(table, shown).matrix @ self.fresh.blend)
-
-        estimate, moves = wear_um(signals), {}
-        for channel in self.design.signals.channels:
-            hidden = signals * [np.nan if own.channel == channel else 1 for own in self.design.signals.columns]
-            moves[channel] = estimate - wear_um(hidden)
+        """Return how far each cut's estimate moves, in µm, when a channel is hidden and the baseline stands in."""
+        if self.sensors is None:
+            return pd.DataFrame(index=table.labels.index)
+        to_um, whole = self.baseline.scale.to_um, self.sensors.read(table, self.usage, self.baseline)
+        hidden = self.sensors.read_without_each_channel(table, self.usage, self.baseline)
+        moves = {channel: to_um(whole.scores[0]) - to_um(reading.scores[0]) for channel, reading in hidden.items()}
         return pd.DataFrame(moves, table.labels.index)
 
     def to_json(self) -> str:
@@ -114,47 +100,6 @@ class Tracker(Stored):
     @classmethod
     def from_json(cls, text: str) -> Self:
         return cls.model_validate_json(text)
-
-    @property
-    def _stage_limits(self) -> Array:
-        return self.design.to_score(np.array(self.rig.stage_limits_um))
-
-    def _follow(
-        self,
-        columns: Columns,
-        plain: Columns,
-        rows: NDArray[np.intp],
-        stages: Array,
-        risk: float,
-        at_once: bool = False,
-    ) -> pd.DataFrame:
-        design = self.design
-        unseen = replace(columns, measured=np.full_like(columns.measured, np.nan))
-        score, spread = self.fresh.estimate(design, unseen, rows)
-        if self.opinion:
-            score = score + spread * self.opinion.shift(stages, expectations(score, spread, self._stage_limits))
-        last_measured = pd.Series(columns.measured[rows]).ffill().shift().to_numpy()
-        after = ~np.isnan(last_measured)
-        if after.any():
-            corrected, narrowed = self.inspected.estimate(design, plain, rows)
-            score = np.where(after, np.maximum(corrected, last_measured), score)
-            spread = np.where(after, np.minimum(narrowed, spread), spread)
-        score = np.maximum(score, design.to_score(0))
-        missing = np.isnan(columns.signals[rows]).sum(axis=1) / max(columns.signals.shape[1], 1)
-        if self.sensor_share and missing.any():
-            spread = spread + missing * np.maximum(self.clock.estimate(design, columns, rows)[1] - spread, 0)
-        if at_once:
-            measured = columns.measured[rows]
-            score, spread = np.where(np.isnan(measured), [score, spread], [measured, np.minimum(spread, 0.01)])
-        wear_um = design.to_um(score)
-        found = {
-            "wear_um": wear_um,
-            "low_um": design.to_um(score - REACH * spread),
-            "high_um": design.to_um(score + REACH * spread),
-            "stage": np.array(self.rig.stage_names)[stage_of(wear_um, self.rig)],
-        }
-        life = outlook(design, self.clock, columns, rows, score, spread, self.rig.wear_limit_um, risk)
-        return pd.DataFrame(found | life, rows)
 
     def require_same_rig(self, rig: Rig) -> None:
         remedy = "Use cuts from the rig that it was trained on, or train a model for this one."
@@ -169,14 +114,68 @@ class Tracker(Stored):
                 f"These cuts have a sample rate of {theirs:g} Hz, but the model was trained at {ours:g} Hz. {remedy}"
             )
 
+    def _rows(self, table: CutTable, risk: float, classifier_stage: pd.Series | None, at_once: bool) -> pd.DataFrame:
+        if not 0 < risk < 1:
+            raise InputError(f"The risk is a probability between 0 and 1, such as 0.1, not {risk}.")
+        self.usage.require_inputs(table.labels)
+        cuts, scale = cuts_of(table, self.usage), self.baseline.scale
+        measured_um = table.labels["wear_um"].to_numpy(float)
+        score, spread = self._estimate(table, cuts, classifier_stage)
+        latest_um = table.labels["wear_um"].groupby("cutter").ffill()
+        if at_once:
+            noise = np.sqrt(self.inspections.variances[-1])
+            score = np.where(np.isnan(measured_um), score, scale.to_score(measured_um))
+            spread = np.where(np.isnan(measured_um), spread, np.minimum(spread, noise))
+        else:
+            latest_um = latest_um.groupby("cutter").shift()
+        most_um = max(CONSTANTS.most_wear_limits * self.rig.wear_limit_um, self.highest_um)
+        ceiling_um = np.fmax(most_um, latest_um.to_numpy(float))
+        wear_um = np.fmax(np.minimum(scale.to_um(score), ceiling_um), latest_um.to_numpy(float))
+        score = scale.to_score(wear_um)
+        found = {
+            "wear_um": wear_um,
+            "low_um": np.minimum(scale.to_um(score - Z_90 * spread), wear_um),
+            "high_um": np.clip(scale.to_um(score + Z_90 * spread), wear_um, ceiling_um + self.rig.wear_limit_um),
+            "stage": np.array(self.rig.stage_names)[stage_of(wear_um, self.rig)],
+        }
+        forecast = Forecast(self.usage, self.baseline, self.inspections, self.rig.wear_limit_um, risk)
+        pace = self.usage.ages(table.labels)["pace"].to_numpy()
+        return pd.DataFrame(found | forecast.columns(score, spread, cuts.age, pace, cuts.exposure), table.labels.index)
 
-def _columns(design: Design, table: CutTable) -> tuple[Columns, Columns]:
-    """For before the first inspection, and after it."""
-    columns = design.columns(table)
-    return columns, design.unzeroed().columns(table) if design.signals.zeroed else columns
+    def _estimate(self, table: CutTable, cuts: Cuts, classifier_stage: pd.Series | None) -> tuple[Array, Array]:
+        """Return each cut's score and spread, given the measurements of earlier cuts."""
+        reading = self._read(table, cuts, classifier_stage)
+        measured = self.baseline.scale.to_score(table.labels["wear_um"].to_numpy(float))
+        heard = reading.missing < 1
+        # The held-out errors say nothing of these cases, so each widens the interval.
+        untried = self.usage.unfamiliar(table.labels) + np.maximum(1 - cuts.age / (self.assumed_until + 1e-12), 0)
+        by_age = 1 - self.sensor_share * (1 - CONSTANTS.unsensed_overtime)
+        score, spread = np.empty((2, len(heard)))
+        for rows in cuts.by_cutter:
+            course = Course.of(
+                reading.scores[:, rows], heard[rows], cuts.age[rows], cuts.exposure[rows], self.baseline, reading.slack
+            )
+            widening = np.sqrt(1 + reading.missing[rows])
+            unknown = self.inspections.straying(course.unheard) + CONSTANTS.default_spread**2 * untried[rows]
+            unknown += (by_age * CONSTANTS.overtime_spread * self.baseline.overtime(cuts.age[rows])) ** 2
+            uninspected = np.sqrt((widening * self.calibration.spread(course)) ** 2 + unknown)
+            corrected, narrowed = self.inspections.follow(course, measured[rows])
+            score[rows] = np.where(np.isnan(corrected), course.score, corrected)
+            spread[rows] = np.fmin(uninspected, widening * self.calibration.inspected_factor * narrowed)
+        return score, np.maximum(spread, CONSTANTS.least_spread)
+
+    def _read(self, table: CutTable, cuts: Cuts, classifier_stage: pd.Series | None) -> Reading:
+        if self.sensors is None:
+            return Reading(unsensed(cuts, self.baseline), np.zeros_like(cuts.age))
+        self.sensors.require_inputs(table)
+        if table.summaries.index.empty:
+            table = replace(table, summaries=table.labels[[]])
+        return self.sensors.read(_with_stage(table, classifier_stage), self.usage, self.baseline)
 
 
-def _aligned(classifier_stage: pd.Series | None, table: CutTable) -> Array:
+def _with_stage(table: CutTable, classifier_stage: pd.Series | None) -> CutTable:
+    """Return the table with the classifiers' stage as one more statistic."""
     if classifier_stage is None or classifier_stage.empty:
-        return np.full(len(table.labels), np.nan)
-    return classifier_stage.reindex(table.labels.index).to_numpy(float)
+        return table
+    stage = classifier_stage.reindex(table.summaries.index).astype(float).where(table.summaries.notna().any(axis=1))
+    return replace(table, summaries=table.summaries.assign(**{CLASSIFIER_STAGE: stage}))

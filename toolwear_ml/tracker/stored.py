@@ -12,6 +12,12 @@ Array = Annotated[
     PlainValidator(lambda values: np.ascontiguousarray(values, dtype=np.float64)),
     PlainSerializer(lambda values: values.tolist()),
 ]
+Indices = Annotated[
+    NDArray[np.intp],
+    PlainValidator(lambda values: np.asarray(values, dtype=np.intp)),
+    PlainSerializer(lambda values: values.tolist()),
+]
+Mask = NDArray[np.bool_]
 
 
 class Stored(BaseModel):

@@ -6,16 +6,8 @@ import numpy as np
 import pandas as pd
 
 from toolwear_ml.errors import InputError
+from toolwear_ml.tracker.constants import CONSTANTS
 from toolwear_ml.tracker.stored import Array, Stored
-
-AGE_TERMS = 4
-BENDS = 8
-_PACE_PRIOR_CUTS = 5
-_RUN_IN = 0.01
-_CONDITION_MARGIN = 0.5
-_FAR = 3
-_MOST_PAIRED, _PAIR_SCALE = 8, 0.3
-_MOST_CATEGORIES = 20
 
 
 class Condition(Stored):
@@ -30,11 +22,11 @@ class Condition(Stored):
 
     def scaled(self, labels: pd.DataFrame) -> pd.Series:
         values = _numbers(labels[self.name], self.category).groupby("cutter").ffill()
-        margin = _CONDITION_MARGIN * self.spread
+        margin = CONSTANTS.condition_margin * self.spread
         return (values.clip(self.lowest - margin, self.highest + margin) - self.centre) / self.spread
 
 
-class Clock(Stored):
+class Usage(Stored):
     """Age is minutes where every training cutter has them, else cuts, divided by the median life `span`."""
 
     in_minutes: bool
@@ -42,7 +34,7 @@ class Clock(Stored):
     oldest: float
     age_per_cut: float
     pace_spread: float
-    has_conditions: bool
+    oldest_cut: float | None
     conditions: tuple[Condition, ...]
 
     @classmethod
@@ -60,7 +52,7 @@ class Clock(Stored):
             oldest=lives.max() / span,
             age_per_cut=lives.sum() / cuts.sum() / span,
             pace_spread=np.log((lives / cuts)[lives > 0]).std(ddof=0),
-            has_conditions=len(names) > 0,
+            oldest_cut=cuts.max(),
             conditions=tuple(condition for name in names for condition in _varying(labels[name])),
         )
 
@@ -82,7 +74,7 @@ class Clock(Stored):
                 )
 
     def ages(self, labels: pd.DataFrame) -> pd.DataFrame:
-        """`age` at each cut, and the `pace` (age a cut) to expect from there on."""
+        """Return the `age` at each cut, and the `pace` (age a cut) to expect from there on."""
         cuts = _cut_numbers(labels)
         age = cuts / self.span
         if self.in_minutes:
@@ -90,28 +82,29 @@ class Clock(Stored):
             logged_at = cuts.where(logged.notna()).groupby("cutter").ffill().fillna(0)
             age = logged.groupby("cutter").ffill().fillna(0) + (cuts - logged_at) * self.age_per_cut
             age = age.groupby("cutter").cummax()
-        return pd.DataFrame(
-            {"age": age, "pace": (age + _PACE_PRIOR_CUTS * self.age_per_cut) / (cuts + _PACE_PRIOR_CUTS)}
-        )
+        prior = CONSTANTS.pace_prior_cuts
+        return pd.DataFrame({"age": age, "pace": (age + prior * self.age_per_cut) / (cuts + prior)})
 
     def exposure(self, labels: pd.DataFrame) -> Array:
-        """Each scaled condition, averaged over the cutter's cuts so far: `(cuts, conditions)`."""
+        """Return each scaled condition, averaged over the cutter's cuts so far: `(cuts, conditions)`."""
         scaled = self._scaled(labels)
         count = scaled.notna().astype(float).groupby("cutter").cumsum().clip(lower=1)
         return (scaled.fillna(0).groupby("cutter").cumsum() / count).to_numpy(float)
 
     def departure(self, labels: pd.DataFrame) -> Array:
-        """How far a cut's conditions are from its cutter's usual ones, which moves signals but not wear."""
+        """Return how far a cut's conditions are from its cutter's usual ones, which moves signals but not wear."""
         return np.nan_to_num(self._scaled(labels).to_numpy(float) - self.exposure(labels))
 
     def unfamiliar(self, labels: pd.DataFrame) -> Array:
-        """1 from the first cut with a text value that training never saw, or a number far out of range."""
+        """Return 1 from the first cut with a text value that training never saw, or a number far out of range."""
         strange = pd.Series(False, labels.index)
         for item in self.conditions:
             column = labels[item.name]
             if item.category is None:
                 numbers = _numbers(column, None)
-                strange |= (numbers - numbers.clip(item.lowest, item.highest)).abs() > _FAR * item.spread
+                strange |= (
+                    numbers - numbers.clip(item.lowest, item.highest)
+                ).abs() > CONSTANTS.unfamiliar_spreads * item.spread
             else:
                 seen = [other.category for other in self.conditions if other.name == item.name]
                 strange |= column.notna() & ~column.astype(str).isin(seen)
@@ -120,19 +113,9 @@ class Clock(Stored):
     def _scaled(self, labels: pd.DataFrame) -> pd.DataFrame:
         return pd.DataFrame(dict(enumerate(item.scaled(labels) for item in self.conditions)), labels.index)
 
-    def terms(self, age: Array, exposure: Array) -> Array:
-        """Run-in, steady wear and late acceleration; local bends; the conditions' effect on the rate."""
-        age = np.minimum(age, self.oldest)[..., None]
-        share = age / self.oldest
-        bends = np.tanh(BENDS * share - np.arange(BENDS) - 0.5)
-        curve = [np.log(age + _RUN_IN), np.sqrt(age), age, share**3, bends]
-        first, second = np.triu_indices(len(self.conditions) if len(self.conditions) <= _MOST_PAIRED else 0, 1)
-        pairs = _PAIR_SCALE * exposure[..., first] * exposure[..., second]
-        return np.concatenate([*curve, exposure * np.sqrt(age), pairs * np.sqrt(age)], axis=-1)
-
 
 def with_shared_conditions(labels: pd.DataFrame) -> pd.DataFrame:
-    """Without the conditions that some cutter lacks: a model that used them would refuse that cutter."""
+    """Drop the conditions that some cutter lacks: a model that used them would refuse that cutter."""
     return labels.loc[:, labels.notna().groupby("cutter").any().all() | (labels.columns == "wear_um")]
 
 
@@ -153,7 +136,7 @@ def _numbers(column: pd.Series, category: str | None) -> pd.Series:
 
 def _varying(column: pd.Series) -> list[Condition]:
     numeric = pd.api.types.is_numeric_dtype(column)
-    if not numeric and column.nunique() > _MOST_CATEGORIES:
+    if not numeric and column.nunique() > CONSTANTS.most_categories:
         return []
     found = []
     for category in [None] if numeric else sorted(column.dropna().astype(str).unique()):
