@@ -23,7 +23,8 @@ from toolwear_ml.errors import InputError
 
 
 def verdicts(shop, cutter):
-    return json.loads(shop.command("predict", cutter, "--json").stdout)
+    rows = json.loads(shop.command("predict", cutter, "--json").stdout)
+    return [(row["wear_um"], row["verdict"], row["reason"]) for row in rows]
 
 
 def results(shop):
@@ -140,7 +141,7 @@ def halve(file):
 def test_damaged_stored_files_are_computed_again(shop):
     halve(Path(shop.metadata("cleaned_signals", "c1/002")["path"]) / "signals.parquet")
     (Path(shop.metadata("gasf_images", "c2/003")["path"]) / "items.npy").unlink()
-    halve(Path(shop.metadata("synthetic_windows", "c3")["path"]) / "record.json")
+    halve(Path(shop.metadata("stage_classifier", "c3|none-tracker")["path"]) / "record.json")
     halve(shop.registry.champion().package.folder / "model.json")
     shop.home.report("index").unlink()
     assert verdicts(shop, shop.data / "c1") == shop.before
@@ -148,7 +149,9 @@ def test_damaged_stored_files_are_computed_again(shop):
     assert shop.run() == {
         "cleaned_signals": {"c1/002"},
         "gasf_images": {"c2/003"},
-        "synthetic_windows": {"c3"},
+        "stage_classifier": {"c3|none-tracker"},
+        "classifier_evaluation": {"c3|none-tracker"},
+        "wear_tracker": {None},
         "evaluation_report": {None},
     }
 
@@ -164,7 +167,8 @@ def test_a_flipped_bit_in_a_stored_result_is_computed_again(shop):
     flip_a_bit(Path(shop.metadata("domain_features", "c2/002")["path"]) / "record.json")
     flip_a_bit(next(shop.home.store.root.glob("wear_tracker/*/tracker.json")))
 
-    assert shop.run() == {"domain_features": {"c1/002", "c2/002"}, "wear_tracker": {None}}
+    assert shop.run() == {"domain_features": {"c1/002", "c2/002"}, "wear_tracker": {None}, "champion_model": {None}}
+    assert shop.metadata("wear_tracker")["recomputed"]
 
 
 def test_the_homes_damaged_copy_of_the_champion_is_fetched_again(shop):
@@ -212,7 +216,7 @@ def test_a_vanished_data_folder_is_an_error_that_loses_nothing(shop, simulated):
     assert set(shop.run()) <= {"fleet_status"}
 
 
-def test_a_loss_that_turns_nan_ships_nothing(shop, monkeypatch):
+def test_a_loss_that_turns_nan_fails_its_cells_and_changes_no_champion(shop, monkeypatch):
     champion = shop.registry.champion().version
     monkeypatch.setattr(networks, "cross_entropy", lambda logits, *_: logits.sum() * float("nan"))
 

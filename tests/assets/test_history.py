@@ -2,12 +2,10 @@
 
 import shutil
 
-import dagster as dg
 import pytest
 
-from toolwear_assets import jobs, promotion
+from toolwear_assets import build_definitions, promotion
 from toolwear_assets.defs.run_logger import _borrowed_globals
-from toolwear_assets.defs.workspace import Workspace
 from toolwear_assets.deployment import open_home
 from toolwear_assets.registry import Registry
 from toolwear_assets.results.champion import Packaged
@@ -48,10 +46,8 @@ def test_creep_stops_at_the_margin_and_a_person_may_start_afresh(registry, offer
     assert "version 1's 10.00 µm" in offer(10.6)
     assert registry.aliased_version() == "2"
 
-    jobs.promote.execute_in_process(
-        dg.RunConfig({"overrule_refusal": jobs.PromoteConfig(version=3)}),
-        resources={"workspace": Workspace(home_folder=str(registry.home.root))},
-    )
+    job = build_definitions(home=registry.home.root).resolve_job_def("promote")
+    job.execute_in_process({"ops": {"overrule_refusal": {"config": {"version": 3}}}})
 
     assert registry.aliased_version() == "3"
     assert offer(10.9).startswith("Promoted")

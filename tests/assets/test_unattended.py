@@ -72,10 +72,7 @@ def test_a_cutter_is_scored_as_it_cuts_and_its_labels_retrain_once(real_data, ne
         page.goto(f"{dagster}/locations/toolwear/jobs/roll_back/playground")
         shop.registry.client.delete_registered_model_alias("toolwear", "champion")
         page.get_by_role("button", name="Launch Run").click()
-        wait_for(lambda: len(messages) > 1)
+        wait_for(lambda: any(each.get("job") == "roll_back" for each in messages))
 
     assert len(runs("retrain")) == 1
-    assert [(each["event"], each.get("cutter") or each["job"]) for each in messages] == [
-        ("replace", RUNNING),
-        ("run_failed", "roll_back"),
-    ]
+    assert [event for event in webhook.events() if event[0] in ("replace", "alarm")] == [("replace", RUNNING)]

@@ -16,7 +16,6 @@ from toolwear_assets.results.items import Items
 from toolwear_assets.results.labels import TrainingSet
 from toolwear_assets.store import Entry, Facts, Store
 from toolwear_assets.versions import code_version
-from toolwear_ml import checkpoints
 from toolwear_ml.errors import DivergedError, InputError
 from toolwear_ml.evaluation.stages import CellResult
 from toolwear_ml.recipes import GANS, Recipe, offered_recipe
@@ -46,6 +45,8 @@ class RunLogger(Protocol):
 @contextmanager
 def resumable(store: Store, entry: Entry) -> Iterator[None]:
     """Keep the checkpoints of the training for `entry` until it finishes or diverges."""
+    from toolwear_ml import checkpoints
+
     folder = store.checkpoints(entry)
     try:
         with checkpoints.kept_in(folder):
