@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from tests.example_plugin import Example, pip_install
+
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("quick")
 
@@ -16,6 +18,19 @@ def real_data():
     if not folder:
         pytest.skip("needs real cutters: point TOOLWEAR_REAL_DATA at a folder with nuaa, nasa and phm2010-summary")
     return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def built_example(tmp_path_factory):
+    return pip_install(tmp_path_factory.mktemp("example"))
+
+
+@pytest.fixture
+def example(built_example, tmp_path_factory, monkeypatch):
+    """The example plug-in, ready to be installed."""
+    example = Example(built_example, tmp_path_factory.mktemp("plugins") / "site", monkeypatch)
+    yield example
+    example.uninstall()
 
 
 @pytest.fixture

@@ -9,7 +9,8 @@ import pytest
 ROOT = Path(__file__).parents[1]
 
 LAYERS = [
-    {"errors", "checksums", "parallel", "rig", "spill", "layers", "checkpoints", "tools"},
+    {"errors"},
+    {"checksums", "parallel", "plugins", "rig", "spill", "layers", "checkpoints", "tools"},
     {"records", "settings", "training"},
     {"signals", "samples", "recipes", "simulation", "promotion"},
     {"data", "views", "balance", "monitoring", "experiment"},

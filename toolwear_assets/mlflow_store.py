@@ -23,6 +23,7 @@ UI_VARIABLE, TRACKING_VARIABLE = "TOOLWEAR_MLFLOW_UI", "MLFLOW_TRACKING_URI"
 OUR_TAG, DAGSTER_RUN_TAG = "toolwear", "dagster_run_id"
 _DATABASE, _CHOICE = Path("mlflow", "mlflow.db"), "mlflow.json"
 _SERVERS, _DATABASES = ("http://", "https://"), ("sqlite:///", "postgresql", "mysql", "mssql")
+_MOVING = " (moving)"
 _SECONDS_TO_ANSWER = 15
 _TICK_SECONDS, _COARSE_TICK_SECONDS = 0.02, 2
 
@@ -291,6 +292,17 @@ def model_versions(client: "MlflowClient", name: str) -> list[Any]:
     return sorted(client.search_model_versions(f"name = {name!r}"), key=lambda each: int(each.version))
 
 
+def network_name(name: str, recipe: str) -> str:
+    """Return the name of a recipe's registered model, beside the wear model `name`. MLflow allows no `:` or `/`."""
+    return re.sub(r"[^\w=+.-]", ".", f"{name}-{recipe}")
+
+
+def network_models(client: "MlflowClient", name: str) -> list[Any]:
+    """Return the registered models of the recipes, beside the wear model `name`."""
+    found = client.search_registered_models(f"name LIKE '{name}-%'", max_results=1000)
+    return [model for model in found if model.name.startswith(f"{name}-")]
+
+
 def _before_move(name: str) -> str:
     return f"{name}, before move "
 
@@ -298,13 +310,20 @@ def _before_move(name: str) -> str:
 def _follow_a_move(client: "MlflowClient", name: str, here: str) -> None:
     """MLflow stores absolute addresses and has no call to change them, so a moved home would use its old folder.
 
-    The model is registered again with the same version numbers, and new runs get a new experiment. The old one is
+    Each model is registered again with the same version numbers, and new runs get a new experiment. The old one is
     renamed last: until then, a move that was cut short is taken up again.
     """
     experiment = client.get_experiment_by_name(name)
     if experiment is None or experiment.artifact_location == here:
         return
-    draft = f"{name} (moving)"
+    for model in sorted({name, *(each.name.removesuffix(_MOVING) for each in network_models(client, name))}):
+        _register_again(client, model, experiment.artifact_location, here)
+    client.rename_experiment(experiment.experiment_id, f"{_before_move(name)}{experiment.experiment_id}")
+    client.create_experiment(name, here)
+
+
+def _register_again(client: "MlflowClient", name: str, there: str, here: str) -> None:
+    draft = name + _MOVING
     if model := registered_model(client, name):
         if registered_model(client, draft):
             client.delete_registered_model(draft)
@@ -312,7 +331,7 @@ def _follow_a_move(client: "MlflowClient", name: str, here: str) -> None:
         for version in model_versions(client, name):
             source = client.get_model_version_download_uri(name, version.version)
             if not source.startswith(f"{here}/"):
-                source = source.replace(experiment.artifact_location, here, 1)
+                source = source.replace(there, here, 1)
             tags = {"created": str(version.creation_timestamp)} | version.tags
             add = partial(client.create_model_version, draft, source, version.run_id, tags, None, version.description)
             # The number of a deleted version is used up, as it was before.
@@ -323,5 +342,3 @@ def _follow_a_move(client: "MlflowClient", name: str, here: str) -> None:
         client.delete_registered_model(name)
     if registered_model(client, draft):
         client.rename_registered_model(draft, name)
-    client.rename_experiment(experiment.experiment_id, f"{_before_move(name)}{experiment.experiment_id}")
-    client.create_experiment(name, here)

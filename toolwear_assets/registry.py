@@ -1,10 +1,11 @@
-"""The registered model's versions in MLflow, which of them is champion, and the home's copies of them."""
+"""The registered models' versions in MLflow, which of them an alias names, and the home's copies of them."""
 
 import hashlib
 import json
 import logging
 import shutil
 import warnings
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -12,11 +13,11 @@ from functools import cached_property
 from importlib import metadata
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import toolwear_ml
 from toolwear_assets.home import Home
-from toolwear_assets.mlflow_store import model_versions, registered_model
+from toolwear_assets.mlflow_store import model_versions, network_models, network_name, registered_model
 from toolwear_assets.results.champion import Champion, Packaged
 from toolwear_assets.store import Entry, Facts, LostError
 from toolwear_ml.checksums import checksum, seal, unseal
@@ -28,7 +29,6 @@ if TYPE_CHECKING:
 
 ALIAS = "champion"
 _POINTER = "champion.json"
-_DESCRIPTION = "Wear, cuts left and a verdict from a raw cut."
 _PACKAGE = Path("artifacts", "model")
 _SERVING_NEEDS = (
     "mlflow",
@@ -45,12 +45,156 @@ _SERVING_NEEDS = (
 
 
 @dataclass(frozen=True)
-class Registry:
+class RegisteredModel(ABC):
+    """`_answers` tells served_model.py which kind of model it runs."""
+
     home: Home
+
+    alias: ClassVar[str]
+    _description: ClassVar[str]
+    _answers: ClassVar[str]
+
+    @property
+    @abstractmethod
+    def name(self) -> str: ...
+
+    @property
+    def uri(self) -> str:
+        return f"models:/{self.name}@{self.alias}"
+
+    @property
+    def _tags(self) -> dict[str, str]:
+        return {}
 
     @cached_property
     def client(self) -> "MlflowClient":
         return self.home.mlflow.connect()
+
+    def aliased(self) -> "ModelVersion | None":
+        """Return MLflow's own account of the version that the alias names."""
+        model = self._model() if self.home.mlflow.exists() else None
+        if not model or self.alias not in model.aliases:
+            return None
+        with self.home.mlflow.explained():
+            return self.client.get_model_version(self.name, model.aliases[self.alias])
+
+    def versions(self) -> dict[str, "ModelVersion"]:
+        """Return every version by its number, oldest first."""
+        if not (self.home.mlflow.exists() and self._model()):
+            return {}
+        return {str(each.version): each for each in model_versions(self.client, self.name)}
+
+    def find(self, fingerprint: str) -> "ModelVersion | None":
+        """Return the newest whole version with that fingerprint."""
+        found = (each for each in reversed(self.versions().values()) if each.tags.get("fingerprint") == fingerprint)
+        return next(filter(self.is_whole, found), None)
+
+    def is_whole(self, version: "ModelVersion") -> bool:
+        """Return whether MLflow's files of a version are as they were registered, reading them all."""
+        try:
+            with self._fetched(version) as folder:
+                if "sha256" not in version.tags:
+                    self.tag(version, sha256=_checksum(folder))
+        except DamagedError:
+            return False
+        return True
+
+    def package(self, version: "ModelVersion") -> Packaged:
+        """Return the home's copy of a version, which is fetched if it is missing or damaged."""
+        entry = self._copy(str(version.run_id))
+        is_there = entry.verify()
+        # A copy of format 1 has no facts and no checksums, and gives way to one that has.
+        if not (is_there and entry.facts):
+            with suppress(*([DamagedError] if is_there else [])), self._fetched(version) as fetched:
+
+                def keep(folder: Path) -> Facts:
+                    shutil.copytree(fetched / _PACKAGE, folder / "model")
+                    return {"version": str(version.version)}
+
+                if is_there:
+                    entry.discard()
+                entry.ensure(keep)
+        return Packaged(entry.folder / "model")
+
+    def register(self, package: Packaged, run_id: str, tags: dict[str, str]) -> "ModelVersion":
+        """Add a version. Call it inside the active MLflow run `run_id`."""
+        import mlflow
+
+        if not self._model():
+            self.client.create_registered_model(self.name, self._tags, self._description)
+        needs = [f"{name}=={metadata.version(name).partition('+')[0]}" for name in _SERVING_NEEDS]
+        # MLflow warns, past any filter, that it does not check all of a request; the model does that itself.
+        with warnings.catch_warnings(record=True):
+            logged = mlflow.pyfunc.log_model(
+                name="toolwear",
+                python_model=str(Path(__file__).with_name("served_model.py")),
+                artifacts={"model": str(package.folder)},
+                code_paths=[str(Path(toolwear_ml.__file__).parent)],
+                pip_requirements=[*needs, *sorted({plugin.requirement for plugin in package.plugins})],
+                model_config={"answers": self._answers},
+            )
+        with self._downloaded(self.client.get_logged_model(logged.model_id).artifact_location) as folder:
+            if _checksum(folder / _PACKAGE) != _checksum(package.folder):
+                raise DamagedError("MLflow did not keep the model's files as they were sent. Check its artifact store.")
+            tags = tags | {"sha256": _checksum(folder)}
+        return self.client.create_model_version(self.name, logged.model_uri, run_id, tags, model_id=logged.model_id)
+
+    def set_alias(self, version: "ModelVersion") -> None:
+        self.client.set_registered_model_alias(self.name, self.alias, version.version)
+
+    def tag(self, version: "ModelVersion", **tags: str) -> None:
+        for name, value in tags.items():
+            self.client.set_model_version_tag(self.name, version.version, name, value)
+
+    def _model(self) -> Any:
+        """Return the registered model, unless it is someone else's."""
+        mlflow, client = self.home.mlflow, self.client
+        with mlflow.explained():
+            model = registered_model(client, self.name)
+            is_described = model is None or model.description == self._description
+            if is_described or any("fingerprint" in each.tags for each in model_versions(client, self.name)):
+                return model
+        raise InputError(
+            f"The model `{self.name}` in {mlflow.shown} was not registered by toolwear, and is left alone. "
+            "Rename it there, or use another MLflow."
+        )
+
+    def _copy(self, run: str) -> Entry:
+        return self.home.store.named("registered", run)
+
+    @contextmanager
+    def _fetched(self, version: "ModelVersion") -> Iterator[Path]:
+        """Yield a version's files, or raise DamagedError."""
+        with self._downloaded(self.client.get_model_version_download_uri(self.name, version.version)) as folder:
+            if "sha256" in version.tags:
+                whole = _checksum(folder) == version.tags["sha256"]
+            else:
+                size = sum(file.stat().st_size for file in _files(folder))
+                whole = str(size) == version.tags.get("bytes") and Packaged(folder / _PACKAGE).loads()
+            if not whole:
+                raise DamagedError(
+                    f"MLflow's files of version {version.version} are damaged. "
+                    "`toolwear run` registers the model again."
+                )
+            yield folder
+
+    @contextmanager
+    def _downloaded(self, location: str) -> Iterator[Path]:
+        from mlflow.artifacts import download_artifacts, list_artifacts
+
+        uri = self.home.mlflow.uri
+        with TemporaryDirectory() as folder:
+            is_there = list_artifacts(location, tracking_uri=uri)
+            yield Path(download_artifacts(location, dst_path=folder, tracking_uri=uri) if is_there else folder)
+
+
+@dataclass(frozen=True)
+class Registry(RegisteredModel):
+    """The wear model, whose alias names the champion."""
+
+    alias = ALIAS
+    _description = "Wear, cuts left and a verdict from a raw cut."
+    _answers = "verdicts"
 
     @property
     def name(self) -> str:
@@ -58,7 +202,7 @@ class Registry:
 
     @property
     def champion_uri(self) -> str:
-        return f"models:/{self.name}@{ALIAS}"
+        return self.uri
 
     def aliased_version(self) -> str | None:
         """Return the version that the alias names now, fetching nothing. It is cheap enough for a sensor's every tick.
@@ -119,97 +263,13 @@ class Registry:
             logging.getLogger(__name__).warning("MLflow did not answer (%s); using version %s.", error, known.version)
             return known
 
-    def aliased(self) -> "ModelVersion | None":
-        """Return MLflow's own account of the champion."""
-        model = self._model() if self.home.mlflow.exists() else None
-        if not model or ALIAS not in model.aliases:
-            return None
-        with self.home.mlflow.explained():
-            return self.client.get_model_version(self.name, model.aliases[ALIAS])
-
-    def versions(self) -> dict[str, "ModelVersion"]:
-        """Return every version by its number, oldest first."""
-        if not (self.home.mlflow.exists() and self._model()):
-            return {}
-        return {str(each.version): each for each in model_versions(self.client, self.name)}
-
-    def find(self, fingerprint: str) -> "ModelVersion | None":
-        """Return the newest whole version of the candidate with that fingerprint."""
-        found = (each for each in reversed(self.versions().values()) if each.tags.get("fingerprint") == fingerprint)
-        return next(filter(self.is_whole, found), None)
-
-    def is_whole(self, version: "ModelVersion") -> bool:
-        """Return whether MLflow's files of a version are as they were registered, reading them all."""
-        try:
-            with self._fetched(version) as folder:
-                if "sha256" not in version.tags:
-                    self.tag(version, sha256=_checksum(folder))
-        except DamagedError:
-            return False
-        return True
-
-    def package(self, version: "ModelVersion") -> Packaged:
-        """Return the home's copy of a version, which is fetched if it is missing or damaged."""
-        entry = self._copy(str(version.run_id))
-        is_there = entry.verify()
-        # A copy of format 1 has no facts and no checksums, and gives way to one that has.
-        if not (is_there and entry.facts):
-            with suppress(*([DamagedError] if is_there else [])), self._fetched(version) as fetched:
-
-                def keep(folder: Path) -> Facts:
-                    shutil.copytree(fetched / _PACKAGE, folder / "model")
-                    return {"version": str(version.version)}
-
-                if is_there:
-                    entry.discard()
-                entry.ensure(keep)
-        return Packaged(entry.folder / "model")
-
-    def register(self, package: Packaged, run_id: str, tags: dict[str, str]) -> "ModelVersion":
-        """Add a version. Call it inside the active MLflow run `run_id`."""
-        import mlflow
-
-        if not self._model():
-            self.client.create_registered_model(self.name, description=_DESCRIPTION)
-        # MLflow warns, past any filter, that it cannot type a cutting condition; the model checks those itself.
-        with warnings.catch_warnings(record=True):
-            logged = mlflow.pyfunc.log_model(
-                name="toolwear",
-                python_model=str(Path(__file__).with_name("served_model.py")),
-                artifacts={"model": str(package.folder)},
-                code_paths=[str(Path(toolwear_ml.__file__).parent)],
-                pip_requirements=[f"{name}=={metadata.version(name).partition('+')[0]}" for name in _SERVING_NEEDS],
-            )
-        with self._downloaded(self.client.get_logged_model(logged.model_id).artifact_location) as folder:
-            if _checksum(folder / _PACKAGE) != _checksum(package.folder):
-                raise DamagedError("MLflow did not keep the model's files as they were sent. Check its artifact store.")
-            tags = tags | {"sha256": _checksum(folder)}
-        return self.client.create_model_version(self.name, logged.model_uri, run_id, tags, model_id=logged.model_id)
-
     def make_champion(self, version: "ModelVersion", **tags: str) -> None:
         """Move the alias, last and in one step, once the version is known to load."""
         self.package(version).model()
         self.tag(version, **tags)
-        self.client.set_registered_model_alias(self.name, ALIAS, version.version)
+        self.set_alias(version)
         self.tag(version, was_champion="true")
         self.champion()
-
-    def tag(self, version: "ModelVersion", **tags: str) -> None:
-        for name, value in tags.items():
-            self.client.set_model_version_tag(self.name, version.version, name, value)
-
-    def _model(self) -> Any:
-        """Return the registered model, unless it is someone else's."""
-        mlflow, client = self.home.mlflow, self.client
-        with mlflow.explained():
-            model = registered_model(client, self.name)
-            is_described = model is None or model.description == _DESCRIPTION
-            if is_described or any("fingerprint" in each.tags for each in model_versions(client, self.name)):
-                return model
-        raise InputError(
-            f"The model `{self.name}` in {mlflow.shown} was not registered by toolwear, and is left alone. "
-            "Rename it there, or use another MLflow."
-        )
 
     def _pointer(self) -> dict[str, Any]:
         try:
@@ -226,33 +286,40 @@ class Registry:
         except (KeyError, LostError):
             return None
 
-    def _copy(self, run: str) -> Entry:
-        return self.home.store.named("registered", run)
 
-    @contextmanager
-    def _fetched(self, version: "ModelVersion") -> Iterator[Path]:
-        """Yield a version's files, or raise DamagedError."""
-        with self._downloaded(self.client.get_model_version_download_uri(self.name, version.version)) as folder:
-            if "sha256" in version.tags:
-                whole = _checksum(folder) == version.tags["sha256"]
-            else:
-                size = sum(file.stat().st_size for file in _files(folder))
-                whole = str(size) == version.tags.get("bytes") and Packaged(folder / _PACKAGE).loads()
-            if not whole:
-                raise DamagedError(
-                    f"MLflow's files of version {version.version} are damaged. "
-                    "`toolwear run` registers the model again."
-                )
-            yield folder
+@dataclass(frozen=True)
+class NetworkRegistry(RegisteredModel):
+    """One recipe's network, whose alias names the version that was trained last."""
 
-    @contextmanager
-    def _downloaded(self, location: str) -> Iterator[Path]:
-        from mlflow.artifacts import download_artifacts, list_artifacts
+    recipe: str
 
-        uri = self.home.mlflow.uri
-        with TemporaryDirectory() as folder:
-            is_there = list_artifacts(location, tracking_uri=uri)
-            yield Path(download_artifacts(location, dst_path=folder, tracking_uri=uri) if is_there else folder)
+    alias = "newest"
+    _description = "The probability of each wear stage from a raw cut."
+    _answers = "stages"
+
+    @property
+    def name(self) -> str:
+        return network_name(self.home.mlflow_name, self.recipe)
+
+    def is_newest(self, fingerprint: str) -> bool:
+        """Return whether the alias names a whole version with that fingerprint."""
+        version = self.aliased()
+        return version is not None and version.tags.get("fingerprint") == fingerprint and self.is_whole(version)
+
+    def newest(self) -> "ModelVersion":
+        """Return the version that the alias names, or raise InputError."""
+        if version := self.aliased():
+            return version
+        models = network_models(self.client, self.home.mlflow_name) if self.home.mlflow.exists() else []
+        others = ", ".join(filter(None, (model.tags.get("recipe") for model in models if model.aliases))) or "none"
+        raise InputError(
+            f"{self.home} has no trained network of the recipe `{self.recipe}`; it has {others}. "
+            "Name a network in the setting `recipes`, and `toolwear run DATA` trains and registers it."
+        )
+
+    @property
+    def _tags(self) -> dict[str, str]:
+        return {"recipe": self.recipe}
 
 
 def no_champion(home: Home) -> InputError:

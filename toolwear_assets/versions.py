@@ -16,6 +16,7 @@ _TRAINING = {
     "networks": 1,
     "stage_classifier": 1,
     "classifier_evaluation": 2,
+    "registered_networks": 1,
     "wear_tracker": 2,
     "champion_model": 2,
     "evaluation_report": 2,

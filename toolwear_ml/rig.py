@@ -5,6 +5,8 @@ from typing import Self
 
 from pydantic import BaseModel, ConfigDict
 
+from toolwear_ml.errors import InputError
+
 _STAGE_NAMES = {
     2: ("usable", "failure"),
     3: ("initial", "uniform", "failure"),
@@ -39,3 +41,17 @@ class Rig(BaseModel):
         """A summary need not state its sample rate, and an unknown rate is not another one."""
         ours, theirs = self.sample_rate_hz, other.sample_rate_hz
         return not ours or not theirs or math.isclose(ours, theirs, rel_tol=1e-3)
+
+    def require_same(self, other: Self) -> None:
+        """Refuse cuts from `other` for a model that was trained on this rig."""
+        remedy = "Use cuts from the rig that it was trained on, or train a model for this one."
+        if not other.has_channels_of(self):
+            raise InputError(
+                f"These cuts have the channels {', '.join(other.channels)}, "
+                f"but the model was trained on {', '.join(self.channels)}. {remedy}"
+            )
+        if not other.has_rate_of(self):
+            theirs, ours = other.sample_rate_hz, self.sample_rate_hz
+            raise InputError(
+                f"These cuts have a sample rate of {theirs:g} Hz, but the model was trained at {ours:g} Hz. {remedy}"
+            )

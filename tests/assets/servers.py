@@ -73,7 +73,7 @@ def served(model):
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
     url = f"http://127.0.0.1:{port}"
     with server([*serve, "-h", "127.0.0.1", "-p", port], f"{url}/ping", cwd=model, env=environment):
-        yield lambda body: requests.post(f"{url}/invocations", json=body, timeout=60)
+        yield lambda body=None, **more: requests.post(f"{url}/invocations", json=body, timeout=60, **more)
 
 
 class Webhook(ThreadingHTTPServer):

@@ -14,6 +14,7 @@ import pandas as pd
 import pytest
 from safetensors.numpy import load_file
 
+from toolwear_assets.registry import NetworkRegistry
 from toolwear_assets.results.classifiers import grid
 from toolwear_assets.results.reports import PAGE, ComparisonReport
 from toolwear_assets.versions import VERSIONS
@@ -22,10 +23,18 @@ from toolwear_ml.data.folder import open_cutter
 from toolwear_ml.data.table import load_cut, load_table
 from toolwear_ml.recipes import recipes_of
 from toolwear_ml.serving.model import WearModel
+from toolwear_ml.serving.stages import StageModel
 
 GOLDEN = Path(__file__).with_name("golden.json")
 # A few steps of training round differently on other processors.
-LOOSE = {"synthetic_windows", "networks", "stage_classifier", "classifier_evaluation", "opinions"}
+LOOSE = {
+    "synthetic_windows",
+    "networks",
+    "stage_classifier",
+    "classifier_evaluation",
+    "registered_networks",
+    "opinions",
+}
 
 
 def moments(*arrays):
@@ -52,6 +61,8 @@ def results(trained, simulated, tmp_path_factory):
 
     data, package = trained.training_set(), trained.registry.champion().package
     model, classifier = package.model(), StageClassifier.load(stored("stage_classifier", "all|weights-time"))
+    registry = NetworkRegistry(trained.home, "weights-time")
+    network = StageModel.load(registry.package(registry.newest()).folder)
     cut = load_cut(trained.cut_file("c1", 5), model.rig.channels)
     new = load_table(open_cutter(simulated / "c4"))
     new.summaries.iloc[8:] *= 0.1
@@ -71,6 +82,7 @@ def results(trained, simulated, tmp_path_factory):
         "networks": np.ravel(weights("c1|weights-time", "c1|undersample-gasf")).tolist(),
         "stage_classifier": np.ravel(weights("c1|gan-ensemble")).tolist(),
         "classifier_evaluation": moments(items.select_dtypes("number")),
+        "registered_networks": moments(list(network.classify(cut, None)["probabilities"].values())),
         "wear_tracker": moments(package.record().predictions.select_dtypes("number")),
         "champion_model": said + moments(model.envelope.signals.tolerances, list(model.envelope.steps.values())),
         "evaluation_report": words(trained.home.report("index").read_text()),

@@ -96,12 +96,12 @@ def test_the_definitions_are_these():
 
     assert {key.path[0] for key in defs.resolve_asset_graph().get_all_asset_keys()} == {
         *("cleaned_signals", "domain_features", "gasf_images", "wear_labels", "synthetic_windows"),
-        *("stage_classifier", "classifier_evaluation", "wear_tracker", "evaluation_report"),
+        *("stage_classifier", "classifier_evaluation", "registered_networks", "wear_tracker", "evaluation_report"),
         *("experiment_comparison", "champion_model", "fleet_status", "data_folder", "previous_champion"),
     }
     assert set(repository.job_names) - {"__ASSET_JOB"} == {
         *("ingest", "record_labels", "synthesise", "train_classifiers", "publish", "compare", "score_fleet"),
-        *("retrain", "experiment", "release_cutter", "roll_back", "check_images", "promote"),
+        *("retrain", "experiment", "release_cutter", "roll_back", "check_images", "promote", "register_networks"),
     }
     automatic = [*repository.sensor_defs, *repository.schedule_defs]
     assert {each.name for each in automatic if each.default_status.value == "RUNNING" and each.description} == {
@@ -175,6 +175,7 @@ def test_a_first_run_materialises_every_asset(trained):
         **dict.fromkeys(("stage_classifier", "classifier_evaluation"), cells(FOLDS)),
         **{name: {None} for name in ("wear_labels", "wear_tracker", "evaluation_report", "champion_model")},
         "fleet_status": {None},
+        "registered_networks": {None},
     }
     assert "data:image/jpeg" in trained.metadata("gasf_images", "c2/005")["preview"]
     signals = pd.read_parquet(Path(trained.metadata("cleaned_signals", "c1/001")["path"]) / "signals.parquet")
@@ -244,6 +245,7 @@ def test_a_change_recomputes_only_what_depends_on_it(new_shop):
         "classifier_evaluation",
         "wear_tracker",
         "evaluation_report",
+        "registered_networks",
     }
     assert not shop.metadata("wear_tracker")["recomputed"]
     assert made["stage_classifier"] == cells(FOLDS, ["undersample-gasf"])

@@ -70,11 +70,13 @@ def test_served_cut_by_cut_it_gives_the_numbers_of_predict(trained, simulated, p
     ("spoil", "cause"),
     [
         (lambda request: {"cut": 3}, "either as `signals` or as `summary`"),
-        (lambda request: {"signals": request["signals"]}, "cut"),
-        (lambda request: request | {"signal": 1}, "signal"),
+        (lambda request: {"signals": request["signals"]}, "`inputs[0].cut`: Field required"),
+        (lambda request: request | {"signal": 1}, "`inputs[0].signal`: Extra"),
+        (lambda request: request | {"x" * 100_000: 1}, "Extra inputs"),
+        (lambda request: [request], "`inputs[0]`: Input should be a valid dictionary"),
         (lambda request: request | {"signals": {"Fq": [1.0] * 500}}, "channels Fq"),
         (lambda request: request | {"signals": request["signals"] | {"AE": [0.1]}}, "as many samples"),
-        (lambda request: request | {"signals": request["signals"] | {"AE": ["x"]}}, "AE"),
+        (lambda request: request | {"signals": request["signals"] | {"AE": ["x"]}}, "signals.AE[0]`"),
         (lambda request: request | {"sample_rate_hz": 250}, "sample rate of 250"),
         (lambda request: request | {"earlier": [{"cut": 5}]}, "only those before cut 3"),
         (lambda request: request | {"earlier": [{"cut": 1, "wear_um": 0.12}]}, "in µm"),
@@ -86,6 +88,34 @@ def test_a_malformed_request_gets_a_400_that_says_why(simulated, post, spoil, ca
 
     assert response.status_code == 400
     assert cause in response.json()["message"]
+    assert len(response.content) < 600
+
+
+@pytest.mark.parametrize(
+    ("spoil", "status", "cause"),
+    [
+        (lambda text: text[:-1].encode(), 400, "not valid JSON"),
+        (lambda text: text.encode() + b"\xff", 400, "not valid JSON"),
+        (lambda text: text.replace("inputs", "input").encode(), 400, '{"inputs": [...]}'),
+        (lambda text: text.replace("inputs", "instances").encode(), 400, "'inputs'"),
+        (lambda text: b"[" * 100_000, 400, "cannot be read"),
+        (lambda text: b" " * 64_000_001, 413, "over 64 MB"),
+        (lambda text: (b" " * 1_000_000 for _ in range(65)), 413, "over 64 MB"),
+    ],
+)
+def test_a_body_that_reaches_no_model_is_refused_briefly_too(simulated, post, spoil, status, cause):
+    request = {"inputs": [{"cut": 3, "signals": signals(simulated, 3)}]}
+
+    response = post(data=spoil(json.dumps(request)), headers={"Content-Type": "application/json"})
+
+    assert response.status_code == status
+    assert cause in response.json()["message"]
+    assert len(response.content) < 600
+    assert post(request).ok
+
+
+def test_a_request_without_a_content_type_is_told_so(post):
+    assert "Content-Type" in post(data=b"{}").json()["message"]
 
 
 def test_an_unfamiliar_cut_is_answered_with_a_warning(simulated, post):

@@ -8,7 +8,7 @@ from tests.release.installation import CHECKOUT, set_options
 
 PAGES_NOT_RUN = {
     "deployment.md": "The cluster's own test starts what it describes.",
-    "extending.md": "Its examples patch a checkout, which tests/test_extending.py does.",
+    "extending.md": "Its examples need the checkout's plug-in, which tests/test_extending.py installs.",
 }
 COMMANDS_NOT_RUN = {
     "make": "It works on a checkout, and CI itself runs through it.",

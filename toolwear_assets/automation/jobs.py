@@ -20,6 +20,7 @@ _LAYERS = {
     "record_labels": (["wear_labels"], "Record the labelled cutters, and bring the folds up to date."),
     "synthesise": (["synthetic_windows"], "Train the GAN of some folds."),
     "train_classifiers": (["stage_classifier", "classifier_evaluation"], "Train and evaluate recipes × folds."),
+    "register_networks": (["registered_networks"], "Register each configured recipe's network in MLflow."),
     "publish": (["wear_tracker", "evaluation_report", "champion_model"], "Fit the tracker, report and register it."),
     "compare": (["experiment_comparison"], "Compare every recipe evaluated so far."),
     "score_fleet": (["fleet_status"], "Score every cutter with the champion."),

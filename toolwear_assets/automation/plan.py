@@ -6,6 +6,7 @@ The sensors ask the daemon for these runs, and the command line executes them it
 import time
 import uuid
 from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import groupby
 
@@ -18,17 +19,19 @@ from toolwear_assets.defs.events import History, is_current
 from toolwear_assets.defs.partitions import KeyChange, cell_key, range_tags, ranges, registered_cells
 from toolwear_assets.defs.workspace import Workspace
 from toolwear_assets.deployment import GPU_POOL, on_a_cluster
-from toolwear_assets.registry import Registry
+from toolwear_assets.registry import NetworkRegistry, Registry
 from toolwear_assets.results.classifiers import Cell, Evaluation, Synthetic, grid
 from toolwear_assets.results.cuts import CLEANED, CUT_ASSETS, IMAGES
 from toolwear_assets.results.fleet import Fleet
 from toolwear_assets.results.folds import cut_partition
 from toolwear_assets.results.labels import TrainingSet
+from toolwear_assets.results.networks import NETWORKS, TrainedNetwork, networks_version
 from toolwear_assets.results.reports import ComparisonReport, Report, experiment_cells
 from toolwear_assets.results.sources import cut_keys, sources_of
 from toolwear_assets.results.tracker import Candidate, FittedTracker
 from toolwear_assets.store import Entry
 from toolwear_ml.data.folder import DataFolder
+from toolwear_ml.errors import InputError
 from toolwear_ml.recipes import recipes_of
 
 _CUTS_WORTH_A_RUN = 40
@@ -79,7 +82,7 @@ class Plan:
         if self.experiment:
             return [self.ingest, self.labels, self.synthesise, self.train, self.compare]
         stages: list[Stage] = [self.ingest, self.labels, self.champion, self.fleet]
-        stages += [self.synthesise, self.train, self.publish, self.fleet, self.check_images]
+        stages += [self.synthesise, self.train, self.publish, self.fleet, self.register, self.check_images]
         return stages[: {"features": 1, "champion": 4, None: None}[until]]
 
     def runs_at_once(self, pool: str | None = None) -> int:
@@ -181,6 +184,17 @@ class Plan:
         if "wear_tracker" in assets or self._is_stale("evaluation_report", Report(data).entry, after, page="index"):
             assets.append("evaluation_report")
         return self._making(assets)
+
+    def register(self) -> Work:
+        """Trouble with MLflow is left to the run, which reports it and stops nothing."""
+        home, history, networks = self.workspace.home, self.history, TrainedNetwork.all_of(self._data)
+        if not networks and not history.version(NETWORKS):
+            return Work()
+        with suppress(InputError):
+            is_recorded = networks_version(networks) == history.version(NETWORKS, history.changed_at(EVALUATION))
+            if is_recorded and all(NetworkRegistry(home, each.recipe).is_newest(each.version) for each in networks):
+                return Work()
+        return Work([Run("register_networks", "Bringing the registered networks up to date", optional=True)])
 
     def compare(self) -> Work:
         entry, after = self.comparison().entry, self.history.changed_at(EVALUATION)

@@ -160,13 +160,18 @@ def predict(
     context: typer.Context,
     cutter: Annotated[Path, typer.Argument(help="One cutter's folder. Measured wear in it counts as inspections.")],
     as_json: Json = False,
+    recipe: Annotated[str | None, typer.Option(help="Give each cut's stage from this trained network instead.")] = None,
     rig: RigOption = None,
     home: HomeOption = None,
 ) -> None:
     """The champion's verdict on a cutter's cuts so far."""
-    from toolwear_assets.cli import scoring
+    from toolwear_assets.cli import scoring, stages
 
-    scoring.predict(chosen_rig(context, home, rig, cutter.absolute().parent), cutter, as_json)
+    own = chosen_rig(context, home, rig, cutter.absolute().parent)
+    if recipe is None:
+        scoring.predict(own, cutter, as_json)
+    else:
+        stages.predict(own, cutter, recipe, as_json)
 
 
 @app.command()

@@ -9,6 +9,8 @@ from toolwear_assets.results.labels import Screened
 from toolwear_assets.results.sources import cut_keys, cuts_state, digest_of_file, file_state, tables_of
 from toolwear_assets.versions import code_version, fingerprint, training_code_version
 from toolwear_ml.data.folder import DataFolder
+from toolwear_ml.plugins import installed
+from toolwear_ml.recipes import plugins_of
 from toolwear_ml.settings import Settings
 
 RECORDED, TRAINED = "recorded-signature", "trained-signature"
@@ -23,13 +25,14 @@ def folder_state(workspace: Workspace, folder: DataFolder) -> str:
 
 
 def settings_state(settings: Settings) -> str:
-    return fingerprint(settings.of_training(), training_code_version())
+    plugins = [*installed("feature", "member"), *(each for name in settings.recipes for each in plugins_of(name))]
+    return fingerprint(settings.of_training(), training_code_version(), *plugins)
 
 
 def fleet_version(workspace: Workspace, folder: DataFolder | str) -> str:
     """Return a text that changes with anything behind a verdict or an alert. A text for `folder` is why it is shut."""
     champion = Registry(workspace.home).last_known_champion()
-    model = champion and (champion.version, champion.run)
+    model = champion and (champion.version, champion.run, *champion.package.missing_plugins())
     data = folder if isinstance(folder, str) else folder_state(workspace, folder)
     return fingerprint(data, model, workspace.settings.replace_risk, has_webhook(), code_version("fleet_status"))
 

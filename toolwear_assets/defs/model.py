@@ -1,6 +1,5 @@
 """The tracker, and the champion that it may become."""
 
-import json
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import timedelta
@@ -115,20 +114,9 @@ def _registered(context: dg.AssetExecutionContext, registry: Registry, package: 
     provenance = package.provenance
     if found := registry.find(provenance["fingerprint"]):
         return found
-    metrics = provenance["metrics"]
-    tags = {
-        **{name: provenance[name] for name in ("fingerprint", "data_version", "code_version")},
-        **{name: f"{metrics[name]:.4g}" for name in HEADLINE_METRICS},
-        "settings": json.dumps(provenance["settings"]),
-        "dagster_run": context.run.run_id,
-        "simulated": str(package.rig.simulated).lower(),
-    }
-    with (
-        MlflowRunLogger(registry.home, context, "wear model") as runs,
-        runs.training(f"wear model of {len(provenance['label_versions'])} cutters", provenance["settings"]) as log,
-    ):
-        runs.add_figures(log.run, metrics)
-        return registry.register(package, log.run["run_id"], tags)
+    with MlflowRunLogger(registry.home, context, "wear model") as runs:
+        name = f"wear model of {len(provenance['label_versions'])} cutters"
+        return runs.register(registry, package, name, HEADLINE_METRICS)
 
 
 def _restore_champion(context: dg.AssetExecutionContext, registry: Registry) -> None:

@@ -1,20 +1,26 @@
 """Where a step says what it is doing: progress lines in its log, and trainings as MLflow runs."""
 
+import json
 import logging
 import os
 import time
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import dagster as dg
 
 from toolwear_assets.home import Home
 from toolwear_assets.mlflow_store import DAGSTER_RUN_TAG, OUR_TAG
+from toolwear_assets.registry import RegisteredModel
+from toolwear_assets.results.champion import Packaged
+
+if TYPE_CHECKING:
+    from mlflow.entities.model_registry import ModelVersion
 
 _MLFLOW_VARIABLES = ("MLFLOW_TRACKING_URI", "MLFLOW_REGISTRY_URI", "MLFLOW_EXPERIMENT_ID", "MLFLOW_RUN_ID")
 _SECONDS_BETWEEN_LINES = 5
@@ -52,6 +58,26 @@ class MlflowRunLogger(ExitStack):
     @contextmanager
     def training(self, name: str, parameters: Mapping[str, object]) -> Iterator["_Log"]:
         logger().info("Training %s", name)
+        with self._nested(name, parameters) as log:
+            yield log
+
+    def register(self, model: RegisteredModel, package: Packaged, name: str, headline: Iterable[str]) -> "ModelVersion":
+        """Add a version in a run of that name, which holds its figures. Those in `headline` are also tags."""
+        logger().info("Registering %s", name)
+        provenance = package.provenance
+        tags = {
+            **{key: provenance[key] for key in ("fingerprint", "data_version", "code_version")},
+            **{key: f"{provenance['metrics'][key]:.4g}" for key in headline},
+            "settings": json.dumps(provenance["settings"]),
+            "dagster_run": self.context.run.run_id,
+            "simulated": str(package.rig.simulated).lower(),
+        }
+        with self._nested(name, provenance["settings"]) as log:
+            self.add_figures(log.run, provenance["metrics"])
+            return model.register(package, log.run["run_id"], tags)
+
+    @contextmanager
+    def _nested(self, name: str, parameters: Mapping[str, object]) -> Iterator["_Log"]:
         mlflow = self._session()
         with mlflow.start_run(run_name=name, nested=True, tags=self._tags) as run:
             mlflow.log_params(dict(parameters))

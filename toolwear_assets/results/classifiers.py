@@ -18,7 +18,7 @@ from toolwear_assets.store import Entry, Facts, Store
 from toolwear_assets.versions import code_version
 from toolwear_ml.errors import DivergedError, InputError
 from toolwear_ml.evaluation.stages import CellResult
-from toolwear_ml.recipes import GANS, Recipe, offered_recipe
+from toolwear_ml.recipes import GANS, Recipe, offered_recipe, plugins_of
 from toolwear_ml.records import CutTable
 from toolwear_ml.samples import Samples
 
@@ -194,6 +194,7 @@ class Cell:
             self._training_version,
             settings,
             balancer in GANS and self.synthetic and self.synthetic.entry.version,
+            *plugins_of(self.recipe.name),
         )
 
     def _train(self, folder: Path, runs: RunLogger) -> Facts:

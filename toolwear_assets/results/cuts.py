@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict, dataclass
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
@@ -17,10 +17,11 @@ from toolwear_ml.data.folder import DataFolder
 from toolwear_ml.data.table import load_cut, with_summaries
 from toolwear_ml.errors import InputError
 from toolwear_ml.parallel import in_parallel
+from toolwear_ml.plugins import Plugin
 from toolwear_ml.records import CleanedCut, CutTable, Fault
 from toolwear_ml.rig import Rig
 from toolwear_ml.settings import Settings
-from toolwear_ml.signals.summary import summarise
+from toolwear_ml.signals.summary import added_features, summarise
 from toolwear_ml.signals.windows import Imaging, Windowing
 from toolwear_ml.tools import CutKey
 
@@ -30,15 +31,25 @@ _SIGNALS, _ITEMS = "signals.parquet", "items.npy"
 
 @dataclass(frozen=True)
 class CutStore:
+    """Its summaries have the `features` of a model that is to read them, or else all that are installed."""
+
     store: Store
     rig: Rig
     settings: Settings
+    features: tuple[Plugin, ...] | None = None
+
+    @cached_property
+    def _features(self) -> tuple[Plugin, ...]:
+        return added_features() if self.features is None else self.features
 
     def entry(self, asset: str, source: Source) -> Entry:
         # The name counts because a fault's message quotes it.
         file = (Path(source.path).parts[-2:], source.digest)
         cleaned = self.store.entry(CLEANED, file, self.rig.channels, self.rig.sample_rate_hz)
-        return cleaned if asset == CLEANED else self.store.entry(asset, cleaned.version, self._taker(asset, source))
+        if asset == CLEANED:
+            return cleaned
+        features = self._features if asset == FEATURES else ()
+        return self.store.entry(asset, cleaned.version, self._taker(asset, source), *features)
 
     def ensure(self, source: Source, *assets: str) -> set[str]:
         """Compute whichever of `assets` are missing, from one read of the cut, and return their names."""
@@ -135,7 +146,9 @@ class CutStore:
         items = taker(cut)
         np.save(folder / _ITEMS, items)
         facts: Facts = {"count": len(items), "samples": taker.length}
-        return facts | {"summary": summarise(cut) if cut.usable else {}} if asset == FEATURES else facts
+        if asset == FEATURES:
+            facts["summary"] = summarise(cut, self._features, self.rig.sample_rate_hz) if cut.usable else {}
+        return facts
 
 
 def faults_in(cleaned_facts: Facts, key: CutKey) -> list[Fault]:

@@ -79,9 +79,9 @@ def _estimates(cuts: CutStore, folder: DataFolder, table: CutTable, champion: Pa
     if table.labels.empty:
         return None
     try:
-        tracker = champion.model().tracker
-        tracker.require_same_rig(folder.rig)
-        return uninspected_wear(tracker, cuts.with_recordings(table, folder))
+        model = champion.model()
+        model.rig.require_same(folder.rig)
+        return uninspected_wear(model.tracker, replace(cuts, features=model.features).with_recordings(table, folder))
     except InputError:
         # A champion of another rig, or one that needs conditions which these cutters lack, has no view on them.
         return None

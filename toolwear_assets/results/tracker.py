@@ -1,23 +1,23 @@
 """The tracker that ships, its evaluation on held-out cutters, and the candidate for champion that they make."""
 
-import json
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from importlib import metadata
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 import pandas as pd
 
-from toolwear_assets.results.champion import HELD_OUT, PROVENANCE, Champion, Packaged
+from toolwear_assets.results.champion import HELD_OUT, Champion, Packaged
 from toolwear_assets.results.classifiers import TRACKER_FILE, Evaluation, grid
 from toolwear_assets.results.labels import TrainingSet
 from toolwear_assets.store import Entry, Facts
-from toolwear_assets.versions import fingerprint, training_code_version
+from toolwear_assets.versions import fingerprint
 from toolwear_ml.evaluation.folds import tracker_groups
+from toolwear_ml.plugins import Plugin
 from toolwear_ml.promotion.decision import label_versions
-from toolwear_ml.recipes import offered_recipe
+from toolwear_ml.recipes import offered_recipe, plugins_of
+from toolwear_ml.signals.summary import features_in
 
 if TYPE_CHECKING:
     from toolwear_ml.evaluation.wear_result import TrackerEvaluation
@@ -100,7 +100,14 @@ class Candidate:
 
     @cached_property
     def entry(self) -> Entry:
-        return self.fitted.data.store.entry("champion_model", self.fitted.entry.version)
+        # A plug-in's new version may give the same numbers, and the model must still name the one that is installed.
+        aid = self.fitted.classifiers.get(())
+        plugins = (*self._features, *(plugins_of(aid.cell.recipe.name) if aid else ()))
+        return self.fitted.data.store.entry("champion_model", self.fitted.entry.version, *plugins)
+
+    @cached_property
+    def _features(self) -> tuple[Plugin, ...]:
+        return features_in(self.fitted.data.table)
 
     def decision_version(self, champion: Champion | None) -> str:
         """Return what a decision rests on: a candidate is considered again under another margin or champion."""
@@ -121,18 +128,17 @@ class Candidate:
             classifier = StageClassifier.load(
                 self.fitted.classifiers[()].cell.entry.required("stage_classifier").folder
             )
-        WearModel(tracker, Envelope.fit(data.table), data.settings.replace_risk, classifier).save(folder / "model")
+        model = WearModel(tracker, Envelope.fit(data.table), data.settings.replace_risk, classifier, self._features)
+        model.save(folder / "model")
         self.fitted.evaluation().predictions.to_parquet(folder / "model" / HELD_OUT)
-        provenance = {
-            "format": 1,
-            "fingerprint": self.entry.version,
-            "metrics": self.fitted.entry.facts["metrics"],
-            "rig": data.rig.model_dump(),
-            "data_version": data.version,
-            "cutter_versions": {cutter: data.table_version((cutter,)) for cutter in data.cutters},
-            "label_versions": label_versions(data.labels),
-            "settings": data.settings.of_training(),
-            "code_version": f"{metadata.version('toolwear')}+{training_code_version()}",
-        }
-        (folder / "model" / PROVENANCE).write_text(json.dumps(provenance, indent=2), encoding="utf-8")
+        Packaged(folder / "model").described(
+            self.entry.version,
+            self.fitted.entry.facts["metrics"],
+            data.rig,
+            data.settings,
+            model.plugins,
+            data_version=data.version,
+            cutter_versions={cutter: data.table_version((cutter,)) for cutter in data.cutters},
+            label_versions=label_versions(data.labels),
+        )
         return {}

@@ -48,7 +48,8 @@ class Verdicts:
         return replace(self.champion.package.model(), risk=self.cuts.settings.replace_risk)
 
     def _score(self, table: CutTable, draft: Path) -> Facts:
-        table = self.cuts.with_recordings(table, self.folder, self._opinion if self.model.classifier else None)
+        cuts = replace(self.cuts, features=self.model.features)
+        table = cuts.with_recordings(table, self.folder, self._opinion if self.model.classifier else None)
         try:
             assessment = self.model.assess(table, self.released)
         except InputError as error:

@@ -9,6 +9,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from toolwear_ml import spill
+from toolwear_ml.plugins import Plugin
+from toolwear_ml.recipes import added_balancers
 from toolwear_ml.samples import Samples
 
 _MOST_SHIFT, _MOST_GAIN, _NOISE = 0.1, 0.1, 0.05
@@ -18,8 +20,9 @@ _Maker = Callable[[NDArray[np.float32], int, np.random.Generator], NDArray]
 
 
 def resample(balancer: str, real: Samples, seed: int) -> Samples:
-    """The whole balanced set."""
-    return RESAMPLER_BY_NAME[balancer](real, np.random.default_rng(seed)) if len(real) else real
+    """Return the whole balanced set."""
+    balance = RESAMPLER_BY_NAME.get(balancer) or partial(_plugged, added_balancers()[balancer])
+    return balance(real, np.random.default_rng(seed)) if len(real) else real
 
 
 def class_weights(stages: NDArray[np.int64], count: int) -> NDArray[np.float32]:
@@ -27,10 +30,22 @@ def class_weights(stages: NDArray[np.int64], count: int) -> NDArray[np.float32]:
     return (len(stages) / np.maximum(items, 1) / count).astype(np.float32)
 
 
-def made_up(values: NDArray, stage: int) -> Samples:
+def made_up(values: NDArray, stage: int | NDArray[np.int64]) -> Samples:
     """Items that belong to no cutter."""
     rows = pd.DataFrame({"cutter": "", "cut": 0, "stage": np.full(len(values), stage)})
     return Samples(values.astype(np.float32, copy=False), rows)
+
+
+def _plugged(plugin: Plugin, real: Samples, random: np.random.Generator) -> Samples:
+    balance, shown = plugin.load(), real.values.view()
+    # The same items go on to train other networks.
+    shown.flags.writeable = False
+    with plugin.blamed():
+        items, stages = balance(shown, real.stages.copy(), random)
+        items, stages = np.require(items, np.float32, ["C", "W"]), np.asarray(stages, np.int64)
+        if not len(items) or items.shape != (*stages.shape, *shown.shape[1:]) or not np.isin(stages, real.stages).all():
+            raise ValueError("it must return items shaped like those it was given, and one of their stages for each")
+    return made_up(items, stages)
 
 
 def _undersample(real: Samples, random: np.random.Generator) -> Samples:

@@ -1,6 +1,6 @@
 """A trained stage classifier: its networks, and how they are run and kept."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
@@ -12,14 +12,18 @@ from safetensors.torch import load_file, save_file
 
 from toolwear_ml.classifiers.base import Network
 from toolwear_ml.classifiers.networks import build_network, probabilities
+from toolwear_ml.plugins import Plugin
 from toolwear_ml.recipes import Recipe
+from toolwear_ml.records import CleanedCut
+from toolwear_ml.rig import Rig
 from toolwear_ml.samples import Samples
+from toolwear_ml.signals.windows import Imaging, Windowing
 
 HALVES = (0, 1)
 
 
 class Blueprint(BaseModel):
-    """All that a classifier is, apart from its weights."""
+    """All that a classifier is, apart from its weights. `plugins` has its view, if a plug-in gave that."""
 
     recipe: Recipe
     channels: int
@@ -27,9 +31,11 @@ class Blueprint(BaseModel):
     stages: int
     first_half: list[str]
     trained_on: list[str]
+    plugins: tuple[Plugin, ...] = ()
 
     def network(self, kind: str) -> Network:
-        return build_network(kind, self.channels, self.length, self.stages, self.recipe.settings)
+        source = next((plugin for plugin in self.plugins if plugin.name == kind), None) or kind
+        return build_network(source, self.channels, self.length, self.stages, self.recipe.settings)
 
     def half_of(self, rows: pd.DataFrame) -> NDArray[np.int64]:
         """The inner fold of each row: whole cutters, or alternate cuts when there is only one cutter."""
@@ -49,6 +55,12 @@ class StageClassifier:
     @property
     def cross_fitted(self) -> bool:
         return any("." in name for name in self.networks)
+
+    def items_of(self, cut: CleanedCut, rig: Rig, rpm: float | None) -> NDArray[np.float32]:
+        """Return the windows or PAA vectors that it reads of a cut. `rig` is the one that it was trained on."""
+        recipe, values = self.blueprint.recipe, cut.values[[cut.channels.index(name) for name in rig.channels]]
+        imaging = recipe.reads_images and Imaging.of(recipe.settings, rig.channels, rig.sample_rate_hz, rpm)
+        return (imaging or Windowing.of(recipe.settings))(replace(cut, channels=rig.channels, values=values))
 
     def member_outputs(self, values: NDArray[np.float32], suffix: str = "") -> NDArray[np.float32]:
         """Probabilities `(n, members, stages)`."""

@@ -10,7 +10,7 @@ from toolwear_ml.balance.resampling import resample
 from toolwear_ml.classifiers.base import Network
 from toolwear_ml.classifiers.classifier import HALVES, Blueprint, StageClassifier
 from toolwear_ml.classifiers.networks import fit_network
-from toolwear_ml.recipes import GANS, RESAMPLERS, Recipe
+from toolwear_ml.recipes import GANS, Recipe, plugins_of
 from toolwear_ml.samples import Samples
 
 _VIEW_BATCH = 64
@@ -45,6 +45,7 @@ def train_classifier(
         stages=stages,
         first_half=cutters[::2],
         trained_on=cutters,
+        plugins=tuple(plugin for plugin in plugins_of(recipe.name) if plugin.kind == "view"),
     )
     trainer = _Trainer(blueprint, synthetic, monitor, reuse)
     # The GAN has seen every training cutter, so its windows would carry the missing ones into a subset.
@@ -121,4 +122,6 @@ class _Trainer:
             if self.synthetic is None:
                 raise ValueError(f"{self.blueprint.recipe.name} needs synthetic windows")
             return real + self.synthetic
-        return resample(balancer, real, self.blueprint.recipe.settings.seed) if balancer in RESAMPLERS else real
+        return (
+            real if balancer in ("none", "weights") else resample(balancer, real, self.blueprint.recipe.settings.seed)
+        )

@@ -15,7 +15,8 @@ from toolwear_ml.classifiers.base import Network
 from toolwear_ml.classifiers.image_cnn import ImageCNN
 from toolwear_ml.classifiers.stacker import Stacker
 from toolwear_ml.classifiers.view_cnn import ViewCNN
-from toolwear_ml.recipes import ENSEMBLE_VIEWS, VIEWS
+from toolwear_ml.plugins import Plugin
+from toolwear_ml.recipes import VIEWS
 from toolwear_ml.samples import Samples
 from toolwear_ml.settings import Settings
 
@@ -25,12 +26,12 @@ _LARGE_VIEWS_BYTES = 2**29
 """Keeping more than this must save over half of the expanding."""
 
 
-def build_network(kind: str, channels: int, length: int, stages: int, settings: Settings) -> Network:
+def build_network(kind: str | Plugin, channels: int, length: int, stages: int, settings: Settings) -> Network:
     network: Network
     with training.seeded(settings.seed):
         if kind == "stacker":
-            network = Stacker(len(ENSEMBLE_VIEWS), stages)
-        elif kind in VIEWS:
+            network = Stacker(len(VIEWS), stages)
+        elif isinstance(kind, Plugin) or kind in VIEWS:
             network = ViewCNN(kind, channels, length, stages, settings)
         else:
             network = ImageCNN(kind, channels, length, stages, settings.image_magnitude)

@@ -7,16 +7,18 @@ from torch import Tensor, nn
 
 from toolwear_ml.classifiers.base import Network
 from toolwear_ml.layers import Standardise, as_rows, row_convolution
+from toolwear_ml.plugins import Plugin
 from toolwear_ml.settings import Settings
-from toolwear_ml.views.named import VIEW_BY_NAME
+from toolwear_ml.views.named import VIEW_BY_NAME, plugged_view
 
 
 class ViewCNN(Network):
     """Raw windows `(n, channels, samples)` to stage logits."""
 
-    def __init__(self, view: str, channels: int, samples: int, stages: int, settings: Settings) -> None:
+    def __init__(self, view: str | Plugin, channels: int, samples: int, stages: int, settings: Settings) -> None:
         super().__init__(stages)
-        self.view, self.settings = VIEW_BY_NAME[view], settings
+        self.view = plugged_view(view) if isinstance(view, Plugin) else VIEW_BY_NAME[view]
+        self.settings = settings
         self.window_scale = Standardise(channels)
         _, features, length = self._expand(torch.zeros(1, channels, samples)).shape
         self.view_scale = Standardise(features)

@@ -15,7 +15,7 @@ from toolwear_ml.errors import InputError
 from toolwear_ml.parallel import in_parallel
 from toolwear_ml.records import CleanedCut, CutTable, Fault, stacked
 from toolwear_ml.signals.cleaning import clean
-from toolwear_ml.signals.summary import summarise
+from toolwear_ml.signals.summary import added_features, summarise
 from toolwear_ml.tools import CutKey, cut_index
 
 Result = TypeVar("Result")
@@ -43,8 +43,9 @@ def map_cuts(folder: DataFolder, reduce: Callable[[CutKey, CleanedCut], Result])
 
 
 def load_table(folder: DataFolder) -> CutTable:
-    """Read the folder's tables, and clean and summarise every cut."""
-    return summarise_cuts(read_tables(folder), folder, lambda _, cut: summarise(cut))
+    """Read the folder's tables, and clean and summarise every cut, with any features that plug-ins add."""
+    features, rate = added_features(), folder.rig.sample_rate_hz
+    return summarise_cuts(read_tables(folder), folder, lambda _, cut: summarise(cut, features, rate))
 
 
 def summarise_cuts(

@@ -9,7 +9,7 @@ import pandas as pd
 
 from toolwear_ml.evaluation.stages import CellResult, StageScore, pooled
 from toolwear_ml.experiment import CHALLENGER, GAN_PAPER, GASF_PAPER, unseeded
-from toolwear_ml.recipes import BALANCERS, VIEWS
+from toolwear_ml.recipes import BALANCERS, VIEWS, added_balancers, added_views
 
 _BLANK = "–"
 
@@ -160,10 +160,10 @@ class Comparison:
         rows = {
             balancer: {
                 view: cell(f"{balancer}-{view}")
-                for view in (*VIEWS, "ensemble")
+                for view in (*VIEWS, *added_views(), "ensemble")
                 if f"{balancer}-{view}" in self.recipes
             }
-            for balancer in BALANCERS
+            for balancer in (*BALANCERS, *added_balancers())
         }
         return pd.DataFrame.from_dict({name: row for name, row in rows.items() if row}, orient="index").fillna(_BLANK)
 

@@ -94,12 +94,22 @@ class CellResult:
             "no_sensor": self.score("held_out", "no_sensor"),
             "majority": self.score("held_out", "majority"),
         }
-        figures = {
-            f"{name}_{measure}": getattr(score, measure)
-            for name, score in scores.items()
-            for measure in ("accuracy", "macro_f1")
-        }
-        return {name: value for name, value in figures.items() if not np.isnan(value)}
+        return _figures(scores)
+
+
+def held_out_figures(cells: list[CellResult]) -> dict[str, float]:
+    """Return one recipe's figures over the held-out cuts of all its folds, beside the baselines'."""
+    columns = {"held_out": "predicted", "no_sensor": "no_sensor", "majority": "majority"}
+    return _figures({name: pooled(cell.score("held_out", by) for cell in cells) for name, by in columns.items()})
+
+
+def _figures(scores: dict[str, StageScore]) -> dict[str, float]:
+    figures = {
+        f"{name}_{measure}": getattr(score, measure)
+        for name, score in scores.items()
+        for measure in ("accuracy", "macro_f1")
+    }
+    return {name: value for name, value in figures.items() if not np.isnan(value)}
 
 
 def pooled(scores: Iterable[StageScore]) -> StageScore:

@@ -1,7 +1,7 @@
 """Everything between a cleaned cut and a verdict, kept as JSON and safetensors."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -13,12 +13,13 @@ from toolwear_ml.data.labels import read_tables
 from toolwear_ml.data.table import summarise_cuts
 from toolwear_ml.monitoring.drift import drift_faults
 from toolwear_ml.monitoring.envelope import Envelope
+from toolwear_ml.plugins import Plugin
 from toolwear_ml.promotion.screening import screen
 from toolwear_ml.records import CLASSIFIER_STAGE, CleanedCut, CutTable, Fault
 from toolwear_ml.rig import Rig
-from toolwear_ml.serving.saved import Manifest, load_model, save_model
-from toolwear_ml.signals.summary import summarise
-from toolwear_ml.signals.windows import Imaging, Windowing, spindle_speeds
+from toolwear_ml.serving.saved import WearManifest, load_manifest, save_model
+from toolwear_ml.signals.summary import features_in, summarise
+from toolwear_ml.signals.windows import spindle_speeds
 from toolwear_ml.tracker import Tracker
 from toolwear_ml.verdict import Assessment, assess
 
@@ -28,12 +29,16 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class WearModel:
-    """What `assess` needs for a verdict. `classifier` is there only if the tracker found its output useful."""
+    """What `assess` needs for a verdict. `classifier` is there only if the tracker found its output useful.
+
+    `features` are the plug-ins' that it was trained with. It computes those alone, whatever else is installed.
+    """
 
     tracker: Tracker
     envelope: Envelope
     risk: float
     classifier: "StageClassifier | None" = None
+    features: tuple[Plugin, ...] = ()
 
     def __repr__(self) -> str:
         parts = "tracker and classifier" if self.classifier else "tracker"
@@ -43,31 +48,33 @@ class WearModel:
     def fit(cls, table: CutTable, risk: float = 0.1) -> Self:
         """Learn from the table's wear, less any that screening finds suspect."""
         table = screen(table).table
-        return cls(Tracker.fit(table), Envelope.fit(table), risk)
+        return cls(Tracker.fit(table), Envelope.fit(table), risk, features=features_in(table))
 
     @property
     def rig(self) -> Rig:
         return self.tracker.rig
 
+    @property
+    def plugins(self) -> tuple[Plugin, ...]:
+        """All the plug-ins that it needs."""
+        return (*self.features, *(self.classifier.blueprint.plugins if self.classifier else ()))
+
     def summarise(self, cut: CleanedCut, rpm: float | None = None) -> dict[str, float]:
         """All that later verdicts need of this cut. Empty if it was set aside."""
-        return summarise(cut) | self.opinion(cut, rpm) if cut.usable else {}
+        return summarise(cut, self.features, self.rig.sample_rate_hz) | self.opinion(cut, rpm) if cut.usable else {}
 
     def opinion(self, cut: CleanedCut, rpm: float | None) -> dict[str, float]:
         if self.classifier is None:
             return {}
         from toolwear_ml.classifiers.classifier import expected_stage
 
-        recipe, rig = self.classifier.blueprint.recipe, self.rig
-        values = cut.values[[cut.channels.index(name) for name in rig.channels]]
-        imaging = recipe.reads_images and Imaging.of(recipe.settings, rig.channels, rig.sample_rate_hz, rpm)
-        items = (imaging or Windowing.of(recipe.settings))(replace(cut, channels=rig.channels, values=values))
+        items = self.classifier.items_of(cut, self.rig, rpm)
         stages = expected_stage(self.classifier.member_outputs(items)) if len(items) else [np.nan]
         return {CLASSIFIER_STAGE: float(np.mean(stages))}
 
     def read(self, folder: DataFolder) -> CutTable:
         """Return `load_table`, with the classifier's output for each cut if the tracker uses it."""
-        self.tracker.require_same_rig(folder.rig)
+        self.rig.require_same(folder.rig)
         table = read_tables(folder)
         speeds = spindle_speeds(table.labels, folder.rig)
         return summarise_cuts(table, folder, lambda key, cut: self.summarise(cut, speeds[table.tools.key(*key)]))
@@ -85,11 +92,16 @@ class WearModel:
 
     def save(self, folder: str | Path) -> None:
         """Write the model to a folder, with checksums."""
-        manifest = Manifest(risk=self.risk, tracker=self.tracker, envelope=self.envelope)
+        manifest = WearManifest(plugins=self.plugins, risk=self.risk, tracker=self.tracker, envelope=self.envelope)
         save_model(Path(folder), manifest, self.classifier)
 
     @classmethod
     def load(cls, folder: str | Path) -> Self:
-        """Return the model saved in a folder. A damaged one raises InputError."""
-        manifest, classifier = load_model(Path(folder))
-        return cls(manifest.tracker, manifest.envelope, manifest.risk, classifier)
+        """Return the model saved in a folder. A damaged one, or one whose plug-in is missing, raises InputError."""
+        manifest, classifier = load_manifest(Path(folder), WearManifest), None
+        if manifest.tracker.uses_classifier:
+            from toolwear_ml.classifiers.classifier import StageClassifier
+
+            classifier = StageClassifier.load(Path(folder))
+        features = tuple(plugin for plugin in manifest.plugins if plugin.kind == "feature")
+        return cls(manifest.tracker, manifest.envelope, manifest.risk, classifier, features)

@@ -1,9 +1,9 @@
-"""A verdict on one new cut, for a caller that keeps the earlier cuts' summaries itself."""
+"""A verdict on one new cut, for a caller that keeps the earlier cuts' summaries itself; or a network's stage."""
 
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -13,10 +13,14 @@ from toolwear_ml.data.table import with_summaries
 from toolwear_ml.errors import InputError
 from toolwear_ml.promotion.decision import label_versions
 from toolwear_ml.records import PARTLY_MEASURED, CleanedCut, CutTable, Fault, Reading, Recording, stacked
+from toolwear_ml.rig import Rig
 from toolwear_ml.serving.model import WearModel
 from toolwear_ml.signals.cleaning import clean
 from toolwear_ml.signals.windows import spindle_speeds
 from toolwear_ml.tools import Change, Tools, cut_index
+
+if TYPE_CHECKING:
+    from toolwear_ml.serving.stages import StageModel
 
 
 class Cut(BaseModel):
@@ -46,17 +50,46 @@ class Request(Cut):
     released: bool | None = None
 
 
+class StageRequest(BaseModel):
+    """Of the `conditions` only `spindle_rpm` counts: an image spans a number of revolutions."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    signals: dict[str, list[float | None]]
+    cutter: str | None = None
+    cut: int | None = None
+    conditions: dict[str, Any] | None = None
+    sample_rate_hz: float | None = None
+
+
+class StageAnswer(BaseModel):
+    cutter: str | None = None
+    cut: int | None = None
+    stage: str | None = None
+    probabilities: dict[str, float] | None = None
+    faults: list[str]
+    recipe: str
+    simulated: bool
+
+
+def answer_stage(model: "StageModel", request: StageRequest) -> StageAnswer:
+    rig = model.rig
+    rig.require_same(rig.model_copy(update={"sample_rate_hz": request.sample_rate_hz}))
+    (rpm,) = spindle_speeds(_conditions([request.conditions or {}]), rig).values()
+    found = model.classify(_cleaned(rig, request.signals), rpm)
+    return StageAnswer(cutter=request.cutter, cut=request.cut, recipe=model.recipe, simulated=rig.simulated, **found)
+
+
 def answer(model: WearModel, request: Request, released: Collection[str] = ()) -> dict[str, Any]:
     """Return the row of the request's cut. `released` are the versions of labels that need no screening."""
-    if request.sample_rate_hz is not None:
-        model.tracker.require_same_rig(model.rig.model_copy(update={"sample_rate_hz": request.sample_rate_hz}))
+    model.rig.require_same(model.rig.model_copy(update={"sample_rate_hz": request.sample_rate_hz}))
     if (request.signals is None) == (request.summary is None):
         raise InputError("Give the new cut either as `signals` or as `summary`.")
     cutter, cuts = request.cutter or "cutter", [*sorted(request.earlier or [], key=lambda each: each.cut), request]
     labels, faults = _labels(model, cutter, cuts), _lower_bounds(cutter, cuts)
     summaries = {(cutter, each.cut): _checked(model, each.cut, each.summary) for each in cuts if each.summary}
     if request.signals is not None:
-        cut, key = _cleaned(model, request.signals), (cutter, request.cut)
+        cut, key = _cleaned(model.rig, request.signals), (cutter, request.cut)
         summaries[key] = model.summarise(cut, spindle_speeds(labels, model.rig)[key])
         faults += [replace(fault, cutter=cutter, cut=request.cut) for fault in cut.faults]
     rig = model.rig.model_copy(update={"wear_limit_um": request.wear_limit_um or model.rig.wear_limit_um})
@@ -82,10 +115,14 @@ def _labels(model: WearModel, cutter: str, cuts: list[Cut]) -> pd.DataFrame:
                 raise InputError(f"`{name}` of cut {each.cut} is {wear:g}. Give the worst flute's wear in µm.")
     lasting = {name: value for name, value in (new.conditions or {}).items() if name != "minutes"}
     rows = [*(lasting | (each.conditions or {}) for each in earlier), new.conditions or {}]
+    wear_um = np.array([each.wear_um for each in cuts], dtype=float)
+    return _conditions(rows).set_axis(cut_index((cutter, cut) for cut in numbers)).assign(wear_um=wear_um)
+
+
+def _conditions(rows: list[dict[str, Any]]) -> pd.DataFrame:
     if not all(isinstance(value, str | int | float | None) for row in rows for value in row.values()):
         raise InputError("Each cutting condition is one number or one text.")
-    wear_um = np.array([each.wear_um for each in cuts], dtype=float)
-    return pd.DataFrame(rows, index=cut_index((cutter, cut) for cut in numbers)).assign(wear_um=wear_um)
+    return pd.DataFrame(rows, index=range(len(rows)))
 
 
 def _lower_bounds(cutter: str, cuts: list[Cut]) -> list[Fault]:
@@ -96,13 +133,13 @@ def _lower_bounds(cutter: str, cuts: list[Cut]) -> list[Fault]:
     ]
 
 
-def _cleaned(model: WearModel, signals: dict[str, list[float | None]]) -> CleanedCut:
-    model.tracker.require_same_rig(model.rig.model_copy(update={"channels": tuple(signals)}))
+def _cleaned(rig: Rig, signals: dict[str, list[float | None]]) -> CleanedCut:
+    rig.require_same(rig.model_copy(update={"channels": tuple(signals)}))
     if len(lengths := {len(samples) for samples in signals.values()}) > 1:
         raise InputError(f"Every channel needs as many samples, but they have {min(lengths)} to {max(lengths)}.")
     with np.errstate(over="ignore"):
-        values = np.array([signals[name] for name in model.rig.channels], dtype=np.float32)
-    return clean(Recording(model.rig.channels, values))
+        values = np.array([signals[name] for name in rig.channels], dtype=np.float32)
+    return clean(Recording(rig.channels, values))
 
 
 def _checked(model: WearModel, cut: int, given: dict[str, float | None]) -> dict[str, float]:

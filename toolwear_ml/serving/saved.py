@@ -1,13 +1,15 @@
 """A model as a folder: `model.json`, which holds its own checksum and those of any networks beside it."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
 from toolwear_ml.checksums import checksum, seal, unseal
 from toolwear_ml.errors import DamagedError, InputError
 from toolwear_ml.monitoring.envelope import Envelope
+from toolwear_ml.plugins import Plugin
+from toolwear_ml.rig import Rig
 from toolwear_ml.tracker import Tracker
 
 if TYPE_CHECKING:
@@ -18,13 +20,24 @@ _REMEDY = "Restore it from a copy, or train one with `toolwear run`."
 
 
 class Manifest(BaseModel):
-    """All that a model is, apart from its networks."""
+    """All that a model is, apart from its networks. It cannot answer without its `plugins`."""
 
     format: Literal[1, 2] = 2
     checksums: dict[str, str] = {}
+    plugins: tuple[Plugin, ...] = ()
+
+
+class WearManifest(Manifest):
     risk: float
     tracker: Tracker
     envelope: Envelope
+
+
+class StageManifest(Manifest):
+    rig: Rig
+
+
+Read = TypeVar("Read", bound=Manifest)
 
 
 def save_model(folder: Path, manifest: Manifest, classifier: "StageClassifier | None") -> None:
@@ -35,24 +48,22 @@ def save_model(folder: Path, manifest: Manifest, classifier: "StageClassifier | 
     (folder / _MANIFEST).write_bytes(seal(manifest.model_dump_json()).encode())
 
 
-def load_model(folder: Path) -> tuple[Manifest, "StageClassifier | None"]:
-    """Return what `save_model` wrote, or raise DamagedError if any byte of it has changed."""
-    manifest = _read_manifest(folder / _MANIFEST)
+def load_manifest(folder: Path, kind: type[Read]) -> Read:
+    """Return what `save_model` wrote, once every byte is known to be as it was and its plug-ins to load."""
+    manifest = _read_manifest(folder / _MANIFEST, kind)
     for name, expected in manifest.checksums.items():
         if not (file := folder / name).is_file() or checksum(file) != expected:
             raise DamagedError(f"{file} is missing or damaged. {_REMEDY}")
-    if not manifest.tracker.uses_classifier:
-        return manifest, None
-    from toolwear_ml.classifiers.classifier import StageClassifier
-
-    return manifest, StageClassifier.load(folder)
+    for plugin in manifest.plugins:
+        plugin.load()
+    return manifest
 
 
-def _read_manifest(file: Path) -> Manifest:
+def _read_manifest(file: Path, kind: type[Read]) -> Read:
     try:
         stored = file.read_bytes()
         unseal(stored)
-        return Manifest.model_validate_json(stored)
+        return kind.model_validate_json(stored)
     except OSError as error:
         raise InputError(f"{file.parent} holds no whole toolwear model. Train one with `toolwear run`.") from error
     except ValidationError as error:

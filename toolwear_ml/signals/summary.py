@@ -1,9 +1,12 @@
 """Whole-cut statistics of each channel: the row that the wear tracker sees."""
 
+from collections.abc import Iterable
+
 import numpy as np
 from numpy.typing import NDArray
 
-from toolwear_ml.records import CleanedCut
+from toolwear_ml.plugins import Plugin, by_name
+from toolwear_ml.records import CleanedCut, CutTable
 
 _BANDS = tuple(f"band{number}" for number in range(1, 9))
 STATISTICS = ("max", "min", "peak", "mean_abs", "range", "mean", "std", "rms", "skew", "kurtosis", *_BANDS)
@@ -19,15 +22,32 @@ def _haar_packet_filters() -> NDArray[np.float64]:
 _PACKET_FILTERS = _haar_packet_filters()
 
 
-def summarise(cleaned: CleanedCut) -> dict[str, float]:
-    """`<channel>_<statistic>` for each of `STATISTICS`, over the samples present; NaN for a bad channel."""
+def added_features() -> tuple[Plugin, ...]:
+    return tuple(by_name("feature", STATISTICS).values())
+
+
+def features_in(table: CutTable) -> tuple[Plugin, ...]:
+    """Return the installed features that the table has a column of."""
+    channels = table.rig.channels
+    return tuple(each for each in added_features() if any(f"{own}_{each.name}" in table.summaries for own in channels))
+
+
+def summarise(
+    cleaned: CleanedCut, features: Iterable[Plugin] = (), sample_rate_hz: float | None = None
+) -> dict[str, float]:
+    """Return `<channel>_<name>` for `STATISTICS` and `features`, over the samples present; NaN for a bad channel."""
     summary: dict[str, float] = {}
+    added = {plugin: plugin.load() for plugin in features}
     for channel, row in zip(cleaned.channels, cleaned.values, strict=True):
         signal = row.astype(np.float64)
         missing = np.isnan(row)
         present = signal[~missing] if missing.any() else signal
         found = _amplitudes(present) | _band_shares(signal) if len(present) else {}
         summary |= {f"{channel}_{name}": float(found.get(name, np.nan)) for name in STATISTICS}
+        for plugin, feature in added.items():
+            with plugin.blamed():
+                value = float(feature(present.copy(), sample_rate_hz)) if len(present) else np.nan
+            summary[f"{channel}_{plugin.name}"] = value if np.isfinite(value) else np.nan
     return summary
 
 

@@ -1,10 +1,11 @@
-"""What the view CNN reads, under each name in `recipes.VIEWS`."""
+"""What the view CNN reads, under each name in `recipes.VIEWS` or from a plug-in."""
 
 from collections.abc import Callable
 from functools import cache
 
 from torch import Tensor
 
+from toolwear_ml.plugins import Plugin
 from toolwear_ml.settings import Settings
 from toolwear_ml.views.spectra import cwt, fft, scales_below_nyquist
 from toolwear_ml.views.statistics import window_statistics
@@ -12,6 +13,7 @@ from toolwear_ml.views.statistics import window_statistics
 View = Callable[[Tensor, Settings], Tensor]
 """Standardised windows `(n, channels, samples)` to `(n, features, positions)`, with 16 positions or more."""
 
+_FEWEST_POSITIONS = 16
 _scales = cache(scales_below_nyquist)
 
 
@@ -32,3 +34,18 @@ VIEW_BY_NAME: dict[str, View] = {
     "fft": _fft,
     "cwt": _cwt,
 }
+
+
+def plugged_view(plugin: Plugin) -> View:
+    transform = plugin.load()
+
+    def view(windows: Tensor, settings: Settings) -> Tensor:
+        with plugin.blamed():
+            made = transform(windows)
+            if made.ndim != 3 or len(made) != len(windows) or made.shape[2] < _FEWEST_POSITIONS:
+                raise ValueError(f"it gave {tuple(made.shape)}, not (n, features, {_FEWEST_POSITIONS} or more)")
+            if not made.isfinite().all():
+                raise ValueError("it gave values that are not finite")
+            return made.to(windows)
+
+    return view
