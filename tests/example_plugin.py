@@ -2,6 +2,7 @@
 
 import importlib
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -37,12 +38,12 @@ class Example:
         self.patch.setenv("PYTHONPATH", str(self.site), prepend=os.pathsep)
 
     def install(self, version="1.0", code="", entry_points=("", ""), restart=True):
-        """`code` is added to its module, and `entry_points` is a text to replace in those."""
+        """`code` is added to its module, and `entry_points` is a pattern and its replacement in those."""
         self.uninstall(restart)
         shutil.copytree(self.built, self.site, dirs_exist_ok=True)
         info = next(self.site.glob("*.dist-info"))
         for name, change in {"METADATA": ("n: 1.0", f"n: {version}"), "entry_points.txt": entry_points}.items():
-            (info / name).write_text((info / name).read_text().replace(*change))
+            (info / name).write_text(re.sub(*change, (info / name).read_text()))
         with (self.site / "toolwear_example.py").open("a") as module:
             module.write(code)
         # copytree gave the folder its source's time, where pip would leave the present one.

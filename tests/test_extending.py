@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 from tests.example_plugin import SOURCE
-from toolwear_ml import WearModel, load_table, open_folder, plugins, simulate
+from toolwear_ml import WearModel, evaluate_tracker, load_table, open_folder, plugins, simulate
 from toolwear_ml.balance.resampling import RESAMPLER_BY_NAME
 from toolwear_ml.classifiers.fitting import train_classifier
 from toolwear_ml.data.table import load_cut
@@ -88,10 +88,27 @@ def test_a_model_uses_the_plugins_that_it_was_trained_with_and_no_others(example
     assert table.summaries["Fx_roughness"].iloc[0] == pytest.approx(np.abs(np.diff(force)).mean())
     pd.testing.assert_frame_equal(predicted("extended"), model.predict(load_table(folder.without_wear())))
 
+    assert {plugin.name for plugin in model.plugins} == {"roughness", "nearest"}
+    assert "Fx_roughness" in [item.name for item in model.tracker.sensors.features.statistics]
+
     example.install("1.1", code="raise ImportError")
     pd.testing.assert_frame_equal(predicted("plain"), plain)
     with pytest.raises(PluginError, match=r"feature `roughness` of the plug-in toolwear-example 1.0, but 1.1 is"):
         predicted("extended")
+
+
+def test_a_member_is_judged_on_cutters_that_it_never_saw(example, folder):
+    def estimates(table):
+        return evaluate_tracker(table).predictions.set_index("cutter")["wear_um"]
+
+    table = load_table(folder)
+    without = estimates(table)
+    example.install()
+    with_member = estimates(table)
+    table.labels.loc[["c1"], "wear_um"] *= 0.8
+
+    assert not with_member.equals(without)
+    assert estimates(table)["c1"].equals(with_member["c1"])
 
 
 @pytest.mark.parametrize(
@@ -99,6 +116,8 @@ def test_a_model_uses_the_plugins_that_it_was_trained_with_and_no_others(example
     [
         ("import no_such_module", None, "feature `roughness` .*ModuleNotFoundError"),
         ("roughness = lambda samples, rate: samples", None, "feature `roughness` .*TypeError"),
+        ("fit = lambda inputs, scores: {'model': object()}", None, "member `nearest` .*TypeError"),
+        ("predict = lambda state, inputs: inputs", None, "member `nearest` .*one finite score"),
         ("slopes = lambda windows: windows[..., :8]", "none-slopes", "view `slopes` .*16 or more"),
         ("slopes = lambda windows: windows.log()", "none-slopes", "view `slopes` .*not finite"),
         ("repeat = lambda items, stages, random: (items, stages[1:])", "repeat-fft", "balancer `repeat` .*shaped"),

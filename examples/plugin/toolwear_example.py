@@ -5,6 +5,14 @@ def roughness(samples, sample_rate_hz):
     return np.abs(np.diff(samples)).mean()
 
 
+def fit(inputs, scores):
+    return {"inputs": inputs, "scores": scores}
+
+
+def predict(state, inputs):
+    return [state["scores"][np.abs(state["inputs"] - row).sum(axis=1).argmin()] for row in inputs]
+
+
 def slopes(windows):
     return windows.diff(dim=-1).abs().log1p()
 

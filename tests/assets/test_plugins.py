@@ -26,7 +26,7 @@ def test_the_sensors_see_just_the_plugins_that_a_training_would_use(example):
         return [settings_state(Settings(recipes=[name])) for name in ("none-fft", "repeat-fft", "none-slopes")]
 
     before = states()
-    example.install(entry_points=("toolwear.features", "another.features"))
+    example.install(entry_points=("features|members", r"other_\g<0>"))
     assert [now == then for now, then in zip(states(), before, strict=True)] == [True, False, False]
     example.install()
     first = states()
@@ -78,6 +78,10 @@ def test_a_plugin_comes_is_upgraded_and_goes(example, new_shop, simulated, tmp_p
     made = shop.run(**lenient)
     assert made.keys() & set(CUT_ASSETS) == {"domain_features"}
     assert retrained(made) == {"repeat-slopes"}
+    assert {(each.kind, each.version) for each in shop.registry.champion().package.plugins} == {
+        ("feature", "1.1"),
+        ("member", "1.1"),
+    }
     assert predicted()[0]["model_version"] > first[0]["model_version"]
 
     example.uninstall()

@@ -109,7 +109,7 @@ def _scored(known: Fleet, workspace: Workspace, run: dg.DagsterRun) -> tuple[str
     verdicts = Verdicts(workspace.cuts(folder), folder, champion, workspace.home.released().values())
     model = verdicts.model
     try:
-        model.tracker.require_same_rig(folder.rig)
+        model.rig.require_same(folder.rig)
     except InputError as error:
         return version, known.failed(str(error))
     return version, known.scored(verdicts)

@@ -18,6 +18,7 @@ from toolwear_assets.store import Entry, Facts, Store
 from toolwear_assets.versions import code_version
 from toolwear_ml.errors import DivergedError, InputError
 from toolwear_ml.evaluation.stages import CellResult
+from toolwear_ml.plugins import installed
 from toolwear_ml.recipes import GANS, Recipe, offered_recipe, plugins_of
 from toolwear_ml.records import CutTable
 from toolwear_ml.samples import Samples
@@ -154,6 +155,7 @@ class Cell:
             inputs: tuple[object, ...] = (
                 self.data.table_version(self.fold.training),
                 code_version("wear_tracker"),
+                *installed("member"),
             )
         else:
             inputs = (

@@ -14,7 +14,7 @@ from toolwear_assets.results.labels import TrainingSet
 from toolwear_assets.store import Entry, Facts
 from toolwear_assets.versions import fingerprint
 from toolwear_ml.evaluation.folds import tracker_groups
-from toolwear_ml.plugins import Plugin
+from toolwear_ml.plugins import Plugin, installed
 from toolwear_ml.promotion.decision import label_versions
 from toolwear_ml.recipes import offered_recipe, plugins_of
 from toolwear_ml.signals.summary import features_in
@@ -55,7 +55,8 @@ class FittedTracker:
     @cached_property
     def entry(self) -> Entry:
         classifiers = [evaluation.entry.content for evaluation in self.classifiers.values()]
-        return self.data.store.entry("wear_tracker", self.data.version, classifiers, self.data.settings.replace_risk)
+        inputs = (self.data.version, classifiers, self.data.settings.replace_risk, *installed("member"))
+        return self.data.store.entry("wear_tracker", *inputs)
 
     def ensure(self, progress: Callable[[str], None]) -> bool:
         return self.entry.ensure(lambda folder: self._fit(folder, progress))

@@ -57,7 +57,7 @@ class WearModel:
     @property
     def plugins(self) -> tuple[Plugin, ...]:
         """All the plug-ins that it needs."""
-        return (*self.features, *(self.classifier.blueprint.plugins if self.classifier else ()))
+        return (*self.features, *self.tracker.plugins, *(self.classifier.blueprint.plugins if self.classifier else ()))
 
     def summarise(self, cut: CleanedCut, rpm: float | None = None) -> dict[str, float]:
         """All that later verdicts need of this cut. Empty if it was set aside."""

@@ -6,9 +6,11 @@ from typing import Annotated, Self
 import numpy as np
 from pydantic import Field
 
+from toolwear_ml.plugins import Plugin, by_name
 from toolwear_ml.tracker.baseline import BaselineCurve
 from toolwear_ml.tracker.constants import CONSTANTS
 from toolwear_ml.tracker.cuts import Cuts, Examples
+from toolwear_ml.tracker.plugged import PluggedMember
 from toolwear_ml.tracker.process import GaussianProcess
 from toolwear_ml.tracker.relevance import Agreement, Emphasis
 from toolwear_ml.tracker.ridge import Ridge
@@ -16,7 +18,7 @@ from toolwear_ml.tracker.stored import Array, Mask, Stored
 from toolwear_ml.tracker.trees import Trees
 
 # A member has `fit(examples, baseline, level, change)` and `score(cuts, baseline)`.
-Member = Annotated[Ridge | GaussianProcess | Trees, Field(discriminator="kind")]
+Member = Annotated[Ridge | GaussianProcess | Trees | PluggedMember, Field(discriminator="kind")]
 
 
 def _broad(agreement: Agreement, secondary: Mask) -> Array:
@@ -53,10 +55,14 @@ class Ensemble(Stored):
         def emphases(rule: Callable[[Agreement, Mask], Array]) -> tuple[Emphasis, Emphasis]:
             return Emphasis.of(rule(level, secondary)), Emphasis.of(rule(change, secondary))
 
-        return cls(
-            members=tuple(kind.fit(examples, baseline, *emphases(rule)) for kind, rule in MEMBERS),
-            growth=Ridge.fit(examples, baseline, *emphases(_selective), growth=True),
-        )
+        own = [kind.fit(examples, baseline, *emphases(rule)) for kind, rule in MEMBERS]
+        selected = (examples, baseline, *emphases(_selective))
+        added = [PluggedMember.fit(plugin, *selected) for plugin in by_name("member").values()]
+        return cls(members=(*own, *added), growth=Ridge.fit(*selected, growth=True))
+
+    @property
+    def plugins(self) -> tuple[Plugin, ...]:
+        return tuple(member.plugin for member in self.members if isinstance(member, PluggedMember))
 
     def scores(self, cuts: Cuts, baseline: BaselineCurve) -> Array:
         """Return `(2, cuts)`: the estimate, and the trend that inspections correct.

@@ -8,6 +8,7 @@ import pandas as pd
 from pydantic import Field, model_validator
 
 from toolwear_ml.errors import InputError
+from toolwear_ml.plugins import Plugin
 from toolwear_ml.records import CLASSIFIER_STAGE, CutTable, stage_of
 from toolwear_ml.rig import Rig
 from toolwear_ml.tracker.baseline import BaselineCurve
@@ -66,13 +67,18 @@ class Tracker(Stored):
         return self.sensors is not None and self.sensors.uses_classifier
 
     @property
+    def plugins(self) -> tuple[Plugin, ...]:
+        """The members that plug-ins gave it."""
+        return self.sensors.ensemble.plugins if isinstance(self.sensors, SensorModel) else ()
+
+    @property
     def oldest_cut(self) -> float | None:
         """The largest cut number of any training cutter, where it is known."""
         return self.usage.oldest_cut
 
     def predict(self, table: CutTable, risk: float = 0.1, classifier_stage: pd.Series | None = None) -> pd.DataFrame:
         """Return a row for each usable cut. Each measured wear in the table is known from the next cut on."""
-        self.require_same_rig(table.rig)
+        self.rig.require_same(table.rig)
         if table.summaries.index.empty:
             raise InputError("None of these cuts has a usable signal. `toolwear check` says what is wrong with them.")
         rows = self._rows(table.of(table.summaries.index.unique("cutter")), risk, classifier_stage, at_once=False)
@@ -80,7 +86,7 @@ class Tracker(Stored):
 
     def follow(self, table: CutTable, risk: float = 0.1, classifier_stage: pd.Series | None = None) -> pd.DataFrame:
         """Return the state after every cut, heard or not, with that cut's own measurement."""
-        self.require_same_rig(table.rig)
+        self.rig.require_same(table.rig)
         if table.labels.empty:
             raise InputError("There is no cut to follow. `toolwear check` says what it finds in the data folder.")
         return self._rows(table, risk, classifier_stage, at_once=True).reset_index()
@@ -100,19 +106,6 @@ class Tracker(Stored):
     @classmethod
     def from_json(cls, text: str) -> Self:
         return cls.model_validate_json(text)
-
-    def require_same_rig(self, rig: Rig) -> None:
-        remedy = "Use cuts from the rig that it was trained on, or train a model for this one."
-        if not rig.has_channels_of(self.rig):
-            raise InputError(
-                f"These cuts have the channels {', '.join(rig.channels)}, "
-                f"but the model was trained on {', '.join(self.rig.channels)}. {remedy}"
-            )
-        if not rig.has_rate_of(self.rig):
-            theirs, ours = rig.sample_rate_hz, self.rig.sample_rate_hz
-            raise InputError(
-                f"These cuts have a sample rate of {theirs:g} Hz, but the model was trained at {ours:g} Hz. {remedy}"
-            )
 
     def _rows(self, table: CutTable, risk: float, classifier_stage: pd.Series | None, at_once: bool) -> pd.DataFrame:
         if not 0 < risk < 1:

@@ -32,7 +32,7 @@ class Trees(Stored):
         # Imported here, because predicting must not wait for scikit-learn.
         from sklearn.tree import ExtraTreeRegressor
 
-        inputs = _inputs(examples.cuts, baseline, level, change)
+        inputs = plain_inputs(examples.cuts, baseline, level, change)
         # Trees ignore scale, so a column is emphasised by being offered more often.
         shares = np.r_[level.weights, change.weights] ** 2 + 1e-9
         drawn = np.searchsorted(shares.cumsum() / shares.sum(), (np.arange(60) + 0.5) / 60)
@@ -54,7 +54,7 @@ class Trees(Stored):
         )
 
     def score(self, cuts: Cuts, baseline: BaselineCurve) -> Array:
-        inputs = _inputs(cuts, baseline, self.level, self.change)
+        inputs = plain_inputs(cuts, baseline, self.level, self.change)
         nodes, rows = np.tile(self.roots, (len(inputs), 1)), np.arange(len(inputs))[:, None]
         while (branching := self.column[nodes] != _LEAF).any():
             left = inputs[rows, self.column[nodes]] <= self.value[nodes]
@@ -62,6 +62,7 @@ class Trees(Stored):
         return self.value[nodes].mean(axis=1)
 
 
-def _inputs(cuts: Cuts, baseline: BaselineCurve, level: Emphasis, change: Emphasis) -> Array:
+def plain_inputs(cuts: Cuts, baseline: BaselineCurve, level: Emphasis, change: Emphasis) -> Array:
+    """Return a row a cut: the emphasised levels and changes, age, the conditions, and last the baseline's score."""
     statistics = np.c_[cuts.level[:, level.columns], cuts.change[:, change.columns]]
     return np.c_[statistics, cuts.age, cuts.exposure, baseline.score(cuts.age, cuts.exposure)]

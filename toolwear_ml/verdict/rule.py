@@ -48,7 +48,7 @@ def assess(
     `keep` needs a cut that live sensors heard, that looks like the training cuts, and that no measurement gainsays.
     `released` are the versions of labels that a person has vouched for.
     """
-    tracker.require_same_rig(table.rig)
+    tracker.rig.require_same(table.rig)
     if table.labels.empty:
         raise InputError(next((fault.message for fault in reversed(table.faults)), "There are no cuts yet."))
     rig = tracker.rig.model_copy(update={"wear_limit_um": table.rig.wear_limit_um})
