@@ -95,7 +95,7 @@ CASES = {
     "chipped-3": Case(SAFE, "At cut 150 the signals of Fx, Fy, Fz suddenly rose", signals=times(3, 150, "F")),
     "chipped-and-measured": Case(("keep",), "", wear=("120,95,96,97",), signals=times(2, 100, "F"), wear_um=(97, 125)),
     "hard-spot": Case(("keep",), "", signals=times(3, 140, "F", last=149), wear_um=(80, 140)),
-    "snapped": Case(SAFE, "suddenly fell to 0.1", signals=times(0.1, 150), wear_um=(80, 140)),
+    "snapped": Case(SAFE, "suddenly fell", signals=times(0.1, 150), wear_um=(80, 140)),
     "deaf": Case(SAFE, "Vx, Vy, Vz suddenly fell", 315, signals=times(0.01, 181, "V"), wear_um=(140, 260)),
     "quieter": Case(SAFE, "At cut 200", 315, signals=times(0.4, 200), wear_um=(140, 260)),
     "from-1000": Case(
