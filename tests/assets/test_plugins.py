@@ -7,6 +7,8 @@ import pytest
 from mlflow.artifacts import download_artifacts
 
 from tests.assets.test_serving import signals
+from tests.assets.ticking import Daemon
+from toolwear_assets.automation import sensors
 from toolwear_assets.defs.changes import settings_state
 from toolwear_assets.registry import NetworkRegistry
 from toolwear_assets.results.cuts import CUT_ASSETS
@@ -34,6 +36,28 @@ def test_the_sensors_see_just_the_plugins_that_a_training_would_use(example):
     assert len({*before, *first, *states()}) == 9
 
 
+def test_under_the_sensors_a_broken_plugin_stops_no_verdict_and_a_mended_one_retrains(example, new_shop, monkeypatch):
+    monkeypatch.setattr(sensors, "_CUTS_THE_FLEET_READS_ITSELF", 0)
+    shop = new_shop(tracker_alone=True, cutters=["c1", "c2"])
+    daemon = Daemon(shop)
+    daemon.run("new_cuts")
+    daemon.run("labels_changed")
+
+    example.install(code="raise ImportError")
+    shop.cut_file("c1", 13).write_bytes(shop.cut_file("c1", 12).read_bytes())
+    daemon.run("new_cuts", raise_on_error=False)
+    daemon.run("fleet_changed")
+    assert daemon.launched == ["score_fleet"]
+    assert shop.check("fleet_status", "every_cutter_is_scored").passed
+
+    example.install("1.1")
+    daemon.run("new_cuts")
+    daemon.run("labels_changed")
+    assert shop.metadata("champion_model")["candidate version"] == 2
+    assert shop.registry.package(shop.registry.versions()["2"]).plugins
+    assert daemon.tick("labels_changed") == []
+
+
 def test_a_plugin_comes_is_upgraded_and_goes(example, new_shop, simulated, tmp_path):
     shop = new_shop(cutters=["c1", "c2"])
     lenient = {"recipes": "none-fft,repeat-slopes", "promotion_margin": 100}
@@ -51,12 +75,6 @@ def test_a_plugin_comes_is_upgraded_and_goes(example, new_shop, simulated, tmp_p
     with pytest.raises(InputError, match="`roughness` of the plug-in toolwear-example"):
         shop.run(**lenient)
     assert predicted() == first
-    shop.cut_file("c1", 13).write_bytes(shop.cut_file("c1", 12).read_bytes())
-    with shop.home.instance() as instance:
-        config = shop.workspace.model_copy(update={"unattended": False}).run_config()
-        shop.definitions.resolve_job_def("score_fleet").execute_in_process(config, instance=instance)
-    assert shop.check("fleet_status", "every_cutter_is_scored").passed
-    shop.cut_file("c1", 13).unlink()
 
     example.install()
     made = shop.run(**lenient)

@@ -41,7 +41,8 @@ def test_a_flipped_bit_in_a_networks_weights_says_so(trained, tmp_path):
 
 
 def test_a_damaged_registered_model_is_not_served(trained, tmp_path):
-    folder = shutil.copytree(next(trained.home.mlflow.artifacts.rglob("MLmodel")).parent, tmp_path / "served")
+    uri = trained.registry.client.get_model_version_download_uri("toolwear", "1")
+    folder = shutil.copytree(uri.removeprefix("file://"), tmp_path / "served")
     file = next(folder.rglob("model.json"))
     file.write_text(file.read_text().replace('"risk":0.1', '"risk":0.9'))
 

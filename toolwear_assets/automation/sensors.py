@@ -127,9 +127,9 @@ class Automation:
             context.update_cursor("waited" if settling and context.cursor != "waited" else "")
             if context.cursor:
                 return "A table is still being written."
-            # A few new cuts are scored at once, without waiting for `ingest`; a backlog is left to it.
+            # A few new cuts are scored at once, without waiting for `ingest`; a backlog is left to it while it works.
             unread = set(map(cut_partition, cut_keys(folder))) - history.versions(FEATURES).keys()
-            if len(unread) > _CUTS_THE_FLEET_READS_ITSELF:
+            if len(unread) > _CUTS_THE_FLEET_READS_ITSELF and not self._last_failed(instance, "ingest"):
                 return f"Waiting for {len(unread):,} new cuts to be read."
         return self._attempt(instance, runs[0], fingerprint(runs[0].tags)) or _RESTING
 
@@ -259,6 +259,9 @@ class Automation:
         if runs := list(instance.get_runs(dg.RunsFilter(job_name=self.jobs[job].name, statuses=UNFINISHED))):
             close_killed_runs(instance, self.workspace.home)
         return runs
+
+    def _last_failed(self, instance: dg.DagsterInstance, job: str) -> bool:
+        return any(run.is_failure for run in instance.get_runs(dg.RunsFilter(job_name=self.jobs[job].name), limit=1))
 
     def _attempt(self, instance: dg.DagsterInstance, run: Run, work: str) -> dg.RunRequest | None:
         """Return None while the same work rests after failures: briefly at first, so as to outlast an outage."""
