@@ -200,10 +200,6 @@ class Registry(RegisteredModel):
     def name(self) -> str:
         return self.home.mlflow_name
 
-    @property
-    def champion_uri(self) -> str:
-        return self.uri
-
     def aliased_version(self) -> str | None:
         """Return the version that the alias names now, fetching nothing. It is cheap enough for a sensor's every tick.
 

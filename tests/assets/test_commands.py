@@ -212,7 +212,7 @@ def test_a_plant_folder_has_a_model_for_each_rig_and_one_fleet_page(new_shop, tm
     assert [row["verdict"] for row in verdicts] == ["replace", "keep"]
     assert all(f'data-rig="{rig}"' in shop.home.report("fleet").read_text() for rig in ("mill-1", "旋盤"))
     assert shop.home.of_rig("mill-1").report("index").exists()
-    assert Registry(shop.home.of_rig("mill-1")).champion_uri == "models:/mill_1_toolwear@champion"
+    assert Registry(shop.home.of_rig("mill-1")).uri == "models:/mill_1_toolwear@champion"
     with pytest.raises(InputError, match="Give --rig with one of mill-1, new, 旋盤"):
         shop.command("rollback")
     with pytest.raises(InputError, match="There is no other version"):

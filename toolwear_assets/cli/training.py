@@ -102,7 +102,7 @@ def _summarise(driver: Driver, until: str | None) -> None:
         print(f"Report: {home.report('index')}")
     if champion:
         print(f"Fleet:  {home.plant.report('fleet')}")
-        print(f"Model:  {registry.champion_uri}, version {champion.version}, in {home.mlflow.shown}")
+        print(f"Model:  {registry.uri}, version {champion.version}, in {home.mlflow.shown}")
 
 
 def experiment(home: Home, data: Path, overrides: dict[str, str], recipes: list[str], seeds: int) -> None:

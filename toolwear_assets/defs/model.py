@@ -101,7 +101,7 @@ def champion_model(
             "candidate version": number,
             "champion version": int(champion.version) if champion else None,
             "decision": reason,
-            "model URI": registry.champion_uri,
+            "model URI": registry.uri,
             "champion in MLflow": link(champion.version) if champion else None,
             "MLflow": link(number),
             "report": dg.MetadataValue.url(home.address("index")),
