@@ -45,6 +45,7 @@ x-node: &node
     TOOLWEAR_BUCKET_URL: s3://toolwear
     TOOLWEAR_MLFLOW_URL: http://mlflow:5000
     TOOLWEAR_MLFLOW_UI: ${TOOLWEAR_MLFLOW_UI:-http://127.0.0.1:${MLFLOW_PORT:-5000}}
+    TOOLWEAR_REPORTS_URL: ${TOOLWEAR_REPORTS_URL:-http://127.0.0.1:${REPORTS_PORT:-3001}}
     TOOLWEAR_RETRAIN_CRON: ${TOOLWEAR_RETRAIN_CRON:-0 2 * * *}
     TOOLWEAR_WEBHOOK_URL: ${TOOLWEAR_WEBHOOK_URL:-}
     DAGSTER_HOME: /state/cluster/dagster
@@ -164,6 +165,18 @@ services:
     healthcheck:
       <<: *health
       test: [CMD, python, -c, "import urllib.request as web; web.urlopen('http://webserver:3000/server_info')"]
+
+  reports:
+    <<: *node
+    command: [toolwear, cluster, reports, --host, 0.0.0.0]
+    volumes: []
+    depends_on:
+      postgres: {condition: service_healthy}
+      s3: {condition: service_healthy}
+    ports: ["127.0.0.1:${REPORTS_PORT:-3001}:3001"]
+    healthcheck:
+      <<: *health
+      test: [CMD, python, -c, "import urllib.request as web; web.urlopen('http://reports:3001/fleet.json')"]
 
   daemon:
     <<: *node

@@ -10,7 +10,7 @@ ROOT = Path(__file__).parents[1]
 
 LAYERS = [
     {"errors"},
-    {"checksums", "parallel", "plugins", "rig", "spill", "layers", "checkpoints", "tools"},
+    {"checksums", "parallel", "plugins", "rig", "spill", "layers", "checkpoints", "tools", "timestamps"},
     {"records", "settings", "training"},
     {"signals", "samples", "recipes", "simulation", "promotion"},
     {"data", "views", "balance", "monitoring", "experiment"},

@@ -92,11 +92,28 @@ class Home:
     def simulated(self) -> Path:
         return self.root / "simulated"
 
+    @property
+    def record_url(self) -> str:
+        """The database that holds the record of verdicts."""
+        return f"sqlite:///{self.root / 'verdicts.db'}"
+
+    @property
+    def reports_folder(self) -> str:
+        """The way from the fleet page to this rig's own pages."""
+        return self._own("")
+
     def report(self, name: str) -> Path:
         return self.root / "reports" / self._own(f"{name}.html")
 
+    def reports_in(self, folder: str) -> set[str]:
+        """Return the names of the reports in a folder of theirs."""
+        return {f"{folder}/{file.stem}" for file in self.report(f"{folder}/any").parent.glob("*.html")}
+
+    def read_report(self, name: str) -> bytes | None:
+        return self.report(name).read_bytes() if self.report(name).is_file() else None
+
     def address(self, report: str) -> str:
-        """Return where `toolwear ui` serves a report."""
+        """Return where `toolwear ui`, or a cluster's `reports` service, serves a report."""
         return f"{os.environ.get(REPORTS_VARIABLE, 'http://127.0.0.1:3001')}/{self._own(f'{report}.html')}"
 
     def publish(self, name: str, page: str) -> str:

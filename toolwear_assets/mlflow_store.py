@@ -126,18 +126,6 @@ class MlflowServer(MlflowStore):
         found = self._probe("registered-models/alias", name=self.name, alias=alias).get("model_version")
         return found and f"{found['version']} {found.get('run_id')}"
 
-    def show(self, file: str, page: str) -> str:
-        """Put a page in the one run that holds the reports, and return its address in MLflow's UI."""
-        experiment, client = self.experiment_id(f"{self.name} reports"), self.connect()
-        with self.explained():
-            with self.lock("mlflow"):
-                run = next(iter(client.search_runs([experiment], "run_name = 'reports'", max_results=1)), None)
-                if run is None:
-                    run = client.create_run(experiment, run_name="reports")
-                    client.set_terminated(run.info.run_id)
-            client.log_text(run.info.run_id, page, file)
-        return self.link("experiments", experiment, "runs", run.info.run_id, "artifacts", file)
-
     def _client(self) -> "MlflowClient":
         self._probe("experiments/get-by-name", experiment_name=self.name)
         return super()._client()

@@ -6,7 +6,7 @@ import dagster as dg
 
 from toolwear_assets.automation.jobs import build_jobs
 from toolwear_assets.automation.sensors import Automation
-from toolwear_assets.defs import classifiers, cuts, fleet, labels, model, networks, reports
+from toolwear_assets.defs import accuracy, classifiers, cuts, fleet, labels, model, networks, reports
 from toolwear_assets.defs.workspace import Workspace
 
 
@@ -25,7 +25,9 @@ def build_definitions(
     automation = Automation(workspace, jobs)
     return dg.Definitions(
         assets=[
-            each for part in (cuts, labels, classifiers, networks, model, reports, fleet) for each in part.build(names)
+            each
+            for part in (cuts, labels, classifiers, networks, model, reports, fleet, accuracy)
+            for each in part.build(names)
         ],
         asset_checks=[cuts.build_image_check(names)],
         jobs=list(jobs.values()),

@@ -1,5 +1,6 @@
 """Real homes, with real Dagster and MLflow stores, on simulated cutters and the smallest of budgets."""
 
+import json
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,6 +25,11 @@ TINY = {
     **{"window_samples": 64, "windows_per_cut": 3, "cwt_scales": 4, "image_size": 16, "images_per_cut": 2},
 }
 TRACKER_ALONE = TINY | {"recipes": "none-tracker"}
+
+
+def timeless(printed):
+    """Return the rows of `predict --json`, without the time at which they were said."""
+    return [{name: value for name, value in row.items() if name != "scored_at"} for row in json.loads(printed)]
 
 
 @dataclass

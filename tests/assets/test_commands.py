@@ -1,7 +1,9 @@
 import json
+import re
 import shutil
 import subprocess
 import sys
+from importlib import metadata
 
 import numpy as np
 import pandas as pd
@@ -102,6 +104,21 @@ def test_predict_gives_what_evaluate_scored(new_shop, simulated, tmp_path, every
     assert "SIMULATED: c4 at cut 12" in shop.command("predict", everyone.data / "c4").stdout
 
 
+def test_evaluate_gives_its_figures_as_json_and_the_command_its_version(new_shop, tmp_path):
+    shop = new_shop()
+    shop.edit_wear("c3", lambda wear: wear[::-1])
+
+    figures = json.loads(shop.command("evaluate", shop.data, "--json", "--predictions", tmp_path / "out.csv").stdout)
+
+    scored = pd.read_csv(tmp_path / "out.csv").query("cutter != 'c3'")
+    assert figures["metrics"]["mae_um"] == pytest.approx((scored["wear_um"] - scored["measured_um"]).abs().mean())
+    assert (list(figures["cutters"]), figures["simulated"]) == (["c1", "c2"], True)
+    assert "c3 is neither learnt from nor scored" in figures["notes"][0]
+    assert shop.command("--version").stdout == f"toolwear {metadata.version('toolwear')}\n"
+    with pytest.raises(InputError, match="has scored no cutter yet"):
+        shop.command("status")
+
+
 def test_predict_refuses_another_rig_by_name_and_a_home_without_a_model(trained, new_shop, tmp_path):
     other = new_shop(cutters=["c4"])
     (other.data / "toolwear.toml").write_text('channels = ["a", "b", "c", "d", "e", "f", "g"]')
@@ -140,7 +157,14 @@ def test_a_summary_only_folder_goes_end_to_end(real_data, new_shop, tmp_path):
     made = shop.run()
     rows = json.loads(shop.command("predict", shop.data / "c2", "--json").stdout)
 
-    assert set(made) == {"wear_labels", "wear_tracker", "evaluation_report", "champion_model", "fleet_status"}
+    assert set(made) == {
+        "wear_labels",
+        "wear_tracker",
+        "evaluation_report",
+        "champion_model",
+        "fleet_status",
+        "live_accuracy",
+    }
     assert [row["cut"] for row in rows] == list(range(1, 316))
     assert rows[0]["wear_um"] < 100 < rows[-1]["wear_um"]
     drifting = shop.check("fleet_status", "sensors_are_steady")
@@ -211,6 +235,9 @@ def test_a_plant_folder_has_a_model_for_each_rig_and_one_fleet_page(new_shop, tm
     ]
     assert [row["verdict"] for row in verdicts] == ["replace", "keep"]
     assert all(f'data-rig="{rig}"' in shop.home.report("fleet").read_text() for rig in ("mill-1", "旋盤"))
+    assert {row["rig"] for row in json.loads(shop.command("status", "--json").stdout)} == {"mill-1", "旋盤"}
+    links = re.findall(r'href="([^"]*cutters/[^"]*)"', shop.home.report("fleet").read_text())
+    assert len(links) == 4 and all((shop.home.root / "reports" / link).exists() for link in links)
     assert shop.home.of_rig("mill-1").report("index").exists()
     assert Registry(shop.home.of_rig("mill-1")).uri == "models:/mill_1_toolwear@champion"
     with pytest.raises(InputError, match="Give --rig with one of mill-1, new, 旋盤"):

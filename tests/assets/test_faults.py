@@ -213,7 +213,7 @@ def test_a_vanished_data_folder_is_an_error_that_loses_nothing(shop, simulated):
     assert verdicts(shop, simulated / "c1") == shop.before
 
     away.rename(shop.data)
-    assert set(shop.run()) <= {"fleet_status"}
+    assert set(shop.run()) <= {"fleet_status", "live_accuracy"}
 
 
 def test_a_loss_that_turns_nan_fails_its_cells_and_changes_no_champion(shop, monkeypatch):
@@ -254,7 +254,7 @@ def test_a_moved_home_keeps_its_champion_and_leaves_its_old_place_alone(shop):
     versions = list(shop.registry.versions())
     shop.home = type(shop.home)(old.rename(old.with_name("moved home")))
 
-    assert set(shop.run()) <= {"fleet_status"}
+    assert set(shop.run()) <= {"fleet_status", "live_accuracy"}
 
     assert shop.registry.verified_champion()
     assert shop.registry.champion().version == champion

@@ -21,6 +21,7 @@ from toolwear_assets.versions import VERSIONS
 from toolwear_ml.classifiers.classifier import StageClassifier
 from toolwear_ml.data.folder import open_cutter
 from toolwear_ml.data.table import load_cut, load_table
+from toolwear_ml.monitoring.accuracy import Accuracy, judge
 from toolwear_ml.recipes import recipes_of
 from toolwear_ml.serving.model import WearModel
 from toolwear_ml.serving.stages import StageModel
@@ -72,6 +73,8 @@ def results(trained, simulated, tmp_path_factory):
         page := tmp_path_factory.mktemp("page")
     )
     items = pd.read_parquet(stored("classifier_evaluation", "c1|weights-time") / "items.parquet")
+    promise = {"model_version": 1, "held_out_mae_um": 1.0, "held_out_coverage": 0.9, "simulated": True}
+    outcomes = package.record().predictions.rename(columns={"cutter": "tool"}).assign(**promise)
     return {
         "cleaned_signals": moments(pd.read_parquet(stored("cleaned_signals", "c1/005") / "signals.parquet")),
         "domain_features": moments(np.load(stored("domain_features", "c1/005") / "items.npy"))
@@ -89,6 +92,7 @@ def results(trained, simulated, tmp_path_factory):
         "experiment_comparison": words((page / PAGE).read_text()),
         "opinions": list(WearModel(model.tracker, model.envelope, 0.1, classifier).opinion(cut, None).values()),
         "fleet_status": said,
+        "live_accuracy": list(vars(Accuracy.of(outcomes)).values()) + words(judge(outcomes)[1]),
     }
 
 

@@ -75,6 +75,7 @@ def test_the_champion_comes_first_and_no_gan_trains_unless_a_recipe_uses_one(tra
         "wear_tracker",
         "champion_model",
         "fleet_status",
+        "live_accuracy",
     }
     assert "synthetic_windows" not in shop.run()
 
@@ -98,6 +99,7 @@ def test_the_definitions_are_these():
         *("cleaned_signals", "domain_features", "gasf_images", "wear_labels", "synthetic_windows"),
         *("stage_classifier", "classifier_evaluation", "registered_networks", "wear_tracker", "evaluation_report"),
         *("experiment_comparison", "champion_model", "fleet_status", "data_folder", "previous_champion"),
+        "live_accuracy",
     }
     assert set(repository.job_names) - {"__ASSET_JOB"} == {
         *("ingest", "record_labels", "synthesise", "train_classifiers", "publish", "compare", "score_fleet"),
@@ -143,6 +145,7 @@ def test_plain_dagster_dev_is_configured_as_a_home_is():
     [
         ("toolwear_assets.cli", {"dagster", "mlflow", "torch", "pandas", "numpy"}),
         ("toolwear_assets.cli.scoring, toolwear_assets.registry", {"dagster", "mlflow", "torch"}),
+        ("toolwear_assets.cli.status, toolwear_assets.web", {"dagster", "mlflow", "torch"}),
         ("toolwear_assets.definitions", {"mlflow", "torch", "pyts", "sklearn", "matplotlib"}),
         ("toolwear_ml.serving.requests, toolwear_ml.report.page", {"dagster", "mlflow", "torch"}),
     ],
@@ -176,6 +179,7 @@ def test_a_first_run_materialises_every_asset(trained):
         **{name: {None} for name in ("wear_labels", "wear_tracker", "evaluation_report", "champion_model")},
         "fleet_status": {None},
         "registered_networks": {None},
+        "live_accuracy": {None},
     }
     assert "data:image/jpeg" in trained.metadata("gasf_images", "c2/005")["preview"]
     signals = pd.read_parquet(Path(trained.metadata("cleaned_signals", "c1/001")["path"]) / "signals.parquet")
@@ -228,7 +232,7 @@ def test_a_change_recomputes_only_what_depends_on_it(new_shop):
         return {key for key in made[asset] if shop.metadata(asset, key)["recomputed"]}
 
     shop.cut_file("c1", 3).touch()
-    assert set(shop.run()) == {"fleet_status"}
+    assert set(shop.run()) == {"fleet_status", "live_accuracy"}
 
     shop.cut_file("c1", 3).write_bytes(shop.cut_file("c1", 4).read_bytes())
     made = shop.run()

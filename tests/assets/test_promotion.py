@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from tests.assets.conftest import timeless
 from toolwear_ml.errors import InputError
 
 
@@ -156,7 +157,7 @@ def test_one_command_rolls_back_and_it_stays_rolled_back(shop, simulated):
 
 
 def test_a_missing_cutter_and_another_rig_leave_the_champion_answering(shop, simulated):
-    before = shop.command("predict", simulated / "c5", "--json").stdout
+    before = timeless(shop.command("predict", simulated / "c5", "--json").stdout)
     shutil.rmtree(shop.data / "c3")
     shop.run(promotion_margin=10)
     assert "lost 12 of the champion's 36 measurements" in shop.output
@@ -171,4 +172,4 @@ def test_a_missing_cutter_and_another_rig_leave_the_champion_answering(shop, sim
     shop.run(promotion_margin=10)
 
     assert "another rig" in shop.output
-    assert shop.command("predict", simulated / "c5", "--json").stdout == before
+    assert timeless(shop.command("predict", simulated / "c5", "--json").stdout) == before

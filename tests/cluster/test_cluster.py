@@ -11,13 +11,16 @@ import pytest
 import requests
 from playwright.sync_api import expect
 
+from tests.assets.conftest import timeless
 from tests.assets.interrupting import assert_training_resumes
 from tests.assets.servers import wait_for
+from tests.assets.test_record import assert_it_keeps_a_tools_story
 from tests.cluster.conftest import STUCK_CUT
 from tests.cluster.stack import page_of
 from toolwear_assets.defs.events import History
 from toolwear_assets.defs.workspace import Names
 from toolwear_assets.home import BusyError
+from toolwear_assets.record import open_record
 from toolwear_assets.registry import Registry
 from toolwear_assets.results.cuts import CUT_ASSETS, CutStore
 from toolwear_assets.store import Store
@@ -82,7 +85,7 @@ def test_the_tracker_predicts_as_the_embedded_one_does(cluster, embedded):
 
     shared = cluster.command("predict", "/data/case11", "--json")
     own = embedded.command("predict", embedded.data / "case11", "--json")
-    pd.testing.assert_frame_equal(*(pd.DataFrame(json.loads(each.stdout)) for each in (shared, own)), rtol=1e-9, atol=0)
+    pd.testing.assert_frame_equal(*(pd.DataFrame(timeless(each.stdout)) for each in (shared, own)), rtol=1e-9, atol=0)
 
 
 def test_no_worker_keeps_signals_on_its_own_disk(cluster):
@@ -159,12 +162,25 @@ def test_a_result_changed_in_the_bucket_is_stale(cluster, embedded):
     assert ran.returncode == 0
 
 
-def test_the_reports_open_in_mlflow_and_a_backfill_runs_from_dagster(cluster, page):
-    mlflow, dagster = cluster.stack["mlflow"].address, f"http://{cluster.stack['webserver'].address}:3000"
-    page.goto(cluster.metadata("fleet_status")["page"].replace("127.0.0.1", mlflow))
-    expect(page.frame_locator("iframe").locator("[data-cutter=case16]")).to_be_attached(timeout=60_000)
-    expect(page.frame_locator("iframe").get_by_text("Reload for newer verdicts")).to_be_visible()
+def test_the_record_is_in_postgres_and_the_reports_service_shows_it(cluster, page):
+    reports = f"http://{cluster.stack['reports'].address}:3001"
+    rows = requests.get(f"{reports}/fleet.json", timeout=30).json()
+    assert rows == json.loads(cluster.command("status", "--json").stdout)
+    assert 'toolwear_model_version{rig="data"} 1.0' in requests.get(f"{reports}/metrics", timeout=30).text
+    with open_record(cluster.home, "data") as record:
+        assert sum(len(record.history(row["cutter"])) for row in rows) == 167
+    with open_record(cluster.home, "another rig") as record:
+        assert_it_keeps_a_tools_story(record)
 
+    page.goto(cluster.metadata("fleet_status")["page"].replace("127.0.0.1", cluster.stack["reports"].address))
+    page.get_by_role("link", name="case16").click()
+    expect(page.locator("tbody .verdict").first).to_be_visible()
+    page.get_by_role("link", name="Report").click()
+    expect(page.locator(".answer").first).to_be_visible()
+
+
+def test_a_backfill_runs_from_dagster(cluster, page):
+    dagster = f"http://{cluster.stack['webserver'].address}:3000"
     page.goto(f"{dagster}/assets/gasf_images?view=partitions")
     page.get_by_role("button", name="Materialize").first.click()
     page.get_by_role("dialog").get_by_role("button", name="All", exact=True).click()

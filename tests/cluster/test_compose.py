@@ -25,14 +25,16 @@ def passwords(env_file):
     return [line.partition("=")[2] for line in env_file.read_text().splitlines() if "_PASSWORD=" in line]
 
 
-def test_only_the_two_uis_publish_ports_and_only_on_loopback(env_file):
+def test_only_the_three_uis_publish_ports_and_only_on_loopback(env_file):
     published = {
         name: [(port["host_ip"], port["published"]) for port in service["ports"]]
         for name, service in services(env_file, "--profile", "*").items()
         if "ports" in service
     }
 
-    assert published == {"webserver": [("127.0.0.1", "3000")], "mlflow": [("127.0.0.1", "5000")]}
+    assert published == {
+        name: [("127.0.0.1", port)] for name, port in (("webserver", "3000"), ("reports", "3001"), ("mlflow", "5000"))
+    }
 
 
 def test_every_service_has_a_health_check_and_writes_only_to_named_volumes(env_file):

@@ -8,6 +8,7 @@ import psutil
 import pytest
 from dagster_graphql import DagsterGraphQLClient
 
+from tests.assets.conftest import timeless
 from tests.assets.servers import wait_for
 from tests.cluster.conftest import ENDED
 from tests.cluster.stack import page_of
@@ -137,14 +138,14 @@ def test_when_postgres_restarts_in_a_run_the_run_fails_and_nothing_stays_stuck(c
 
 
 def test_it_comes_back_whole_after_a_power_cut(cluster, embedded):
-    verdicts = cluster.command("predict", "/data/case11", "--json").stdout
+    verdicts = timeless(cluster.command("predict", "/data/case11", "--json").stdout)
     for each in cluster.stack:
         each.kill()
 
     cluster.stack.up()
 
     assert "Nothing has changed" in cluster.command("run", "/data", *embedded.options()).stdout
-    assert cluster.command("predict", "/data/case11", "--json").stdout == verdicts
+    assert timeless(cluster.command("predict", "/data/case11", "--json").stdout) == verdicts
     assert cluster.home.mlflow.open_runs() == {}
 
 

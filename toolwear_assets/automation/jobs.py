@@ -23,9 +23,9 @@ _LAYERS = {
     "register_networks": (["registered_networks"], "Register each configured recipe's network in MLflow."),
     "publish": (["wear_tracker", "evaluation_report", "champion_model"], "Fit the tracker, report and register it."),
     "compare": (["experiment_comparison"], "Compare every recipe evaluated so far."),
-    "score_fleet": (["fleet_status"], "Score every cutter with the champion."),
+    "score_fleet": (["fleet_status", "live_accuracy"], "Score every cutter with the champion, and judge its verdicts."),
     "retrain": (
-        ["wear_labels", "wear_tracker", "champion_model", "fleet_status", "evaluation_report"],
+        ["wear_labels", "wear_tracker", "champion_model", "fleet_status", "live_accuracy", "evaluation_report"],
         "The main job, as `toolwear run`: from the labels to a promotion decision and the fleet. "
         "The papers' networks then follow in runs of their own.",
     ),

@@ -25,6 +25,7 @@ from toolwear_assets.defs.workspace import Workspace, config_of
 from toolwear_assets.home import BusyError
 from toolwear_assets.registry import Registry
 from toolwear_assets.results.cuts import FEATURES
+from toolwear_assets.results.fleet import Fleet
 from toolwear_assets.results.folds import cut_of, cut_partition
 from toolwear_assets.results.sources import cut_keys, cuts_state, file_age, file_state, tables_of
 from toolwear_assets.versions import VERSIONS, fingerprint
@@ -211,7 +212,8 @@ class Automation:
         if has_our_asset or run.job_name in map(names.of, self.jobs):
             text = f"The `{run.job_name}` run {run.run_id} failed."
             message = {"event": "run_failed", "text": text, "job": run.job_name, "run_id": run.run_id}
-            alerts.announce(self.workspace.home, [alerts.Alert(message)])
+            home = self.workspace.home
+            alerts.announce(home, [alerts.Alert(message | {"rig": Fleet.load(home).rig_name(home)})])
 
     def _next_stage(
         self, instance: dg.DagsterInstance, first: dg.DagsterRun, is_experiment: bool

@@ -44,13 +44,23 @@ def chosen_rig(context: typer.Context, home: Path | None, rig: str | None, data:
     """Return the part of the home for `rig`, else for the plant's rig that `data` lies in, else for its only one."""
     plant = chosen_home(context, home)
     rigs = plant.rigs()
+    if (
+        rigs == [None]
+        and rig == Path(os.path.normpath(plant.remembered()[0] or "")).name
+        and not _has_model(plant, rig)
+    ):
+        return plant
     around = [part for part in (data.absolute().parts[::-1] if data else ()) if part in rigs]
-    if rig and rig not in rigs and not plant.of_rig(rig).notes.read("champion.json"):
+    if rig and rig not in rigs and not _has_model(plant, rig):
         known = f"Its rigs are {', '.join(map(str, rigs))}." if rigs != [None] else "Leave out --rig."
         raise InputError(f"{plant} has no rig `{rig}`. {known}")
     if not (rig or around or len(rigs) == 1):
         raise InputError(f"{plant} has several rigs. Give --rig with one of {', '.join(map(str, rigs))}.")
     return plant.of_rig(rig or [*around, *rigs][0])
+
+
+def _has_model(plant: Home, rig: str | None) -> bool:
+    return bool(plant.of_rig(rig).notes.read("champion.json"))
 
 
 def overrides(preset: str | None, assignments: list[str] | None) -> dict[str, str]:
@@ -60,8 +70,22 @@ def overrides(preset: str | None, assignments: list[str] | None) -> dict[str, st
     return ({"preset": preset} if preset else {}) | {name.strip(): value.strip() for name, value in pairs}
 
 
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib import metadata
+
+        print(f"toolwear {metadata.version('toolwear')}")
+        raise typer.Exit
+
+
 @app.callback()
-def _toolwear(context: typer.Context, home: HomeOption = None) -> None:
+def _toolwear(
+    context: typer.Context,
+    home: HomeOption = None,
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version and exit.")
+    ] = False,
+) -> None:
     """How worn each cutter is, and how many cuts it has left, from a CNC machine's sensor signals."""
     context.obj = home
 
@@ -127,13 +151,16 @@ def evaluate(
     data: Data,
     inspect_every: Annotated[int | None, typer.Option(min=1, help="Reveal the wear of every Nth cut after it.")] = None,
     predictions: Annotated[Path | None, typer.Option(help="Write a row for each usable cut to this CSV file.")] = None,
+    as_json: Json = False,
     assignments: Assignments = None,
     home: HomeOption = None,
 ) -> None:
     """Hold out each labelled cutter in turn, and score the wear tracker beside the baselines."""
     from toolwear_assets.cli import scoring
 
-    scoring.evaluate(chosen_home(context, home), data, inspect_every, predictions, overrides(None, assignments))
+    scoring.evaluate(
+        chosen_home(context, home), data, inspect_every, predictions, overrides(None, assignments), as_json
+    )
 
 
 @app.command()
@@ -172,6 +199,14 @@ def predict(
         scoring.predict(own, cutter, as_json)
     else:
         stages.predict(own, cutter, recipe, as_json)
+
+
+@app.command()
+def status(context: typer.Context, as_json: Json = False, home: HomeOption = None) -> None:
+    """Each cutter's state at the last scoring, most urgent first."""
+    from toolwear_assets.cli.status import show
+
+    show(chosen_home(context, home), as_json)
 
 
 @app.command()
@@ -274,6 +309,14 @@ def webserver(
     from toolwear_assets.cli import servers
 
     servers.client_of(code, chosen_home(context, home), "dagster-webserver", "--host", host, "--port", port)
+
+
+@cluster.command()
+def reports(context: typer.Context, host: Host = _LOOPBACK, port: Port = 3001, home: HomeOption = None) -> None:
+    """Serve the pages, /fleet.json and /metrics."""
+    from toolwear_assets.cli import servers
+
+    servers.reports(chosen_home(context, home), host, port)
 
 
 @cluster.command()

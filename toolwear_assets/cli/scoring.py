@@ -1,9 +1,10 @@
 """`evaluate` and `predict`."""
 
+import json
 import sys
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -19,12 +20,21 @@ from toolwear_ml.evaluation.folds import require_two_cutters
 from toolwear_ml.promotion.screening import screen
 from toolwear_ml.records import PARTLY_MEASURED, SUSPECT_READING, Reading
 from toolwear_ml.settings import Settings
+from toolwear_ml.timestamps import timestamp
+
+if TYPE_CHECKING:
+    from toolwear_ml.evaluation.wear_result import TrackerEvaluation
 
 _SHOWN_CUTS = 10
 
 
 def evaluate(
-    home: Home, data: Path, inspect_every: int | None, predictions: Path | None, overrides: dict[str, str]
+    home: Home,
+    data: Path,
+    inspect_every: int | None,
+    predictions: Path | None,
+    overrides: dict[str, str],
+    as_json: bool,
 ) -> None:
     from toolwear_ml.evaluation.wear import evaluate_tracker
 
@@ -38,24 +48,39 @@ def evaluate(
         tables, home.of_rig(folder.root.name if folder.root.name in home.rigs() else None).released().values()
     )
     left_out = screening.quarantined if len(labelled) - len(screening.quarantined) >= 2 else {}
+    notes = []
     for cutter, reason in screening.quarantined.items():
         fate = (
             "is neither learnt from nor scored" if left_out else "is suspect, but too few cutters are left without it"
         )
-        print(f"The wear of {cutter} {fate}. {reason}\n")
+        notes.append(f"The wear of {cutter} {fate}. {reason}")
     for fault in (fault for fault in screening.table.faults if fault.kind == SUSPECT_READING):
-        print(f"A reading of {fault.cutter} is neither learnt from nor scored. {fault.message}\n")
+        notes.append(f"A reading of {fault.cutter} is neither learnt from nor scored. {fault.message}")
     table = load_table(folder.only(tables.tools.named(name).cutter for name in labelled))
     trusted = screening.table.labels["wear_um"].reindex(table.labels.index).notna()
     table = table.with_wear_where(trusted | table.labels.index.get_level_values("cutter").isin(screening.quarantined))
     evaluation = evaluate_tracker(table, inspect_every, risk, progress=_note, suspects=left_out)
-    print(evaluation.describe())
+    print(_as_json(evaluation, notes) if as_json else "\n\n".join([*notes, evaluation.describe()]))
     if predictions:
         text = _as_text_in_spreadsheets(evaluation.predictions).to_csv(index=False)
         if predictions.exists() and not predictions.is_file():
             predictions.write_text(text, encoding="utf-8")
         else:
             write_atomically(predictions.resolve(), text)
+
+
+def _as_json(evaluation: "TrackerEvaluation", notes: list[str]) -> str:
+    """A figure that cannot be had is null."""
+    figures = {
+        "answer": evaluation.answer(),
+        "simulated": evaluation.rig.simulated,
+        "inspect_every": evaluation.inspect_every,
+        "replace_risk": evaluation.risk,
+        "metrics": json.loads(pd.Series(evaluation.metrics).to_json(double_precision=15)),
+        "cutters": json.loads(evaluation.by_cutter().to_json(orient="index", double_precision=15)),
+        "notes": notes,
+    }
+    return json.dumps(figures, indent=2)
 
 
 def _note(line: str) -> None:
@@ -85,7 +110,7 @@ def predict(home: Home, cutter: Path, as_json: bool) -> None:
     assessment = model.assess(model.read(folder), home.released().values())
     rows, simulated = assessment.rows, model.rig.simulated or folder.rig.simulated
     if as_json:
-        rows = rows.assign(model_version=int(champion.version), simulated=simulated)
+        rows = rows.assign(model_version=int(champion.version), scored_at=timestamp(), simulated=simulated)
         print(rows.to_json(orient="records", double_precision=15, indent=2))
     else:
         shown = rows.tail(_SHOWN_CUTS).drop(columns=["reason", "faults"])

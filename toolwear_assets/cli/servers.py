@@ -56,7 +56,6 @@ def serve(home: Home, data: Path | None, overrides: dict[str, str], ports: Ports
                 if is_own or not Registry(rig).last_known_champion():
                     raise
                 print(f"{error} Verdicts go on, and training waits for it.", file=sys.stderr)
-        home.report("index").parent.mkdir(exist_ok=True)
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         links = {REPORTS_VARIABLE: _address(ports.reports)} | ({UI_VARIABLE: _address(ports.mlflow)} if is_own else {})
         servers = {
@@ -87,6 +86,11 @@ def client_of(code_server: str, home: Home, program: str, *arguments: object) ->
         raise InputError(f"--code {code_server}: write it as HOST:PORT.")
     location = {"host": host, "port": int(port), "location_name": _LOCATION}
     _run(program, *arguments, "--workspace", _workspace_file(_joined(home), grpc_server=location))
+
+
+def reports(home: Home, host: str, port: int) -> None:
+    _joined(home)
+    _run("uvicorn", *_reports(host, port))
 
 
 def worker(home: Home, queues: list[str]) -> None:
@@ -160,14 +164,7 @@ def _commands(home: Home, ports: Ports) -> dict[str, list[str]]:
     workspace = _workspace_file(home, python_module={"module_name": _DEFINITIONS, "location_name": _LOCATION})
     commands = {
         "dagster": ["dagster", "dev", "-w", str(workspace), "--host", _HOST, "--port", str(ports.dagster)],
-        "reports": [
-            "http.server",
-            "--bind",
-            _HOST,
-            "-d",
-            str(home.report("index").parent),
-            str(ports.reports),
-        ],
+        "reports": ["uvicorn", *_reports(_HOST, ports.reports)],
     }
     if isinstance(mlflow := home.mlflow, MlflowFolder):
         commands["mlflow"] = [
@@ -176,6 +173,10 @@ def _commands(home: Home, ports: Ports) -> dict[str, list[str]]:
             *("--host", _HOST, "--port", str(ports.mlflow)),
         ]
     return commands
+
+
+def _reports(host: str, port: int) -> list[str]:
+    return ["--factory", "toolwear_assets.web:reports_app", "--no-access-log", "--host", host, "--port", str(port)]
 
 
 def _start(

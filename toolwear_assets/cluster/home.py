@@ -1,7 +1,6 @@
 """A home whose state is on shared services. Its folder holds only this machine's settings and copies."""
 
-import logging
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -40,21 +39,27 @@ class ClusterHome(Home):
     def dagster(self) -> Path:
         return self.root / "cluster" / "dagster"
 
+    @property
+    def record_url(self) -> str:
+        return self.database_url
+
     def report(self, name: str) -> Path:
         return self._bucket / "reports" / self._own(f"{name}.html")
 
-    def address(self, report: str) -> str:
-        return self.notes.read(f"addresses/{report}") or str(self.report(report))
+    def reports_in(self, folder: str) -> set[str]:
+        with reaching(self._bucket):
+            return super().reports_in(folder)
+
+    def read_report(self, name: str) -> bytes | None:
+        """In one request, since a worker may be replacing it."""
+        report: Any = self.report(name)
+        with reaching(self._bucket), suppress(FileNotFoundError):
+            return report.fs.cat_file(report.path)
+        return None
 
     def publish(self, name: str, page: str) -> str:
-        """No server here serves reports, so MLflow's UI shows a copy."""
-        report = self.report(name)
         with reaching(self._bucket):
-            report.write_bytes(page.encode())
-        try:
-            self.notes.write(f"addresses/{name}", self.mlflow.show(report.name, page))
-        except Exception as error:
-            logging.getLogger(__name__).warning("%s was written, but MLflow's copy is older. %s", report, error)
+            self.report(name).write_bytes(page.encode())
         return self.address(name)
 
     def lock(self, name: str, wait: bool = True) -> AbstractContextManager[None]:  # type: ignore[override]

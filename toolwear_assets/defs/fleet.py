@@ -1,8 +1,8 @@
-"""The verdict on every cutter: as a page, as alerts, and as a table for other assets."""
+"""The verdict on every cutter: as pages, on record, as alerts, and as a table for other assets."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 
 import dagster as dg
 import pandas as pd
@@ -13,23 +13,26 @@ from toolwear_assets.defs.events import History
 from toolwear_assets.defs.steps import VERDICT_COLUMNS, checks, fault_check, spec, step, table
 from toolwear_assets.defs.workspace import Names, Workspace
 from toolwear_assets.home import Home
+from toolwear_assets.record import open_record
 from toolwear_assets.registry import Registry, no_champion
-from toolwear_assets.results.fleet import Fleet, scored_rigs, status_rows
+from toolwear_assets.results.fleet import Fleet, status_rows
+from toolwear_assets.results.fleet_pages import publish_fleet
+from toolwear_assets.results.recording import record_scoring
 from toolwear_assets.results.verdicts import Verdicts
 from toolwear_ml.errors import InputError
-from toolwear_ml.monitoring.episodes import episodes
 from toolwear_ml.records import Fault
-from toolwear_ml.report.fleet_page import RigStatus, fleet_html
+from toolwear_ml.report.status import RigStatus
 
 LOADER = "fleet_loader"
 _ABOUT = (
-    "The champion's verdict on every cutter, most urgent first, as a page. A row is a cutter's newest cut. "
-    "An asset that takes it as an input gets a pandas DataFrame."
+    "The champion's verdict on every cutter, most urgent first, as pages and in the table `verdicts`. "
+    "A row is a cutter's newest cut. An asset that takes it as an input gets a pandas DataFrame."
 )
 _COLUMNS = VERDICT_COLUMNS | {
     "reason": ("string", "Why, in plain words."),
     "model_version": ("int", "The champion's version."),
-    "rig": ("string", "The rig's name, if it has one."),
+    "scored_at": ("string", "When it was said, in ISO 8601."),
+    "rig": ("string", "The rig's name, or else its data folder's."),
     "running": ("bool", "Whether the tool is still in use."),
 }
 _CHECKS = {
@@ -39,6 +42,7 @@ _CHECKS = {
 }
 _KINDS = dict(zip(_CHECKS, [("unfamiliar",), ("drift", "jump", "frozen", "alarm"), ("unscored",)], strict=True))
 _SHOWN = ["cutter", "cut", "verdict", "wear_um", "low_um", "high_um", "cuts_left", "reason"]
+_SOURCE = ["rig", "model_version", "scored_at"]
 _FAILED = "scoring_failed"
 
 
@@ -76,12 +80,14 @@ def fleet_status(context: dg.AssetExecutionContext, workspace: Workspace, _: His
             _publish(home, known.failed(str(error) if isinstance(error, InputError) else repr(error), crashed=True))
             raise
         status, address = _publish(home, fleet)
+    if fleet.unrecorded:
+        raise InputError(fleet.unrecorded)
     faults = [Fault("unscored", fleet.failure)] if fleet.failure else []
     for cutter in status.cutters:
         faults += (
             [Fault("unscored", cutter.why_unscored, cutter.name)] if cutter.running and cutter.why_unscored else []
         )
-        for each in episodes(cutter.faults):
+        for each in cutter.faults:
             faults.append(
                 Fault(each.kind, f"Cuts {each.first} to {each.last}: {each.message}", cutter.name, each.first)
             )
@@ -112,32 +118,38 @@ def _scored(known: Fleet, workspace: Workspace, run: dg.DagsterRun) -> tuple[str
         model.rig.require_same(folder.rig)
     except InputError as error:
         return version, known.failed(str(error))
-    return version, known.scored(verdicts)
+    fleet = known.scored(verdicts)
+    try:
+        with open_record(workspace.home, fleet.rig_name(workspace.home)) as record:
+            record_scoring(record, fleet, verdicts)
+    except InputError as error:
+        # A worn tool must be announced even so. The run fails afterwards, and is tried again.
+        fleet.unrecorded, fleet.crashed = str(error), True
+    return version, fleet
 
 
 def _publish(home: Home, fleet: Fleet) -> tuple[RigStatus, str]:
     """The alerts go first, so that no trouble with the page can hold them up."""
-    status = fleet.status(home)
+    status = fleet.status(home, fleet.scored_at)
     over = [f"replace/{fleet.cutters[each.name].tool}" for each in status.cutters if each.verdict == "keep"]
     announce(home, _alerts(fleet, status), over if fleet.failure else [*over, _FAILED])
     fleet.save(home)
-    with home.plant.lock("fleet-page"):
-        rigs = [status if each == home else Fleet.load(each).status(each) for each in scored_rigs(home, add=True)]
-        return status, home.plant.publish("fleet", fleet_html(rigs, datetime.now(UTC)))
+    return status, publish_fleet(home, fleet, status)
 
 
 def _alerts(fleet: Fleet, rig: RigStatus) -> Iterator[Alert]:
     if fleet.failure:
-        yield Alert(
-            {"event": _FAILED, "text": f"The fleet cannot be scored. {fleet.failure}"}, _FAILED, [fleet.failure]
-        )
-    kind = "simulated cutter" if fleet.rig and fleet.rig.simulated else "cutter"
-    for status in (status for status in rig.cutters if status.running and status.latest):
+        text = f"The fleet cannot be scored. {fleet.failure}"
+        yield Alert({"event": _FAILED, "text": text, "rig": rig.name}, _FAILED, [fleet.failure])
+    kind = "simulated cutter" if rig.simulated else "cutter"
+    for status, said in zip(rig.cutters, status_rows(rig), strict=True):
+        if not (status.running and status.latest):
+            continue
         state = fleet.cutters[status.name]
-        row = {name: (state.latest or {})[name] for name in _SHOWN} | {"model_version": fleet.model_version}
+        row = {name: status.latest[name] for name in _SHOWN} | {name: said[name] for name in _SOURCE}
         if status.verdict == "replace":
             text = f"Replace {kind} {status.name}: {row['wear_um']:.0f} µm at cut {row['cut']}. {row['reason']}"
             yield Alert({"event": "replace", "text": text, **row}, f"replace/{state.tool}", state.marks or ["unheard"])
-        for alarm in (fault for fault in status.faults if fault.kind == "alarm" and fault.cut == row["cut"]):
+        for alarm in (fault for fault in status.faults if fault.kind == "alarm" and fault.last == row["cut"]):
             text = f"Alarm on {kind} {status.name}. {alarm.message}"
             yield Alert({"event": "alarm", "text": text, **row}, f"alarm/{state.tool}", [alarm.message])

@@ -1,12 +1,14 @@
-"""Each cutter's state now. What is known of a cutter is kept, so that no fault can take its card or its verdict."""
+"""Each cutter's state now. What is known of a cutter is kept, so that no fault can take its row or its verdict."""
 
 import json
+import os
 import time
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -16,13 +18,13 @@ from pydantic import BaseModel, ValidationError
 from toolwear_assets.home import Home
 from toolwear_assets.results.sources import arrival_times
 from toolwear_assets.results.verdicts import ROWS, Verdicts
-from toolwear_assets.store import Entry, Store
-from toolwear_ml.data.labels import read_tables_leniently
+from toolwear_assets.store import Entry
 from toolwear_ml.data.listing import SET_ASIDE, Cutter
-from toolwear_ml.errors import InputError
+from toolwear_ml.monitoring.episodes import Episode, episodes
 from toolwear_ml.records import QUARANTINED, CutTable, Fault
-from toolwear_ml.report.fleet_page import CutterStatus, RigStatus, urgency
+from toolwear_ml.report.status import CutterStatus, RigStatus, urgency
 from toolwear_ml.rig import Rig
+from toolwear_ml.timestamps import timestamp
 from toolwear_ml.tools import Tools
 
 _NOTE, _RIGS = "fleet.json", "rigs.json"
@@ -30,19 +32,25 @@ _HOUR, _DAY = 3600, 24 * 3600
 _SILENT_INTERVALS, _SOONEST_SILENCE, _LATEST_SILENCE = 20, _HOUR, 3 * _DAY
 _SHOWN_AFTER_IT_HAS_GONE = 14 * _DAY
 _GONE = "Its cuts are no longer in the data folder. If the tool was taken out, record that in changes.csv."
+_ROW = ("cutter", "cut", "wear_um", "low_um", "high_um", "stage", "cuts_left", "cuts_left_low", "cuts_left_high")
 _NOTED = ("unreadable_change", "unknown_cutter")
 
 
 class CutterState(BaseModel):
     """The last that was known of the tool in a cutter's folder.
 
-    `verdicts` names its stored rows, and `latest` is the last of them. `marks` are hashes of a few of its cuts, by
-    which it is told from a later tool. `history_at` is its last cut, if it had finished before the first run.
+    `verdicts` names its stored rows, and `latest` is the last of them, as `model_version` gave it at `scored_at`.
+    `marks` are hashes of a few of its cuts, by which it is told from a later tool. `history_at` is its last cut, if it
+    had finished before the first run.
     """
 
     tool: str
     verdicts: str | None = None
     latest: dict[str, Any] | None = None
+    faults: list[Episode] = []
+    measured: tuple[int, float] | None = None
+    model_version: int | None = None
+    scored_at: float | None = None
     marks: list[str] = []
     arrived: float
     seconds_a_cut: float | None = None
@@ -65,16 +73,19 @@ class CutterState(BaseModel):
 class Fleet(BaseModel):
     """`failure` says why the last scoring as a whole failed. The rest is then from the one before.
 
-    `crashed` is for a failure that may pass by itself, so that it is worth another try.
+    `crashed` is for a failure that may pass by itself, so that it is worth another try. `unrecorded` says why the
+    last scoring's verdicts could not be added to the record.
     """
 
     format: Literal[1] = 1
     root: str = ""
     rig: Rig | None = None
     model_version: int | None = None
+    risk: float | None = None
     cutters: dict[str, CutterState] = {}
     notes: list[str] = []
     failure: str | None = None
+    unrecorded: str | None = None
     crashed: bool = False
     scored_at: float = 0
 
@@ -87,6 +98,10 @@ class Fleet(BaseModel):
     def save(self, home: Home) -> None:
         home.notes.write(_NOTE, self.model_dump_json())
 
+    def rig_name(self, home: Home) -> str:
+        """Return the rig's name as people see it. That of a home's only rig is its data folder's."""
+        return home.rig or Path(os.path.normpath(self.root or home.remembered()[0] or "")).name
+
     @property
     def expires(self) -> float:
         """When the first feed that was live at the last scoring counts as stopped."""
@@ -98,60 +113,80 @@ class Fleet(BaseModel):
 
     def scored(self, verdicts: Verdicts) -> "Fleet":
         """Return the fleet after scoring the data folder as it is now."""
-        folder, champion = verdicts.folder, verdicts.champion
-        table = read_tables_leniently(folder)
+        folder, champion, table = verdicts.folder, verdicts.champion, verdicts.table
         problems = {str(fault.cutter): fault.message for fault in table.faults if fault.kind == SET_ASIDE}
         is_new_folder, cutters = self.root != str(folder.root), {}
-        for name, own in _newest_tools(table):
-            cutter = folder.cutters[table.tools.named(name).cutter]
-            known = self.cutters.get(cutter.name)
-            cutters[cutter.name] = _state(name, cutter, verdicts.of(name, own), own, known, is_new_folder)
+        for name, whole in tables_by_folder(table):
+            tool = max(whole.labels.index.unique("cutter"), key=lambda each: table.tools.named(each).offset)
+            own = replace(whole.of([tool]), faults=tuple(whole.of([tool]).faults_of(tool)))
+            entry = verdicts.of(tool, own)
+            cutters[name] = _state(tool, folder.cutters[name], entry, own, self.cutters.get(name), is_new_folder)
+        now = time.time()
+        for state in (state for state in cutters.values() if state.latest and not (state.scored_at or state.problem)):
+            state.model_version, state.scored_at = int(champion.version), now
         arriving = {name for name, _ in folder.arriving}
         for name in (problems.keys() | (set() if is_new_folder else self.cutters.keys())) - cutters.keys():
             known = self.cutters.get(name) or CutterState(tool=name, arrived=time.time())
             problem = problems.get(name, "Its cuts are still being written." if name in arriving else _GONE)
-            if state := _unscored(known, name, problem, table.tools):
-                cutters[name] = state
+            if unscored := _unscored(known, name, problem, table.tools):
+                cutters[name] = unscored
         return Fleet(
             root=str(folder.root),
             rig=folder.rig.model_copy(update={"simulated": folder.rig.simulated or champion.package.rig.simulated}),
             model_version=int(champion.version),
+            risk=verdicts.model.risk,
             cutters=cutters,
             notes=[fault.message for fault in table.faults if fault.kind in _NOTED and not fault.cutter],
-            scored_at=time.time(),
+            scored_at=now,
         )
 
-    def status(self, home: Home) -> RigStatus:
-        """Return the rig as the page shows it, with the most urgent cutter first."""
-        cutters = sorted((self._status(name, state, home.store) for name, state in self.cutters.items()), key=urgency)
-        return RigStatus(home.rig, self.rig, self.model_version, cutters, self.notes, self.failure)
+    def status(self, home: Home, now: float | None = None) -> RigStatus:
+        """Return the rig as it stands at that time, by default this one, with the most urgent cutter first."""
+        cutters = (self._status(name, state, now or time.time()) for name, state in self.cutters.items())
+        return RigStatus(
+            name=self.rig_name(home),
+            rig=self.rig,
+            model_version=self.model_version,
+            cutters=sorted(cutters, key=urgency),
+            notes=self.notes,
+            failure=self.failure,
+            unrecorded=self.unrecorded,
+            risk=self.risk,
+            folder=home.reports_folder,
+            scored_at=datetime.fromtimestamp(self.scored_at, UTC) if self.scored_at else None,
+        )
 
-    def _status(self, name: str, state: CutterState, store: Store) -> CutterStatus:
-        rows, faults = pd.DataFrame([state.latest] if state.latest else []), []
-        with suppress(InputError, OSError):
-            if state.verdicts and (entry := store.named("fleet_status", state.verdicts)).exists():
-                rows, faults = pd.read_parquet(entry.folder / ROWS), [Fault(*each) for each in entry.facts["faults"]]
+    def _status(self, name: str, state: CutterState, now: float) -> CutterStatus:
         return CutterStatus(
             name=name,
-            predictions=rows,
-            faults=faults,
+            latest=state.latest or {},
+            faults=state.faults,
             arrived=datetime.fromtimestamp(state.arrived, UTC),
             fresh_until=datetime.fromtimestamp(state.fresh_until, UTC),
-            silent=state.running and state.fresh_until <= self.scored_at,
+            silent=state.running and state.fresh_until <= now,
             running=state.running,
             problem=state.problem or (self.failure and "The fleet could not be scored."),
+            measured=state.measured,
+            model_version=state.model_version or self.model_version,
+            scored_at=datetime.fromtimestamp(state.scored_at, UTC) if state.scored_at else None,
         )
+
+
+def plant_status(home: Home) -> list[RigStatus]:
+    """Return every rig that has been scored into the home, as it stands now."""
+    names = dict.fromkeys([*home.rigs(), *json.loads(home.plant.notes.read(_RIGS) or "[]")])
+    return [rig for each in map(home.of_rig, names) if (rig := Fleet.load(each).status(each)).scored_at]
 
 
 def status_rows(rig: RigStatus) -> list[dict[str, Any]]:
     """Return each cutter's newest row. Where the page shows no verdict, it is `inspect` and the reason says why."""
     rows = []
     for status in rig.cutters:
-        row = {name: value for name, value in (status.latest or {}).items() if name != "measured_um"}
-        row |= {"cutter": status.name, "faults": list(row.get("faults", ()))}
+        row = dict.fromkeys(_ROW) | {"cutter": status.name, **status.latest, "faults": status.latest.get("faults", [])}
         if status.verdict == "unscored":
             row |= {"verdict": "inspect", "reason": status.why_unscored}
-        rows.append(row | {"model_version": rig.model_version, "rig": rig.name, "running": status.running})
+        row |= {"model_version": status.model_version, "scored_at": status.scored_at and timestamp(status.scored_at)}
+        rows.append(row | {"simulated": rig.simulated, "rig": rig.name, "running": status.running})
     return rows
 
 
@@ -165,15 +200,14 @@ def scored_rigs(home: Home, add: bool = False) -> list[Home]:
     return list(map(home.of_rig, known))
 
 
-def _newest_tools(table: CutTable) -> Iterator[tuple[str, CutTable]]:
-    """Return the tool that made each folder's newest cut, with its part of the table."""
-    names = sorted(table.labels.index.unique("cutter"), key=lambda name: table.tools.named(name).offset)
-    faults = defaultdict(list)
+def tables_by_folder(table: CutTable) -> Iterator[tuple[str, CutTable]]:
+    """Return each cutter's folder, with the part of the table that its tools make up."""
+    tools, faults = defaultdict(list), defaultdict(list)
+    for name in table.labels.index.unique("cutter"):
+        tools[table.tools.named(name).cutter].append(name)
     for fault in table.faults:
         faults[fault.cutter].append(fault)
-    for cutter, name in {table.tools.named(name).cutter: name for name in names}.items():
-        own = replace(table.of([name]), faults=tuple(faults[cutter]))
-        yield name, replace(own, faults=tuple(own.faults_of(name)))
+    return ((cutter, replace(table.of(names), faults=tuple(faults[cutter]))) for cutter, names in tools.items())
 
 
 def _state(
@@ -187,22 +221,25 @@ def _state(
         known = None
     state = (known or CutterState(tool=tool, arrived=0)).model_copy(update={"problem": facts.get("problem")})
     state.arrived, state.gone_since = max(times), None
-    last_cut = table.tools.folder_key(table.labels.index[-1])[1]
+    last_cut = int(table.tools.folder_key(table.labels.index[-1])[1])
     if len(times) > 1:
         state.seconds_a_cut = float(np.median(np.diff(sorted(times)[-_SILENT_INTERVALS:])))
     elif known and known.cut is not None and last_cut > known.cut and state.arrived > known.arrived:
         state.seconds_a_cut = (state.arrived - known.arrived) / (last_cut - known.cut)
     if is_new_folder and not known and pd.notna(table.labels["wear_um"].iloc[-1]):
         state.history_at = last_cut
-    if not state.problem:
-        rows = pd.read_parquet(entry.folder / ROWS).drop(columns=["faults", "measured_um"])
-        (latest,) = rows.tail(1).to_dict("records")
+    if not state.problem and state.verdicts != entry.version:
+        rows = pd.read_parquet(entry.folder / ROWS).drop(columns=["signals_hash", "inputs_hash"])
+        measured = rows.pop("measured_um").set_axis(rows["cut"]).dropna()
+        (latest,) = json.loads(rows.tail(1).to_json(orient="records", double_precision=15))
         ignored = [message for kind, message, *_ in facts["faults"] if kind == QUARANTINED]
         if ignored and state.latest and state.latest["verdict"] == "replace" != latest["verdict"]:
             # The measurement behind that replace may be among those that are now ignored.
             state.problem = ignored[0]
         else:
-            state.verdicts, state.latest = entry.version, latest
+            state.verdicts, state.latest, state.scored_at = entry.version, latest, None
+            state.faults = episodes(Fault(*each) for each in facts["faults"])
+            state.measured = next(iter(measured.tail(1).items()), None)
             state.marks = marks[:: max(len(marks) // 4, 1)] + marks[-1:]
     state.running = not table.tools.named(tool).removal and state.history_at != last_cut
     return state

@@ -1,5 +1,6 @@
 """The champion's verdicts on a cutter's folder, worked out again only when something behind them has changed."""
 
+import hashlib
 import logging
 from collections.abc import Collection
 from dataclasses import dataclass, replace
@@ -13,7 +14,9 @@ from toolwear_assets.results.champion import Champion
 from toolwear_assets.results.cuts import CLEANED, CutStore
 from toolwear_assets.results.sources import Source, cuts_state, file_state
 from toolwear_assets.store import Entry, Facts
+from toolwear_assets.versions import fingerprint
 from toolwear_ml.data.folder import DataFolder
+from toolwear_ml.data.labels import read_tables_leniently
 from toolwear_ml.errors import InputError
 from toolwear_ml.records import CLASSIFIER_STAGE, CutTable
 
@@ -35,13 +38,18 @@ class Verdicts:
     def of(self, name: str, table: CutTable) -> Entry:
         """`table` holds what the tables say of that tool."""
         cutter, settings = self.folder.cutters[table.tools.named(name).cutter], self.cuts.settings
-        shared = (self.champion.run, self.cuts.rig, settings.replace_risk, sorted(self.released))
+        shared = (self.champion.version, self.champion.run, self.cuts.rig, settings.replace_risk, sorted(self.released))
         files = (cuts_state(cutter), cutter.summary_file and file_state(cutter.summary_file))
         entry = self.cuts.store.entry(
             "fleet_status", shared, files, table.labels, table.faults, table.tools.named(name)
         )
         entry.ensure(partial(self._score, table))
         return entry
+
+    @cached_property
+    def table(self) -> CutTable:
+        """What the folder's tables say."""
+        return read_tables_leniently(self.folder)
 
     @cached_property
     def model(self) -> "WearModel":
@@ -58,15 +66,36 @@ class Verdicts:
             logging.getLogger(__name__).exception("A cutter could not be scored.")
             return {"problem": f"Its data could not be scored ({error!r}). `toolwear check` may say why."}
         measured = assessment.measured_um.droplevel("cutter")
-        assessment.rows.assign(measured_um=assessment.rows["cut"].map(measured)).to_parquet(draft / ROWS)
         signals = table.summaries.drop(columns=CLASSIFIER_STAGE, errors="ignore")
+        rows = assessment.rows.assign(measured_um=assessment.rows["cut"].map(measured))
+        rows.assign(**self._hashes(table, signals)).to_parquet(draft / ROWS)
         return {
             "faults": [(each.kind, each.message, each.cutter, each.cut, each.channel) for each in assessment.faults],
             "marks": pd.util.hash_pandas_object(signals).astype(str).tolist() if len(signals) else [],
         }
+
+    def _hashes(self, table: CutTable, signals: pd.DataFrame) -> dict[str, list[str]]:
+        """Return a hash of each cut's own statistics, and one of all the inputs up to it, by content alone."""
+        statistics, labels = (_row_hashes(each.reindex(table.labels.index)) for each in (signals, table.labels))
+        chain, inputs = fingerprint(table.rig, self.cuts.settings.replace_risk), []
+        for (_, age), *own in zip(table.labels.index, statistics, labels, strict=True):
+            inputs.append(chain := _hash(f"{chain} {age} {own}"))
+        return {"signals_hash": statistics, "inputs_hash": inputs}
 
     def _opinion(self, source: Source) -> dict[str, float]:
         cut = self.cuts.entry(CLEANED, source).version
         entry = self.cuts.store.entry("opinions", self.champion.run, cut, source.rpm)
         entry.ensure(lambda _: self.model.opinion(self.cuts.cleaned(source), source.rpm))
         return entry.facts
+
+
+def _row_hashes(rows: pd.DataFrame) -> list[str]:
+    """A column that only later cuts fill changes no earlier cut's hash."""
+    rows = rows.sort_index(axis=1).astype(dict.fromkeys(rows.select_dtypes("number"), float))
+    filled = zip(rows.to_numpy(object), rows.notna().to_numpy(), strict=True)
+    names = rows.columns.to_numpy()
+    return [_hash(repr((names[known].tolist(), values[known].tolist()))) for values, known in filled]
+
+
+def _hash(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:24]

@@ -1,4 +1,4 @@
-"""The geometry of a cutter's wear chart, in the SVG units of the fleet page."""
+"""The geometry of a cutter's wear chart, in percent of its width and height."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,7 +9,6 @@ from numpy.typing import ArrayLike
 
 from toolwear_ml.monitoring.episodes import Episode
 
-_LEFT, _RIGHT, _TOP, _BOTTOM = 38, 470, 10, 150
 _MOST_POINTS = 160
 
 
@@ -25,7 +24,6 @@ class Chart:
     faults: list[tuple[float, float]]
     cut_ticks: list[tuple[float, float]]
     wear_ticks: list[tuple[float, float]]
-    frame: tuple[int, int, int, int] = (_LEFT, _RIGHT, _TOP, _BOTTOM)
 
 
 def wear_chart(
@@ -48,10 +46,10 @@ def wear_chart(
     top = 1.08 * np.clip(high.max(initial=0), top, 1.5 * top)
 
     def x(values: ArrayLike) -> np.ndarray:
-        return np.interp(np.asarray(values, float), (first, last), (_LEFT, _RIGHT)).round(1)
+        return np.interp(np.asarray(values, float), (first, last), (0, 100)).round(2)
 
     def y(values: ArrayLike) -> np.ndarray:
-        return np.interp(np.asarray(values, float), (0, top), (_BOTTOM, _TOP)).round(1)
+        return np.interp(np.asarray(values, float), (0, top), (100, 0)).round(2)
 
     def points(across: ArrayLike, up: ArrayLike) -> list[str]:
         return [f"{a:g},{b:g}" for a, b in zip(x(across).tolist(), y(up).tolist(), strict=True)]
@@ -63,8 +61,8 @@ def wear_chart(
         measured=points(measured_cut, measured),
         newest=(float(x(cut[-1])), *y([low[-1], wear[-1], high[-1]]).tolist()) if len(cut) else None,
         limit=float(y(limit_um)),
-        faults=[(start, round(max(end - start, 1.5), 1)) for start, end in spans],
-        cut_ticks=[(tick, float(x(tick))) for tick in _ticks(first, last, 7)],
+        faults=[(float(start), float(end)) for start, end in spans],
+        cut_ticks=[(tick, float(x(tick))) for tick in _ticks(first, last, 7 if last < 1000 else 4)],
         wear_ticks=[(tick, float(y(tick))) for tick in _ticks(0, top, 5)],
     )
 
