@@ -8,6 +8,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 from mlflow.artifacts import download_artifacts
+from pydantic import ValidationError
 
 from tests.assets.servers import served
 from toolwear_ml.classifiers.classifier import StageClassifier
@@ -112,6 +113,11 @@ def test_a_body_that_reaches_no_model_is_refused_briefly_too(simulated, post, sp
     assert cause in response.json()["message"]
     assert len(response.content) < 600
     assert post(request).ok
+
+
+def test_checking_a_request_stops_at_a_lists_first_fault():
+    with pytest.raises(ValidationError, match="2 validation errors"):
+        Request(cut=1, signals={"Fx": ["x"] * 1000}, earlier=[0] * 1000)
 
 
 def test_a_request_without_a_content_type_is_told_so(post):

@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
 import pandas as pd
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, GetPydanticSchema
 
 from toolwear_ml.data.table import with_summaries
 from toolwear_ml.errors import InputError
@@ -21,6 +21,16 @@ from toolwear_ml.tools import Change, Tools, cut_index
 
 if TYPE_CHECKING:
     from toolwear_ml.serving.stages import StageModel
+
+
+def _checked_as(hint: Any) -> GetPydanticSchema:
+    """Return an annotation that validates by a hint from which MLflow could make no signature."""
+    return GetPydanticSchema(lambda _, handler: handler.generate_schema(hint))
+
+
+# Or a million bad samples would make a million errors.
+_FAIL_FAST = Field(fail_fast=True)
+_Samples = dict[str, Annotated[list[float | None], _FAIL_FAST]]
 
 
 class Cut(BaseModel):
@@ -42,10 +52,10 @@ class Request(Cut):
     """
 
     cutter: str | None = None
-    signals: dict[str, list[float | None]] | None = None
+    signals: Annotated[dict[str, list[float | None]] | None, _checked_as(_Samples | None)] = None
     sample_rate_hz: float | None = None
     wear_limit_um: float | None = Field(default=None, ge=5, le=10_000)
-    earlier: list[Cut] | None = None
+    earlier: Annotated[list[Cut] | None, _checked_as(Annotated[list[Cut], _FAIL_FAST] | None)] = None
     changed_after: int | None = None
     released: bool | None = None
 
@@ -55,7 +65,7 @@ class StageRequest(BaseModel):
 
     model_config = ConfigDict(extra="forbid")
 
-    signals: dict[str, list[float | None]]
+    signals: Annotated[dict[str, list[float | None]], _checked_as(_Samples)]
     cutter: str | None = None
     cut: int | None = None
     conditions: dict[str, Any] | None = None
