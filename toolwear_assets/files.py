@@ -39,6 +39,8 @@ class KeyValueStore(Protocol):
 
     def delete(self, name: str) -> None: ...
 
+    def names(self, folder: str) -> list[str]: ...
+
 
 @dataclass(frozen=True)
 class FileKeyValueStore:
@@ -55,3 +57,6 @@ class FileKeyValueStore:
 
     def delete(self, name: str) -> None:
         (self.folder / name).unlink(missing_ok=True)
+
+    def names(self, folder: str) -> list[str]:
+        return sorted(file.name for file in (self.folder / folder).glob("[!.]*"))

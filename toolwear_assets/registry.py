@@ -218,6 +218,10 @@ class Registry(RegisteredModel):
                 return self.champion() or known
         return known
 
+    def last_known_run(self) -> str | None:
+        """Return the MLflow run of the home's champion, without looking at its files or at MLflow."""
+        return self._pointer().get("run")
+
     def champion(self) -> Champion | None:
         """Return whichever version MLflow's alias names, so that moving the alias there counts too."""
         mlflow = self.home.mlflow

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import dagster as dg
 
+from toolwear_assets.automation.housekeeping import build_prune_schedule
 from toolwear_assets.automation.jobs import build_jobs
 from toolwear_assets.automation.sensors import Automation
 from toolwear_assets.defs import accuracy, classifiers, cuts, fleet, labels, model, networks, reports
@@ -32,7 +33,7 @@ def build_definitions(
         asset_checks=[cuts.build_image_check(names)],
         jobs=list(jobs.values()),
         sensors=automation.sensors(),
-        schedules=[automation.schedule()],
+        schedules=[automation.schedule(), build_prune_schedule(workspace, jobs["prune"])],
         resources={names.workspace: workspace, names.of(fleet.LOADER): fleet.FleetLoader(workspace)},
     )
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import shutil
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
@@ -127,10 +128,16 @@ class Entry:
         """Make it no longer exist, so that it is computed again."""
         (self.path / _RECORD).unlink(missing_ok=True)
 
+    def mark_used(self) -> None:
+        """Note the time, by which a prune knows that a running job may rely on it."""
+        with suppress(OSError):
+            os.utime(self.path)
+
     def release_copy(self) -> None:
         """Free this machine's disk of files that are also kept elsewhere."""
 
     def _is_whole(self, trust_times: bool) -> bool:
+        self.mark_used()
         if not (record := self._find()):
             return False
         try:

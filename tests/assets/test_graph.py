@@ -104,6 +104,7 @@ def test_the_definitions_are_these():
     assert set(repository.job_names) - {"__ASSET_JOB"} == {
         *("ingest", "record_labels", "synthesise", "train_classifiers", "publish", "compare", "score_fleet"),
         *("retrain", "experiment", "release_cutter", "roll_back", "check_images", "promote", "register_networks"),
+        "prune",
     }
     automatic = [*repository.sensor_defs, *repository.schedule_defs]
     assert {each.name for each in automatic if each.default_status.value == "RUNNING" and each.description} == {
@@ -116,6 +117,7 @@ def test_the_definitions_are_these():
             "champion_moved",
             "plan_continues",
             "scheduled_retraining",
+            "scheduled_pruning",
         )
     }
 

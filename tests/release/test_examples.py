@@ -32,6 +32,7 @@ PREPARATIONS = {
     "balancing.md": lambda folder, shell: shutil.copytree(CHECKOUT / "benchmarks", folder / "benchmarks"),
     "operating.md": quarantine_c2_and_promote_twice,
     "record.md": lambda folder, shell: shell(RUN_TRACKER),
+    "pruning.md": lambda folder, shell: shell(RUN_TRACKER),
     "serving.md": lambda folder, shell: shell("toolwear run --set=recipes=weights-time"),
 }
 

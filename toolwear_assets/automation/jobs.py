@@ -7,6 +7,7 @@ import dagster as dg
 from pydantic import Field
 
 from toolwear_assets import promotion
+from toolwear_assets.automation.housekeeping import build_prune_job
 from toolwear_assets.defs.cuts import IMAGE_CHECK
 from toolwear_assets.defs.steps import note_start_of_plan, plain_failures
 from toolwear_assets.defs.workspace import Names, Workspace
@@ -99,12 +100,13 @@ def build_jobs(names: Names) -> dict[str, Any]:
         for name, (assets, text) in _LAYERS.items()
     }
     selections["check_images"] = image_check, "Compare a sample of the stored images with pyts's."
-    return {
+    jobs = {
         name: dg.define_asset_job(
             names.of(name), selection, description=text, executor_def=executor(), run_tags=_RUN_TAGS.get(name)
         )
         for name, (selection, text) in selections.items()
     } | {name: _command(names, name, act) for name, act in _COMMANDS.items()}
+    return jobs | {"prune": build_prune_job(names, list(jobs))}
 
 
 def _command(names: Names, name: str, act: Callable[[Workspace, Any], str]) -> dg.JobDefinition:

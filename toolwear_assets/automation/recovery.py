@@ -1,33 +1,36 @@
 """Tidying up after a process that was killed. Dagster's run monitoring does not do so under its default launcher."""
 
-import shutil
-import time
+from collections.abc import Iterator
 from contextlib import suppress
 
 import dagster as dg
 
 from toolwear_assets.defs.steps import LOCK_TAG
-from toolwear_assets.files import DRAFT
 from toolwear_assets.home import BusyError, Home
 from toolwear_assets.mlflow_store import MlflowFolder
 
-_UNDER_WAY = [dg.DagsterRunStatus.STARTING, dg.DagsterRunStatus.STARTED, dg.DagsterRunStatus.CANCELING]
-UNFINISHED = [dg.DagsterRunStatus.QUEUED, dg.DagsterRunStatus.NOT_STARTED, *_UNDER_WAY]
-_DRAFTS_LAST_SECONDS = 7 * 24 * 3600
+UNDER_WAY = [dg.DagsterRunStatus.STARTING, dg.DagsterRunStatus.STARTED, dg.DagsterRunStatus.CANCELING]
+UNFINISHED = [dg.DagsterRunStatus.QUEUED, dg.DagsterRunStatus.NOT_STARTED, *UNDER_WAY]
 
 
-def close_killed_runs(instance: dg.DagsterInstance, home: Home) -> None:
-    """Fail each open run whose tags name a lock of this home that nobody holds, and free its slots."""
+def killed_runs(instance: dg.DagsterInstance, home: Home) -> Iterator[dg.DagsterRun]:
+    """Yield each open run whose tags name a lock of this home that nobody holds, while holding that lock."""
     for run in instance.get_runs(dg.RunsFilter(statuses=UNFINISHED)):
         if (lock := run.tags.get(LOCK_TAG)) and home.plant.has_lock(lock):
             with suppress(BusyError), home.plant.lock(lock, wait=False):
                 if (now := instance.get_run_by_id(run.run_id)) and not now.is_finished and now.tags[LOCK_TAG] == lock:
-                    _fail(instance, now)
+                    yield now
+
+
+def close_killed_runs(instance: dg.DagsterInstance, home: Home) -> None:
+    """Fail each killed run, and free its slots."""
+    for run in killed_runs(instance, home):
+        _fail(instance, run)
 
 
 def close_runs_of_a_stopped_code_server(instance: dg.DagsterInstance, home: Home) -> None:
     """Call it before the code server of the home's own instance starts: the runs of the last one ended with it."""
-    for run in instance.get_runs(dg.RunsFilter(statuses=_UNDER_WAY)):
+    for run in instance.get_runs(dg.RunsFilter(statuses=UNDER_WAY)):
         if not ((lock := run.tags.get(LOCK_TAG)) and home.plant.has_lock(lock)):
             _fail(instance, run)
     close_killed_runs(instance, home)
@@ -46,17 +49,13 @@ def slot_holders(instance: dg.DagsterInstance, home: Home, pool: str) -> list[st
 
 
 def close_leftovers(instance: dg.DagsterInstance, home: Home) -> None:
-    """End the MLflow runs of Dagster runs that have ended, and remove old half-written results."""
+    """End the MLflow runs of Dagster runs that have ended."""
     mlflow = home.mlflow
     for run_id, owner_id in mlflow.open_runs().items():
         # On an MLflow that others use, a Dagster run that is unknown here is another deployment's.
         owner = instance.get_run_by_id(owner_id)
         if owner.is_finished if owner else isinstance(mlflow, MlflowFolder):
             mlflow.connect().set_terminated(run_id, "KILLED")
-    for draft in home.store.root.glob(f"{DRAFT}*"):
-        with suppress(FileNotFoundError):
-            if time.time() - draft.stat().st_mtime > _DRAFTS_LAST_SECONDS:
-                shutil.rmtree(draft)
 
 
 def _fail(instance: dg.DagsterInstance, run: dg.DagsterRun) -> None:

@@ -20,7 +20,7 @@ from toolwear_assets.defs import changes
 from toolwear_assets.defs.cuts import SERIES_TAG
 from toolwear_assets.defs.events import History
 from toolwear_assets.defs.model import FOLLOWS_ALIAS_TAG
-from toolwear_assets.defs.steps import STARTS_A_PLAN
+from toolwear_assets.defs.steps import ENDED_TAG, PLAN_TAG, STARTS_A_PLAN
 from toolwear_assets.defs.workspace import Workspace, config_of
 from toolwear_assets.home import BusyError
 from toolwear_assets.registry import Registry
@@ -33,7 +33,7 @@ from toolwear_ml.data.folder import DataFolder
 from toolwear_ml.errors import InputError
 
 CRON_VARIABLE = "TOOLWEAR_RETRAIN_CRON"
-PLAN_TAG, _STAGE_TAG, _ENDED_TAG = "toolwear/plan", "toolwear/stage", "toolwear/plan_ended"
+_STAGE_TAG = "toolwear/stage"
 _WORK_TAG, _OPTIONAL_TAG = "toolwear/work", "toolwear/optional"
 _CUTTERS_A_TICK, _CUTS_THE_FLEET_READS_ITSELF, _OPEN_EXPERIMENTS = 10, 50, 5
 _TRIES_AT_ONCE, _FIRST_REST_SECONDS, _REST_GROWTH = 3, 300, 4
@@ -181,7 +181,7 @@ class Automation:
                 job_name=self.jobs[job].name, statuses=[dg.DagsterRunStatus.SUCCESS], tags=STARTS_A_PLAN
             )
             for first in instance.get_runs(wanted, limit=count):
-                if first.tags.get(_ENDED_TAG, "").startswith(first.run_id):
+                if first.tags.get(ENDED_TAG, "").startswith(first.run_id):
                     continue
                 try:
                     outcome = self._next_stage(instance, first, is_experiment=job == "experiment")
@@ -190,7 +190,7 @@ class Automation:
                 if isinstance(outcome, dg.SensorResult):
                     return outcome
                 if outcome:
-                    instance.add_run_tags(first.run_id, {_ENDED_TAG: f"{first.run_id} {outcome}"})
+                    instance.add_run_tags(first.run_id, {ENDED_TAG: f"{first.run_id} {outcome}"})
                     with suppress(InputError):
                         close_leftovers(instance, self.workspace.home)
                 elif said.startswith("No retraining"):

@@ -266,6 +266,24 @@ def promote(
 
 
 @app.command()
+def prune(
+    context: typer.Context,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="List what would be freed, and remove nothing.")] = False,
+    runs_older_than: Annotated[
+        float | None, typer.Option(min=0, metavar="DAYS", help="Also remove runs of that age that nothing rests on.")
+    ] = None,
+    forget: Annotated[
+        list[str] | None, typer.Option(metavar="RIG@ID", help="A rig that is gone for good, as a prune names it.")
+    ] = None,
+    home: HomeOption = None,
+) -> None:
+    """Free the stored results that nothing uses. Data, verdicts and registered versions stay."""
+    from toolwear_assets.cli import pruning
+
+    pruning.prune(chosen_home(context, home), dry_run, runs_older_than, forget or [])
+
+
+@app.command()
 def settings() -> None:
     """List the settings, with their values under each preset."""
     from toolwear_ml.settings import settings_table

@@ -3,6 +3,7 @@
 import os
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -14,7 +15,11 @@ import sqlalchemy
 from toolwear_assets.home import BusyError
 from toolwear_ml.errors import InputError
 
-_TABLE = "CREATE TABLE IF NOT EXISTS toolwear_notes (name text PRIMARY KEY, content text NOT NULL)"
+_TABLES = (
+    "CREATE TABLE IF NOT EXISTS toolwear_notes (name text PRIMARY KEY, content text NOT NULL)",
+    # When each result was last asked for. It is kept apart, since Postgres copies a whole row to change it.
+    "CREATE TABLE IF NOT EXISTS toolwear_uses (name text PRIMARY KEY, used_at double precision NOT NULL)",
+)
 _LOCK_KEY = "hashtextextended('toolwear/' || %s, 0)"
 # So that the server ends the locks of a machine that has lost its power, within a minute.
 _PROBING = "-c tcp_keepalives_idle=30 -c tcp_keepalives_interval=10 -c tcp_keepalives_count=3"
@@ -45,6 +50,41 @@ class Database:
 
     def delete_if_it_says(self, name: str, part: str) -> None:
         self._execute("DELETE FROM toolwear_notes WHERE name = %s AND strpos(content, %s) > 0", name, part)
+
+    def names(self, folder: str) -> list[str]:
+        return sorted(name.removeprefix(f"{folder}/") for name in self.read_folder(folder))
+
+    def read_folder(self, folder: str) -> dict[str, str]:
+        rows = self._execute(
+            "SELECT name, content FROM toolwear_notes WHERE starts_with(name, %s)", f"{self.prefix}{folder}/"
+        )
+        return {name.removeprefix(self.prefix): text for name, text in rows}
+
+    def mark_used(self, name: str, even_if_missing: bool = False) -> None:
+        self._execute(
+            "INSERT INTO toolwear_uses SELECT %s, %s WHERE %s OR EXISTS (SELECT FROM toolwear_notes WHERE name = %s) "
+            "ON CONFLICT (name) DO UPDATE SET used_at = excluded.used_at",
+            *(name, time.time(), even_if_missing, name),
+        )
+
+    def records(self) -> list[tuple[str, str, float]]:
+        """Return each result's name, its upload, and when it was last used. A damaged record may name no upload."""
+        return self._execute(
+            "SELECT name, coalesce(substring(content FROM %s), ''), coalesce(used_at, 0) "
+            "FROM toolwear_notes LEFT JOIN toolwear_uses USING (name) "
+            "WHERE name ~ '^[^/]+/[^/]+$' AND name !~ '^(digests|claimed)/' ORDER BY name",
+            r'.*"upload": "([^"]+)"',
+        )
+
+    def delete_unless_used(self, name: str, upload: str, since: float) -> bool:
+        """Delete a record that still names that upload and has not been used since then. Return whether it did."""
+        deleted = self._execute(
+            "WITH gone AS (DELETE FROM toolwear_notes AS note WHERE name = %s AND strpos(content, %s) > 0 "
+            "AND NOT EXISTS (SELECT FROM toolwear_uses WHERE name = note.name AND used_at >= %s) RETURNING name), "
+            "unmarked AS (DELETE FROM toolwear_uses WHERE name IN (SELECT name FROM gone)) SELECT name FROM gone",
+            *(name, upload, since),
+        )
+        return bool(deleted)
 
     @contextmanager
     def lock(self, name: str, wait: bool) -> Iterator[None]:
@@ -101,7 +141,8 @@ def _engine(url: str, process: int) -> sqlalchemy.Engine:
     )
     with engine.connect().execution_options(isolation_level="READ COMMITTED") as connection, connection.begin():
         connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_LOCK_KEY})", ("table",))
-        connection.exec_driver_sql(_TABLE)
+        for table in _TABLES:
+            connection.exec_driver_sql(table)
     return engine
 
 

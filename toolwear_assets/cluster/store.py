@@ -75,6 +75,8 @@ class SharedEntry(Entry):
 
         A cut's files are checked only when they are read: there are too many to list, and a reader computes one again.
         """
+        if self._kind not in CUT_ASSETS:
+            self.mark_used()
         if not (record := self._find()):
             return False
         if not self._is_listed(record):
@@ -96,6 +98,9 @@ class SharedEntry(Entry):
     def discard(self) -> None:
         self.store.database.delete(self._name)
 
+    def mark_used(self) -> None:
+        self.store.database.mark_used(self._name)
+
     def release_copy(self) -> None:
         if record := self._last_found:
             shutil.rmtree(self._copy(record).path, ignore_errors=True)
@@ -109,6 +114,7 @@ class SharedEntry(Entry):
         if self._is_listed(record):
             record["states"] = self._states(record)
         if not self.exists():
+            self.store.database.mark_used(self._name, even_if_missing=True)
             self.store.database.write(self._name, record_text(record))
             self._last_found.clear()
             self._last_found.update(record)

@@ -19,6 +19,7 @@ from sqlalchemy.exc import DBAPIError
 
 from toolwear_assets.cluster.database import ending_process_if
 from toolwear_assets.cluster.home import ClusterHome
+from toolwear_assets.cluster.pruning import tidy_worker
 from toolwear_assets.deployment import CELERY_SETTINGS, LEASE_SECONDS
 
 _ATTEMPTS = 3
@@ -79,6 +80,8 @@ class _Step(Task):
             if attempt > 1:
                 message = f"Its worker was lost, so the step starts again: attempt {attempt} of {_ATTEMPTS}."
                 instance.report_engine_event(message, run, step_key=next(iter(step.step_keys_to_execute or ()), None))
+            with suppress(OSError):
+                tidy_worker(self.home)
             # dagster-celery itself lets a training that has begun run on for hours. Celery replaces the process.
             with ending_process_if(lambda: _has_ended(instance, run), f"Run {run.run_id} has ended."):
                 return self.run(**arguments)

@@ -78,6 +78,7 @@ class Materialiser:
         self, asset: str, partition: str, entry: Entry, metadata: Mapping[str, Any]
     ) -> dg.AssetMaterialization:
         """Call it just before the event is yielded, and after those of its inputs were."""
+        entry.mark_used()
         key = self.history.names.key(asset)
         tags = {_DATA_VERSION: entry.version, _CODE_VERSION: code_version(asset)}
         tags["dagster/data_version_is_user_provided"] = "true"

@@ -8,6 +8,7 @@ from typing import Any
 
 import dagster as dg
 
+from toolwear_assets import claims
 from toolwear_assets.defs.events import History
 from toolwear_assets.defs.workspace import Names, Workspace
 from toolwear_assets.deployment import on_a_cluster
@@ -16,6 +17,7 @@ from toolwear_ml.errors import InputError
 from toolwear_ml.records import Fault
 
 LOCK_TAG = "toolwear/lock"
+PLAN_TAG, ENDED_TAG = "toolwear/plan", "toolwear/plan_ended"
 STARTS_A_PLAN = {"toolwear/starts_a_plan": "true"}
 HEADLINE_METRICS = ("mae_um", "no_sensor_mae_um", "coverage", "width_um")
 VERDICT_COLUMNS = {
@@ -68,6 +70,7 @@ def step(names: Names, body: Body, *specs: dg.AssetSpec, **options: Any) -> dg.A
         workspace = getattr(context.resources, names.workspace)
         note_start_of_plan(context, names)
         with plain_failures(names), _showing_life(context, workspace):
+            claims.register(workspace.home, context.instance, workspace.data_folder or workspace.home.remembered()[0])
             yield from body(context, workspace, History(context.instance, names))
 
     return compute

@@ -177,6 +177,18 @@ class Cell:
         return self.data.store.notes.read(f"failures/{self.entry.version}")
 
     @property
+    def networks(self) -> list[Entry]:
+        """Every network that its training may store, which other recipes share."""
+        if not self.recipe.is_network:
+            return []
+        from toolwear_ml.classifiers.fitting import possible_members
+
+        return [self._network(name, balancer) for name, balancer in possible_members(self.recipe)]
+
+    def _network(self, name: str, balancer: str) -> Entry:
+        return self.data.store.entry("networks", name, balancer, self._network_inputs(balancer))
+
+    @property
     def _cross_fitted(self) -> bool:
         """Only the ensemble and the tracker need outputs on training cutters that are out of fold."""
         return len(self.recipe.members) > 1 or self.recipe == offered_recipe(self.data.settings)
@@ -240,7 +252,7 @@ class Cell:
                 save_weights(network, draft / "weights.safetensors")
                 return {"seconds": time.perf_counter() - start}
 
-            entry = self.data.store.entry("networks", name, balancer, self._network_inputs(balancer))
+            entry = self._network(name, balancer)
             if not entry.ensure(build):
                 load_weights(network, entry.folder / "weights.safetensors")
             seconds[name] = entry.facts["seconds"]

@@ -83,8 +83,7 @@ class Verdicts:
         return {"signals_hash": statistics, "inputs_hash": inputs}
 
     def _opinion(self, source: Source) -> dict[str, float]:
-        cut = self.cuts.entry(CLEANED, source).version
-        entry = self.cuts.store.entry("opinions", self.champion.run, cut, source.rpm)
+        entry = opinion_of(self.cuts, self.champion.run, source)
         entry.ensure(lambda _: self.model.opinion(self.cuts.cleaned(source), source.rpm))
         return entry.facts
 
@@ -99,3 +98,8 @@ def _row_hashes(rows: pd.DataFrame) -> list[str]:
 
 def _hash(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:24]
+
+
+def opinion_of(cuts: CutStore, run: str, source: Source) -> Entry:
+    """Return where the output on a cut is kept, of the classifier that MLflow run `run` registered."""
+    return cuts.store.entry("opinions", run, cuts.entry(CLEANED, source).version, source.rpm)

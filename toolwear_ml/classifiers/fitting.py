@@ -48,8 +48,7 @@ def train_classifier(
         plugins=tuple(plugin for plugin in plugins_of(recipe.name) if plugin.kind == "view"),
     )
     trainer = _Trainer(blueprint, synthetic, monitor, reuse)
-    # The GAN has seen every training cutter, so its windows would carry the missing ones into a subset.
-    subset_balancer = "weights" if recipe.balancer in GANS else recipe.balancer
+    subset_balancer = _subset_balancer(recipe)
     networks = {}
     for kind in recipe.members:
         start, effort = None, 1.0
@@ -72,6 +71,17 @@ def train_classifier(
         networks["stacker"] = blueprint.network("stacker")
         trainer.fit("stacker", networks["stacker"], outputs, _STACKER_BATCH, _STACKER_STEPS, recipe.balancer != "none")
     return StageClassifier(blueprint, networks)
+
+
+def possible_members(recipe: Recipe) -> list[tuple[str, str]]:
+    """Return each name and balancer that `train_classifier` may pass to `reuse`."""
+    subsets = [(f"{kind}.{part}", _subset_balancer(recipe)) for kind in recipe.members for part in ("earlier", *HALVES)]
+    return [*((kind, recipe.balancer) for kind in recipe.members), *subsets]
+
+
+def _subset_balancer(recipe: Recipe) -> str:
+    # The GAN has seen every training cutter, so its windows would carry the missing ones into a subset.
+    return "weights" if recipe.balancer in GANS else recipe.balancer
 
 
 @dataclass(frozen=True)

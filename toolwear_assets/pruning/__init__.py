@@ -1,0 +1,1 @@
+"""Freeing what nothing uses: `usage` names what is in use, and `disk` and `history` find the rest."""
