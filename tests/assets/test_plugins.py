@@ -3,6 +3,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from mlflow.artifacts import download_artifacts
 
@@ -63,7 +64,8 @@ def test_a_plugin_comes_is_upgraded_and_goes(example, new_shop, simulated, tmp_p
     lenient = {"recipes": "none-fft,repeat-slopes", "promotion_margin": 100}
 
     def predicted():
-        return json.loads(shop.command("predict", simulated / "c4", "--json").stdout)
+        rows = json.loads(shop.command("predict", simulated / "c4", "--json").stdout)
+        return [row | {"scored_at": None} for row in rows]
 
     def retrained(made):
         cells = (cell for cell in made["stage_classifier"] if shop.metadata("stage_classifier", cell)["recomputed"])
@@ -80,6 +82,8 @@ def test_a_plugin_comes_is_upgraded_and_goes(example, new_shop, simulated, tmp_p
     made = shop.run(**lenient)
     assert len(made["domain_features"]) == 24 and "gasf_images" not in made
     assert retrained(made) == {"repeat-slopes"}
+    scored = [pd.read_parquet(file) for file in shop.home.store.root.glob("fleet_status/*/rows.parquet")]
+    assert len(scored) >= 4 and pd.concat(scored)["signals_hash"].nunique() == 24
     champion = exported(shop.registry, tmp_path / "champion")
     for folder in (champion, exported(NetworkRegistry(shop.home, "repeat-slopes"), tmp_path / "network")):
         assert "toolwear-example==1.0" in (folder / "requirements.txt").read_text().split()

@@ -66,7 +66,9 @@ class Verdicts:
             logging.getLogger(__name__).exception("A cutter could not be scored.")
             return {"problem": f"Its data could not be scored ({error!r}). `toolwear check` may say why."}
         measured = assessment.measured_um.droplevel("cutter")
-        signals = table.summaries.drop(columns=CLASSIFIER_STAGE, errors="ignore")
+        # A cut is known by its hash from one champion to the next, so that leaves out what a model adds.
+        added = [f"{channel}_{plugin.name}" for channel in table.rig.channels for plugin in self.model.features]
+        signals = table.summaries.drop(columns=[CLASSIFIER_STAGE, *added], errors="ignore")
         rows = assessment.rows.assign(measured_um=assessment.rows["cut"].map(measured))
         rows.assign(**self._hashes(table, signals)).to_parquet(draft / ROWS)
         return {
