@@ -56,10 +56,10 @@ class Constants:
     kernel_draws: int = 16
 
     # The sensors' share, as log odds
-    sensor_odds: float = 0.0
-    consensus_odds: float = 3.0
-    full_consensus: float = 0.2
-    odds_per_gain: float = 2.5
+    sensor_odds: float = 0.5
+    consensus_odds: float = 2.5
+    full_consensus: float = 0.1
+    odds_per_gain: float = 1.0
 
     # The interval, inspections and the forecast
     default_spread: float = 0.12
