@@ -117,11 +117,22 @@ class RegisteredModel(ABC):
         return Packaged(entry.folder / "model")
 
     def register(self, package: Packaged, run_id: str, tags: dict[str, str]) -> "ModelVersion":
-        """Add a version. Call it inside the active MLflow run `run_id`."""
-        import mlflow
+        """Add a version. Call it inside the active MLflow run `run_id`.
 
+        MLflow numbers a version only after its files are fixed, and tells a model server nothing of that number. So the
+        files get the number that is due, and are logged again if MLflow gives another, as it does after a deletion.
+        """
         if not self._model():
             self.client.create_registered_model(self.name, self._tags, self._description)
+        due = max(map(int, self.versions()), default=0) + 1
+        while int((version := self._add(package, run_id, tags, due)).version) != due:
+            self.client.delete_model_version(self.name, version.version)
+            due = int(version.version) + 1
+        return version
+
+    def _add(self, package: Packaged, run_id: str, tags: dict[str, str], number: int) -> "ModelVersion":
+        import mlflow
+
         needs = [f"{name}=={metadata.version(name).partition('+')[0]}" for name in _SERVING_NEEDS]
         # MLflow warns, past any filter, that it does not check all of a request; the model does that itself.
         with warnings.catch_warnings(record=True):
@@ -131,12 +142,12 @@ class RegisteredModel(ABC):
                 artifacts={"model": str(package.folder)},
                 code_paths=[str(Path(toolwear_ml.__file__).parent)],
                 pip_requirements=[*needs, *sorted({plugin.requirement for plugin in package.plugins})],
-                model_config={"answers": self._answers},
+                model_config={"answers": self._answers, "model_version": number},
             )
         with self._downloaded(self.client.get_logged_model(logged.model_id).artifact_location) as folder:
             if _checksum(folder / _PACKAGE) != _checksum(package.folder):
                 raise DamagedError("MLflow did not keep the model's files as they were sent. Check its artifact store.")
-            tags = tags | {"sha256": _checksum(folder)}
+            tags = tags | {"sha256": _checksum(folder), "answers_as": str(number)}
         return self.client.create_model_version(self.name, logged.model_uri, run_id, tags, model_id=logged.model_id)
 
     def set_alias(self, version: "ModelVersion") -> None:
@@ -171,7 +182,7 @@ class RegisteredModel(ABC):
             else:
                 size = sum(file.stat().st_size for file in _files(folder))
                 whole = str(size) == version.tags.get("bytes") and Packaged(folder / _PACKAGE).loads()
-            if not whole:
+            if not whole or version.tags.get("answers_as", str(version.version)) != str(version.version):
                 raise DamagedError(
                     f"MLflow's files of version {version.version} are damaged. "
                     "`toolwear run` registers the model again."

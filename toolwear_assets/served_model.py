@@ -16,6 +16,7 @@ from toolwear_ml.errors import InputError
 from toolwear_ml.serving.model import WearModel
 from toolwear_ml.serving.refusals import brief, parsed
 from toolwear_ml.serving.requests import Request, StageAnswer, StageRequest, answer, answer_stage
+from toolwear_ml.timestamps import timestamp
 
 _LIMIT_VARIABLE, _DEFAULT_LIMIT_MB = "TOOLWEAR_MAX_REQUEST_MB", 64
 
@@ -28,7 +29,7 @@ class _Verdicts:
         self.released = set(json.loads((folder / "provenance.json").read_bytes())["label_versions"].values())
 
     def predict(self, context: PythonModelContext, model_input: list[Request], params: Any = None):  # type: ignore[no-untyped-def]
-        return _answers(Request, model_input, lambda request: answer(self.model, request, self.released))
+        return _answers(context, Request, model_input, lambda request: answer(self.model, request, self.released))
 
 
 class _Stages:
@@ -40,7 +41,9 @@ class _Stages:
     def predict(
         self, context: PythonModelContext, model_input: list[StageRequest], params: Any = None
     ) -> list[StageAnswer]:
-        return _answers(StageRequest, model_input, lambda request: answer_stage(self.model, request).model_dump())
+        return _answers(
+            context, StageRequest, model_input, lambda request: answer_stage(self.model, request).model_dump()
+        )
 
 
 # MLflow reads the signature from the hints of `predict`. It also checks requests against them, quoting the whole of
@@ -53,9 +56,10 @@ class ServedNetwork(_Stages, PythonModel):
     pass
 
 
-def _answers(kind: Any, inputs: Any, reply: Callable[[Any], dict[str, Any]]) -> list[Any]:
+def _answers(context: PythonModelContext, kind: Any, inputs: Any, reply: Callable[[Any], dict[str, Any]]) -> list[Any]:
+    source = {"model_version": context.model_config["model_version"], "scored_at": timestamp()}
     try:
-        return list(map(reply, parsed(kind, inputs)))
+        return [reply(request) | source for request in parsed(kind, inputs)]
     except InputError as error:
         raise MlflowException.invalid_parameter_value(brief(str(error))) from None
 

@@ -79,6 +79,7 @@ def test_it_serves_with_a_signature_and_no_pickle(trained, simulated, tmp_path, 
         refusal = post({"inputs": [{"signals": {"Fq": [1.0] * 5000}}]})
 
     assert (answer["cut"], answer["stage"], answer["simulated"]) == (3, expected["stage"], True)
+    assert answer["model_version"] == expected["model_version"] and answer["scored_at"] > expected["scored_at"]
     assert answer["probabilities"] == pytest.approx(expected["probabilities"], abs=1e-5)
     assert refusal.status_code == 400 and refusal.json()["message"].startswith("These cuts have the channels Fq")
     assert "signals" in signature["inputs"] and "probabilities" in signature["outputs"]

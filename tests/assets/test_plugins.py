@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from mlflow.artifacts import download_artifacts
 
+from tests.assets.conftest import timeless
 from tests.assets.test_serving import signals
 from tests.assets.ticking import Daemon
 from toolwear_assets.automation import sensors
@@ -64,8 +65,7 @@ def test_a_plugin_comes_is_upgraded_and_goes(example, new_shop, simulated, tmp_p
     lenient = {"recipes": "none-fft,repeat-slopes", "promotion_margin": 100}
 
     def predicted():
-        rows = json.loads(shop.command("predict", simulated / "c4", "--json").stdout)
-        return [row | {"scored_at": None} for row in rows]
+        return timeless(shop.command("predict", simulated / "c4", "--json").stdout)
 
     def retrained(made):
         cells = (cell for cell in made["stage_classifier"] if shop.metadata("stage_classifier", cell)["recomputed"])

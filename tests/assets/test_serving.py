@@ -5,12 +5,17 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
+import mlflow
 import pandas as pd
 import pytest
+import yaml
 from mlflow.artifacts import download_artifacts
 from pydantic import ValidationError
 
 from tests.assets.servers import served
+from toolwear_assets.defs.run_logger import _borrowed_globals
+from toolwear_assets.deployment import open_home
+from toolwear_assets.registry import Registry
 from toolwear_ml.classifiers.classifier import StageClassifier
 from toolwear_ml.data.folder import open_cutter, open_folder
 from toolwear_ml.data.table import load_table
@@ -156,7 +161,27 @@ def test_pyfunc_loads_it_with_its_own_code(exported, simulated, post, tmp_path):
 
     code, verdicts = json.loads(printed.splitlines()[-1])
     assert Path(code).is_relative_to(exported)
-    assert verdicts == post({"inputs": [request]}).json()["predictions"]
+    (served_later,) = post({"inputs": [request]}).json()["predictions"]
+    assert verdicts[0].pop("scored_at") < served_later.pop("scored_at")
+    assert verdicts == [served_later] and served_later["model_version"] == 1
+
+
+def test_a_model_names_its_own_version_even_after_a_number_was_used_up(trained, tmp_path):
+    registry, package = Registry(open_home(tmp_path)), trained.registry.champion().package
+    client, experiment = registry.client, registry.home.mlflow.experiment_id()
+    client.create_registered_model("toolwear", description=registry._description)
+    client.delete_model_version("toolwear", client.create_model_version("toolwear", str(tmp_path)).version)
+    with _borrowed_globals(registry.home.mlflow.uri), mlflow.start_run(experiment_id=experiment) as run:
+        version = registry.register(package, run.info.run_id, {})
+
+    files = client.get_model_version_download_uri("toolwear", version.version)
+    config = yaml.safe_load(Path(files.removeprefix("file://"), "MLmodel").read_text())["flavors"]["python_function"][
+        "config"
+    ]
+    assert list(registry.versions()) == [str(config["model_version"])] == ["3"]
+    assert registry.is_whole(version)
+    registry.tag(version, answers_as="2")
+    assert not registry.is_whole(registry.versions()["3"])
 
 
 def test_a_classifier_that_the_tracker_uses_travels_with_it(trained, simulated, tmp_path):

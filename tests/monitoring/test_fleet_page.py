@@ -72,7 +72,7 @@ def test_the_most_urgent_come_first(fleet):
 def test_a_cutter_shows_its_figures_and_when_it_arrived(fleet, mill):
     cutter = status("a", arrived=datetime(2030, 5, 6, 13, 30, tzinfo=timezone(timedelta(hours=2))), measured=(20, 61.0))
     own = text(cutter_html(cutter, mill, rows(), rows()))
-    for words in ("50 2 to 59", "120 µm 80 to 160", "limit 200 µm", "11:30:00 UTC", "So keep."):
+    for words in ("50 (2 to 59)", "120 µm (80 to 160)", "limit 200 µm", "11:30:00 UTC", "So keep."):
         assert words in own and words in text(fleet(cutter))
     assert "61 µm at cut 20" in own and "For the newest cut, cut 40" in own
 
@@ -106,7 +106,7 @@ def test_the_history_has_a_line_for_each_change_and_the_newest_first(mill):
 
     shown = text(cutter_html(status("a"), mill, None, history))
 
-    lines = re.findall(r"(Keep|Inspect|Replace) ([\d–]+) \d+ µm \d+ to \d+ (measured 210 µm )?(\d)", shown)
+    lines = re.findall(r"(Keep|Inspect|Replace) ([\d–]+) \d+ µm \(\d+ to \d+\) (measured 210 µm )?(\d)", shown)
     assert lines == [
         ("Keep", "1–2", "", "4"),
         ("Replace", "40", "measured 210 µm ", "3"),

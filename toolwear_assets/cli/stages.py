@@ -8,6 +8,7 @@ import pandas as pd
 from toolwear_assets.home import Home
 from toolwear_assets.registry import NetworkRegistry
 from toolwear_ml.data.folder import open_cutter
+from toolwear_ml.timestamps import timestamp
 
 
 def predict(home: Home, cutter: Path, recipe: str, as_json: bool) -> None:
@@ -19,7 +20,9 @@ def predict(home: Home, cutter: Path, recipe: str, as_json: bool) -> None:
     folder = open_cutter(cutter, model.rig)
     rows, simulated = model.predict(folder), model.rig.simulated or folder.rig.simulated
     if as_json:
-        rows = rows.assign(recipe=recipe, model_version=int(version.version), simulated=simulated)
+        rows = rows.assign(
+            recipe=recipe, model_version=int(version.version), scored_at=timestamp(), simulated=simulated
+        )
         print(rows.to_json(orient="records", double_precision=15, indent=2))
         return
     chances = pd.DataFrame([each or {} for each in rows["probabilities"]], columns=model.rig.stage_names)

@@ -80,6 +80,8 @@ class StageAnswer(BaseModel):
     faults: list[str]
     recipe: str
     simulated: bool
+    model_version: int | None = None
+    scored_at: str | None = None
 
 
 def answer_stage(model: "StageModel", request: StageRequest) -> StageAnswer:
