@@ -18,6 +18,8 @@ from toolwear_assets.defs.workspace import Workspace
 from toolwear_assets.deployment import open_home
 from toolwear_assets.home import Home
 from toolwear_assets.registry import Registry
+from toolwear_assets.results.labels import TrainingSet
+from toolwear_ml.settings import Settings
 from toolwear_ml.simulation import simulate
 
 TINY = {
@@ -86,7 +88,8 @@ class Shop:
 
     def training_set(self):
         with self.home.instance() as instance:
-            return History(instance, self.workspace.names).training_set(self.workspace)
+            entry = self.home.store.named("wear_labels", History(instance, self.workspace.names).version("wear_labels"))
+        return TrainingSet.load(self.home.store, Settings.resolve(self.home.remembered()[1]), entry)
 
     @property
     def registry(self):
