@@ -9,7 +9,7 @@ import pytest
 ROOT = Path(__file__).parents[1]
 
 LAYERS = [
-    {"errors"},
+    {"errors", "lettering"},
     {"checksums", "parallel", "plugins", "rig", "spill", "layers", "checkpoints", "tools", "timestamps"},
     {"records", "settings", "training"},
     {"signals", "samples", "recipes", "simulation", "promotion"},

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from mlflow.entities.model_registry import ModelVersion
 
 Versions = dict[str, "ModelVersion"]
+_MOVED = "A person moved the alias to it in MLflow."
 
 
 def consider(
@@ -108,6 +109,43 @@ def restore(registry: Registry, copy: "ModelVersion", damaged: "ModelVersion | N
     registry.make_champion(copy, **history)
 
 
+def why_champion(champion: "ModelVersion", versions: Versions) -> str:
+    """Return how it came to have the alias, with the rule's last decision on it."""
+    tags, decision = champion.tags, champion.tags.get("decision", "")
+    if tags.get("rolled_back") == "true":
+        by_hand = _MOVED
+    elif tags.get("held_after") or _later_champions(champion, versions):
+        by_hand = "A person went back to it from a later version."
+    elif tags.get("overruled") == "true":
+        by_hand = "A person promoted it."
+    elif not decision.startswith("Promoted"):
+        by_hand = _MOVED if decision else "The promotion rule has not judged it."
+    else:
+        replaced = tags.get("replaced")
+        return decision.replace("the champion's", f"version {replaced}'s") if replaced else decision
+    return f"{by_hand} The rule had said: “{_without_remedy(decision)}”" if decision else by_hand
+
+
+def why_not_champion(version: "ModelVersion") -> str:
+    decision = version.tags.get("decision", "The promotion rule has not judged it yet.")
+    if version.tags.get("rolled_back") == "true":
+        return f"It was rolled back. `toolwear promote {version.version}` undoes that."
+    if decision.startswith("Promoted") or version.tags.get("overruled") == "true":
+        return "It was champion until a person moved the alias."
+    return decision
+
+
+def _without_remedy(decision: str) -> str:
+    return decision.partition(" `toolwear promote")[0]
+
+
+def _later_champions(champion: "ModelVersion", versions: Versions) -> list[int]:
+    """Return the versions that have had the alias since the champion last took it by the rule or by a command."""
+    tags = champion.tags
+    accounted_for = max(_rank(champion), int(tags.get("held_after") or 0), int(tags.get("promoted_after") or 0))
+    return [_rank(each) for each in versions.values() if _was_champion(each) and _rank(each) > accounted_for]
+
+
 def _succession(replaced: str | None, versions: Versions, fresh_start: bool) -> dict[str, str]:
     return {
         "replaced": replaced or "",
@@ -136,9 +174,7 @@ def _before_rollback(
 ) -> list["ModelVersion"]:
     """Return the versions that there were when the alias went back to the champion. None if it never did."""
     held_after = int(champion.tags.get("held_after") or 0)
-    accounted_for = max(_rank(champion), held_after, int(champion.tags.get("promoted_after") or 0))
-    later = [_rank(each) for each in versions.values() if _was_champion(each) and _rank(each) > accounted_for]
-    if later:
+    if later := _later_champions(champion, versions):
         # The alias was moved back in MLflow, or by a toolwear that left no mark. This is the first decision since.
         held_after = max(*later, *(int(number) for number in versions if number != str(candidate.version)))
         registry.tag(champion, held_after=str(held_after))

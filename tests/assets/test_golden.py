@@ -16,7 +16,7 @@ from safetensors.numpy import load_file
 
 from toolwear_assets.registry import NetworkRegistry
 from toolwear_assets.results.classifiers import grid
-from toolwear_assets.results.reports import PAGE, ComparisonReport
+from toolwear_assets.results.reports import SECTIONS, ComparisonReport
 from toolwear_assets.versions import VERSIONS
 from toolwear_ml.classifiers.classifier import StageClassifier
 from toolwear_ml.data.folder import open_cutter
@@ -89,7 +89,7 @@ def results(trained, simulated, tmp_path_factory):
         "wear_tracker": moments(package.record().predictions.select_dtypes("number")),
         "champion_model": said + moments(model.envelope.signals.tolerances, list(model.envelope.steps.values())),
         "evaluation_report": words(trained.home.report("index").read_text()),
-        "experiment_comparison": words((page / PAGE).read_text()),
+        "experiment_comparison": words((page / SECTIONS).read_text()),
         "opinions": list(WearModel(model.tracker, model.envelope, 0.1, classifier).opinion(cut, None).values()),
         "fleet_status": said,
         "live_accuracy": list(vars(Accuracy.of(outcomes)).values()) + words(judge(outcomes)[1]),

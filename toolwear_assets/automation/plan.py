@@ -26,6 +26,7 @@ from toolwear_assets.results.fleet import Fleet
 from toolwear_assets.results.folds import cut_partition
 from toolwear_assets.results.labels import TrainingSet
 from toolwear_assets.results.networks import NETWORKS, TrainedNetwork, networks_version
+from toolwear_assets.results.report_pages import Shown, is_published
 from toolwear_assets.results.reports import ComparisonReport, Report, experiment_cells
 from toolwear_assets.results.sources import cut_keys, sources_of
 from toolwear_assets.results.tracker import Candidate, FittedTracker
@@ -181,7 +182,7 @@ class Plan:
         data, evaluated = self._data, self.history.changed_at(EVALUATION)
         assets = self._stale_model(data, evaluated)
         after = max(evaluated, self.history.changed_at("wear_tracker"))
-        if "wear_tracker" in assets or self._is_stale("evaluation_report", Report(data).entry, after, page="index"):
+        if "wear_tracker" in assets or self._report_is_stale(Report(data).entry, after):
             assets.append("evaluation_report")
         return self._making(assets)
 
@@ -198,7 +199,9 @@ class Plan:
 
     def compare(self) -> Work:
         entry, after = self.comparison().entry, self.history.changed_at(EVALUATION)
-        is_stale = self._is_stale("experiment_comparison", entry, after, page="comparison")
+        home = self.workspace.home
+        is_shown = Shown.load(home).comparison == entry.version and home.report("comparison").exists()
+        is_stale = not is_shown or self._is_stale("experiment_comparison", entry, after)
         return Work([Run("compare", "Comparing the recipes")] if is_stale else [])
 
     def check_images(self) -> Work:
@@ -241,6 +244,8 @@ class Plan:
     def _making(self, assets: list[str]) -> Work:
         return Work([Run("publish", f"Making {', '.join(assets)}", assets=assets)] if assets else [])
 
-    def _is_stale(self, asset: str, entry: Entry, after: int = 0, page: str | None = None) -> bool:
-        page_is_missing = page is not None and not self.workspace.home.report(page).exists()
-        return page_is_missing or not is_current(entry, self.history.version(asset, after))
+    def _report_is_stale(self, entry: Entry, after: int) -> bool:
+        return not is_published(self.workspace.home, entry) or self._is_stale("evaluation_report", entry, after)
+
+    def _is_stale(self, asset: str, entry: Entry, after: int = 0) -> bool:
+        return not is_current(entry, self.history.version(asset, after))

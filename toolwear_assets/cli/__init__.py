@@ -247,8 +247,11 @@ def rollback(
     """Make an earlier version champion."""
     from toolwear_assets import promotion
     from toolwear_assets.registry import Registry
+    from toolwear_assets.results.report_pages import show_champion
 
-    print(promotion.roll_back(Registry(chosen_rig(context, home, rig)), to))
+    own = chosen_rig(context, home, rig)
+    print(promotion.roll_back(Registry(own), to))
+    show_champion(own)
 
 
 @app.command()
@@ -261,8 +264,11 @@ def promote(
     """Make a version champion, whatever the promotion rule said of it."""
     from toolwear_assets import promotion
     from toolwear_assets.registry import Registry
+    from toolwear_assets.results.report_pages import show_champion
 
-    print(promotion.promote(Registry(chosen_rig(context, home, rig)), version))
+    own = chosen_rig(context, home, rig)
+    print(promotion.promote(Registry(own), version))
+    show_champion(own)
 
 
 @app.command()

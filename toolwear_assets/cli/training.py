@@ -95,11 +95,14 @@ def _summarise(driver: Driver, until: str | None) -> None:
     for cutter, reason in data.quarantined.items():
         print(f"{cutter} is quarantined and was left out: {reason} If it is right: toolwear release {cutter}")
     fitted, champion = FittedTracker.best(data), registry.last_known_champion()
-    if champion and champion.package.provenance["fingerprint"] != Candidate(fitted).entry.version:
-        print(f"Version {champion.version} stays champion. This is of the candidate that did not ship:")
-    print(fitted.entry.facts["answer"])
-    if not until:
-        print(f"Report: {home.report('index')}")
+    is_champion = champion and champion.package.provenance["fingerprint"] == Candidate(fitted).entry.version
+    if champion:
+        print(f"Version {champion.version} {'is' if is_champion else 'stays'} champion.")
+        print(champion.package.evaluation().answer())
+    if not is_champion:
+        number = history.metadata("champion_model").get("candidate version")
+        print(f"\nVersion {number} is the newest candidate, and is not in service.\n{fitted.evaluation().answer()}\n")
+    print(f"Report: {home.report('index')}")
     if champion:
         print(f"Fleet:  {home.plant.report('fleet')}")
         print(f"Model:  {registry.uri}, version {champion.version}, in {home.mlflow.shown}")

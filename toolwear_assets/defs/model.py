@@ -12,12 +12,13 @@ import pandas as pd
 from toolwear_assets.defs.changes import RECORDED, TRAINED
 from toolwear_assets.defs.events import History
 from toolwear_assets.defs.run_logger import MlflowRunLogger, Progress, logger
-from toolwear_assets.defs.steps import HEADLINE_METRICS, VERDICT_COLUMNS, checks, picture, spec, step, warning
+from toolwear_assets.defs.steps import HEADLINE_METRICS, VERDICT_COLUMNS, checks, picture, spec, step, table, warning
 from toolwear_assets.defs.workspace import Names, Workspace
 from toolwear_assets.promotion import consider, restore
 from toolwear_assets.registry import ALIAS, Registry
 from toolwear_assets.results.champion import Packaged
 from toolwear_assets.results.labels import TrainingSet
+from toolwear_assets.results.report_pages import show_champion
 from toolwear_assets.results.tracker import Candidate, FittedTracker
 from toolwear_ml.errors import InputError
 
@@ -57,14 +58,16 @@ def wear_tracker(_: dg.AssetExecutionContext, workspace: Workspace, history: His
     computed = [each.ensure(Progress()) for each in FittedTracker.possible(data)]
     fitted = FittedTracker.best(data)
     evaluation = fitted.evaluation()
-    plotted = list(evaluation.predictions["cutter"].unique()[:_MOST_PLOTTED])
+    figure = wear_curves(evaluation, list(evaluation.predictions["cutter"].unique()[:_MOST_PLOTTED]))
+    key = [{"in the picture": title, "cutter": cutter} for title, cutter in figure.stand_ins.items()]
     yield dg.MaterializeResult(
         data_version=dg.DataVersion(fitted.entry.version),
         metadata={
             "recomputed": any(computed),
             "answer": evaluation.answer(),
             "uses the classifier": fitted.entry.facts["uses_classifier"],
-            "held-out cutters": picture(png(wear_curves(evaluation, plotted), dpi=70)),
+            "held-out cutters": picture(png(figure, dpi=70)),
+            **({"names that no font here can draw": table(key)} if key else {}),
             **{name: round(evaluation.metrics[name], 3) for name in HEADLINE_METRICS},
         },
     )
@@ -91,6 +94,7 @@ def champion_model(
         logger().info("Version %s: %s", number, reason)
         home.notes.write(TRAINED, signature or "")
         data_version = candidate.decision_version(champion)
+    show_champion(home, str(number) if number else None)
 
     def link(number: object) -> dg.MetadataValue:
         return dg.MetadataValue.url(home.mlflow.link("models", registry.name, "versions", str(number)))

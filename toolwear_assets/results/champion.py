@@ -19,6 +19,7 @@ from toolwear_ml.rig import Rig
 from toolwear_ml.settings import Settings
 
 if TYPE_CHECKING:
+    from toolwear_ml.evaluation.wear_result import TrackerEvaluation
     from toolwear_ml.serving.model import WearModel
 
 PROVENANCE, HELD_OUT = "provenance.json", "held_out.parquet"
@@ -73,6 +74,13 @@ class Packaged:
 
     def missing_plugins(self) -> list[Plugin]:
         return [plugin for plugin in self.plugins if plugin not in installed(plugin.kind)]
+
+    def evaluation(self) -> "TrackerEvaluation":
+        """Return how it did on held-out cutters. What drove its estimates is not among what it carries."""
+        from toolwear_ml.evaluation.wear_result import TrackerEvaluation
+
+        risk, predictions = self.provenance["settings"]["replace_risk"], pd.read_parquet(self.folder / HELD_OUT)
+        return TrackerEvaluation(self.rig, None, risk, predictions, self.provenance["metrics"], {})
 
     def record(self) -> Record:
         return Record(self.rig, pd.read_parquet(self.folder / HELD_OUT), self.provenance["label_versions"])

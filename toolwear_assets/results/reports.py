@@ -9,17 +9,19 @@ from toolwear_assets.results.classifiers import Cell, Evaluation, grid
 from toolwear_assets.results.cuts import CutStore
 from toolwear_assets.results.folds import single_cutter_key
 from toolwear_assets.results.labels import TrainingSet
-from toolwear_assets.results.tracker import FittedTracker
+from toolwear_assets.results.tracker import EVALUATION_FILE, Candidate, FittedTracker
 from toolwear_assets.store import Entry, Facts
 from toolwear_ml.errors import InputError
 from toolwear_ml.experiment import CATALOGUE, FINALISTS, GASF_PAPER, reseeded
 from toolwear_ml.recipes import Recipe, recipes_of
 
-PAGE, TABLES = "page.html", "tables.md"
+SECTIONS, TABLES = "sections.html", "tables.md"
 
 
 @dataclass(frozen=True)
 class Report:
+    """The part of the report that a training determines. `report_pages` sets the champion before it."""
+
     data: TrainingSet
 
     @cached_property
@@ -39,21 +41,29 @@ class Report:
     @cached_property
     def entry(self) -> Entry:
         cells = [evaluation.entry.version for evaluation in self.evaluations]
-        versions = (self.data.entry.version, FittedTracker.best(self.data).entry.version, cells, self.missing)
+        versions = (self.data.entry.version, self._candidate.entry.version, cells, self.missing)
         return self.data.store.entry("evaluation_report", versions, self.data.settings.preset)
 
+    @cached_property
+    def _candidate(self) -> Candidate:
+        return Candidate(FittedTracker.best(self.data))
+
     def build(self, folder: Path) -> Facts:
-        from toolwear_ml.report.page import report_html
+        from toolwear_ml.report.page import training_html
 
         data = self.data
         cuts = CutStore(data.store, data.rig, data.settings)
         faults = [fault for source in data.sources for fault in cuts.faults(source)]
         results = [evaluation.load() for evaluation in self.evaluations]
-        about = {"data": Path(data.root).name, "preset": data.settings.preset}
-        evaluation = FittedTracker.best(data).evaluation()
-        page = report_html(evaluation, results, data.table, faults, data.quarantined, self.missing, **about)
-        (folder / PAGE).write_text(page, encoding="utf-8")
-        return {"answer": evaluation.answer()}
+        evaluation = self._candidate.fitted.evaluation()
+        sections, stages = training_html(evaluation, results, data.table, faults, self.missing)
+        (folder / SECTIONS).write_text(sections, encoding="utf-8")
+        (folder / EVALUATION_FILE).write_text(evaluation.to_json(), encoding="utf-8")
+        return _about(data) | {
+            "candidate": self._candidate.entry.version,
+            "stages": stages,
+            "quarantined": data.quarantined,
+        }
 
 
 @dataclass(frozen=True)
@@ -76,19 +86,22 @@ class ComparisonReport:
     @cached_property
     def entry(self) -> Entry:
         cells = sorted(evaluation.entry.version for evaluation in self.evaluated)
-        about = (self.data.root, self.data.settings.preset)
+        about = (self.data.root, _about(self.data))
         return self.data.store.entry("experiment_comparison", cells, sorted(self.failures.items()), about)
 
     def build(self, folder: Path) -> Facts:
         from toolwear_ml.evaluation.comparison import Comparison
-        from toolwear_ml.report.page import comparison_html, comparison_markdown
+        from toolwear_ml.report.page import comparison_markdown, comparison_tables_html
 
         held_out = [fold.key for fold in self.data.folds if fold.held_out]
         comparison = Comparison([evaluation.load() for evaluation in self.evaluated], self.failures, held_out)
-        about = {"data": Path(self.data.root).name, "preset": self.data.settings.preset}
-        (folder / PAGE).write_text(comparison_html(comparison, self.data.rig, **about), encoding="utf-8")
+        (folder / SECTIONS).write_text(comparison_tables_html(comparison), encoding="utf-8")
         (folder / TABLES).write_text(comparison_markdown(comparison, self.data.rig), encoding="utf-8")
-        return {"answer": comparison.answer()}
+        return _about(self.data) | {"answer": comparison.answer()}
+
+
+def _about(data: TrainingSet) -> Facts:
+    return {"data": Path(data.root).name, "preset": data.settings.preset, "simulated": data.rig.simulated}
 
 
 _CUTTERS_IN_THE_GASF_PAPER = 3

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from toolwear_ml import spill
 from toolwear_ml.balance.frechet import power_spectrum
+from toolwear_ml.lettering import lettering
 from toolwear_ml.rig import Rig
 from toolwear_ml.samples import Samples
 
@@ -38,8 +39,8 @@ def _comparison(real: Samples, synthetic: Samples, rig: Rig) -> Figure:
     axes.set_ylim(len(channels) + 0.5, -0.7)
     axes.set_axis_off()
 
-    def write(x: float, y: float, text: str, colour: str = "black", align: str = "center") -> None:
-        axes.text(x, y, text, color=colour, ha=align, va="center", size=8, parse_math=False)
+    def write(x: float, y: float, text: str, colour: str = "black") -> None:
+        axes.text(x, y, text, color=colour, ha="center", va="center", size=8, parse_math=False)
 
     def draw(columns: tuple[int, int], row: int, curves: list[NDArray]) -> None:
         both = np.ma.masked_invalid(curves)
@@ -49,7 +50,8 @@ def _comparison(real: Samples, synthetic: Samples, rig: Rig) -> Figure:
             axes.plot(across, np.where(np.isnan(known), np.nan, row + 0.92 - 0.84 * curve), colour, lw=0.7)
 
     for row, name in enumerate(channels):
-        write(-0.03, row + 0.5, name[:20], align="right")
+        label = lettering(name, f"channel {row + 1}", 8, 72 * _MARGIN_INCHES - 10, lines=2)
+        axes.text(-0.03, row + 0.5, label.text, ha="right", va="center", **label.style)
     nyquist = f"{rig.sample_rate_hz / 2:g} Hz" if rig.sample_rate_hz else "Nyquist"
     for place, stage in enumerate(stages):
         left = 3 * place

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable
 from functools import cached_property
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -93,11 +94,23 @@ class Comparison:
 
     def balancers_by_view(self) -> pd.DataFrame:
         """The GAN paper's Tables 5 and 7: accuracy as `paper's protocol / held out`."""
-        return self._grid(lambda score: shown(score.accuracy))
+        rows: dict[str, dict[str, str]] = defaultdict(dict)
+        for balancer, view, recipe in self._grid():
+            accuracies = (shown(score.accuracy) if score else _BLANK for score in self._both_scores(recipe).values())
+            rows[balancer][view] = "failed" if self._has_failed(recipe) else " / ".join(accuracies)
+        return pd.DataFrame.from_dict(rows, orient="index").reindex(list(rows)).fillna(_BLANK)
 
     def recall_by_view(self) -> pd.DataFrame:
-        """Its Table 6: each stage's recall as `paper's protocol / held out`."""
-        return self._grid(lambda score: " ".join(map(shown, score.recall)))
+        """Its Table 6: a row for each recipe, and a column for each protocol and stage."""
+        rows = {}
+        for _, _, recipe in self._grid():
+            if not self._has_failed(recipe) and (cells := self._cells.get(recipe)):
+                rows[recipe] = {
+                    f"{protocol}: {name}": shown(score.recall[stage]) if score else _BLANK
+                    for protocol, score in reversed(self._both_scores(recipe).items())
+                    for stage, name in enumerate(next(iter(cells.values())).rig.stage_names)
+                }
+        return pd.DataFrame.from_dict(rows, orient="index")
 
     def cutter_matrix(self) -> pd.DataFrame:
         """The GASF paper's Table 6: accuracy per image, trained on the row's cutter and tested on the column's."""
@@ -150,22 +163,17 @@ class Comparison:
             "over seeds": _spread([_pooled(cells).macro_f1 for cells in seeds]),
         }
 
-    def _grid(self, measure: Callable[[StageScore], str]) -> pd.DataFrame:
-        def cell(recipe: str) -> str:
-            paper, seeds = self.paper_score(recipe), self._seeds(recipe)
-            if any(name == recipe for name, _ in self.failures):
-                return "failed"
-            return f"{measure(paper) if paper.cases else _BLANK} / {measure(_pooled(seeds[0])) if seeds else _BLANK}"
+    def _grid(self) -> list[tuple[str, str, str]]:
+        """Return the balancer, the view and the name of each such recipe that has been run."""
+        pairs = product((*BALANCERS, *added_balancers()), (*VIEWS, *added_views(), "ensemble"))
+        return [(balancer, view, name) for balancer, view in pairs if (name := f"{balancer}-{view}") in self.recipes]
 
-        rows = {
-            balancer: {
-                view: cell(f"{balancer}-{view}")
-                for view in (*VIEWS, *added_views(), "ensemble")
-                if f"{balancer}-{view}" in self.recipes
-            }
-            for balancer in (*BALANCERS, *added_balancers())
-        }
-        return pd.DataFrame.from_dict({name: row for name, row in rows.items() if row}, orient="index").fillna(_BLANK)
+    def _both_scores(self, recipe: str) -> dict[str, StageScore | None]:
+        paper, seeds = self.paper_score(recipe), self._seeds(recipe)
+        return {"paper's protocol": paper if paper.cases else None, "held out": _pooled(seeds[0]) if seeds else None}
+
+    def _has_failed(self, recipe: str) -> bool:
+        return any(name == recipe for name, _ in self.failures)
 
 
 def _pooled(cells: list[CellResult], by: str = "predicted") -> StageScore:

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 import pandas as pd
@@ -16,10 +17,21 @@ RULES = {
     "hindsight": "fixed interval, in hindsight",
 }
 _CLEAR_DIFFERENCE = 0.05
+_FAR_BELOW, _ENOUGH_CUTTERS = 0.25, 10
+# Of n + 1 cutters that are alike, each is as likely as any other to be the one with the largest error.
+_FEW_CUTTERS = (
+    " With only {} cutters, trust that interval little: a cutter's cuts err together, and about one new cutter in {} "
+    "will be further off than any of these."
+)
 _EARLY_LIFE_UNMEASURED = (
     " Wear was almost never measured early in a cutter's life, so these figures hold only for worn cutters. Before "
     "that, the tracker assumes that wear rises from an unworn edge. Measure a few young cutters to check it."
 )
+
+
+def percent(share: float) -> str:
+    """Return a share in whole percent, where 0% and 100% are never the result of rounding."""
+    return f"{min(max(share, 0.01), 0.99) if 0 < share < 1 else share:.0%}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +49,7 @@ class TrackerEvaluation:
     drivers: dict[str, float]
 
     def __repr__(self) -> str:
-        return f"<TrackerEvaluation: {self.answer()}>"
+        return f"<TrackerEvaluation: {self._error_in_words()}>"
 
     def to_json(self) -> str:
         columns = self.predictions.astype(object).where(self.predictions.notna(), None).to_dict("list")
@@ -57,7 +69,34 @@ class TrackerEvaluation:
         return pd.DataFrame.from_dict(scores, orient="index")
 
     def answer(self) -> str:
-        """How good it is on a cutter that it has not seen."""
+        """Return how good it is on a cutter that it has not seen."""
+        metrics, cutters = self.metrics, int(self.metrics["cutters"])
+        interval = f"Its 90% interval is {metrics['width_um']:.0f} µm wide and {self.coverage_in_words()}"
+        few = _FEW_CUTTERS.format(cutters, cutters + 1) if cutters < _ENOUGH_CUTTERS else ""
+        early = "" if metrics.get("early_life_measured", True) else _EARLY_LIFE_UNMEASURED
+        return f"{self._error_in_words()} {interval}{few}{early}"
+
+    def coverage_in_words(self) -> str:
+        """Return how often the interval held, and on how many cutters it did far worse. It starts with a verb."""
+        metrics, low = self.metrics, self._far_below("coverage")
+        hidden = f" That share counts cuts and not cutters, and is far lower on {low}." if low else ""
+        return (
+            f"held the measured wear on {percent(metrics['coverage'])} of {metrics['cuts']:,.0f} cuts "
+            f"from {metrics['cutters']:.0f} cutters.{hidden}"
+        )
+
+    def late_coverage_in_words(self) -> str:
+        share, low = percent(self.metrics["late_coverage"]), self._far_below("late_coverage")
+        hidden = f" of all such cuts, but far less on {low}" if low else ""
+        return f"In the last quarter of each cutter's cuts the interval covers {share}{hidden}."
+
+    def _far_below(self, figure: str) -> str | None:
+        shares = self.by_cutter()[figure]
+        if (low := shares[shares < self.metrics[figure] - _FAR_BELOW]).empty:
+            return None
+        return f"{len(low)} of the {len(shares)}: {'down to ' if len(low) > 1 else ''}{percent(low.min())}"
+
+    def _error_in_words(self) -> str:
         metrics = self.metrics
         error, blind = metrics["mae_um"], metrics["no_sensor_mae_um"]
         sensors = "add little here"
@@ -67,10 +106,8 @@ class TrackerEvaluation:
         inspected = f", inspected at one cut in {self.inspect_every}" if self.inspect_every else ""
         return (
             f"On a {cutter} that it has not seen{inspected}, the tracker's wear is off by {error:.1f} µm "
-            f"on average, against {blind:.1f} µm with no sensor: the sensors {sensors}. "
-            f"Its 90% interval is {metrics['width_um']:.0f} µm wide and held the measured wear on "
-            f"{metrics['coverage']:.0%} of {metrics['cuts']:,.0f} cuts from {metrics['cutters']:.0f} cutters."
-        ) + ("" if metrics.get("early_life_measured", True) else _EARLY_LIFE_UNMEASURED)
+            f"on average, against {blind:.1f} µm with no sensor: the sensors {sensors}."
+        )
 
     def method_table(self) -> pd.DataFrame:
         """Formatted, like the other tables, for the terminal and the report alike."""
@@ -104,14 +141,16 @@ class TrackerEvaluation:
 
     def cutter_table(self) -> pd.DataFrame:
         columns = {
-            "cuts": ("measured cuts", "{:.0f}"),
-            **{f"{prefix}mae_um": (f"{name}, µm", "{:.1f}") for prefix, name in METHODS.items()},
-            "width_um": ("interval, µm", "{:.0f}"),
-            "coverage": ("covered", "{:.0%}"),
-            "late_coverage": ("covered late", "{:.0%}"),
+            "cuts": ("measured cuts", ".0f"),
+            **{f"{prefix}mae_um": (f"{name}, µm", ".1f") for prefix, name in METHODS.items()},
+            "width_um": ("interval, µm", ".0f"),
+            "coverage": ("covered", ".0%"),
+            "late_coverage": ("covered late", ".0%"),
         }
         scores = self.by_cutter()
-        return pd.DataFrame({title: scores[key].map(form.format) for key, (title, form) in columns.items()})
+        return pd.DataFrame(
+            {title: scores[key].map(partial(_formatted, form=form)) for key, (title, form) in columns.items()}
+        )
 
     def describe(self) -> str:
         metrics = self.metrics
@@ -122,7 +161,7 @@ class TrackerEvaluation:
             self.method_table().to_string(),
             self.interval_table().to_string(),
             self.cutter_table().to_string(),
-            f"In the last quarter of each cutter's cuts the interval covers {metrics['late_coverage']:.0%}. "
+            f"{self.late_coverage_in_words()} "
             f"Cutters that pass the limit of {self.rig.wear_limit_um:g} µm: {passing:.0f}; "
             f"censored, and left out of the errors of life: {metrics['censored_cutters']:.0f}.",
         ]
@@ -133,8 +172,14 @@ class TrackerEvaluation:
     def _table(self, rows: dict[str, str], columns: dict[str, tuple[str, str]]) -> pd.DataFrame:
         cells = {
             title: {
-                name: format(self.metrics[row + key], form) for row, name in rows.items() if row + key in self.metrics
+                name: _formatted(self.metrics[row + key], form)
+                for row, name in rows.items()
+                if row + key in self.metrics
             }
             for key, (title, form) in columns.items()
         }
         return pd.DataFrame({title: column for title, column in cells.items() if column}).fillna("–")
+
+
+def _formatted(value: float, form: str) -> str:
+    return percent(value) if form == ".0%" else format(value, form)

@@ -24,6 +24,8 @@ class Chart:
     faults: list[tuple[float, float]]
     cut_ticks: list[tuple[float, float]]
     wear_ticks: list[tuple[float, float]]
+    baselines: dict[str, str]
+    first_replace: tuple[float, float] | None
 
 
 def wear_chart(
@@ -32,7 +34,9 @@ def wear_chart(
     faults: Sequence[Episode],
     last_cut: int,
     limit_um: float,
+    baselines: Sequence[str] = (),
 ) -> Chart | None:
+    """`baselines` are further columns of `predictions` to draw."""
     rows = predictions.reindex(columns=["cut", "low_um", "wear_um", "high_um"]).to_numpy(float)
     rows = rows[np.isfinite(rows).all(axis=1)]
     cut, low, wear, high = _thinned(rows[rows[:, 0].argsort()]).T
@@ -55,6 +59,8 @@ def wear_chart(
         return [f"{a:g},{b:g}" for a, b in zip(x(across).tolist(), y(up).tolist(), strict=True)]
 
     spans = [x([each.first - 0.5, each.last + 0.5]) for each in faults if each.first and each.last]
+    others = {name: predictions[["cut", name]].dropna().sort_values("cut").to_numpy(float) for name in baselines}
+    replaced = predictions.reindex(columns=["cut", "wear_um", "verdict"]).loc[lambda each: each["verdict"] == "replace"]
     return Chart(
         band=" ".join(points(np.r_[cut, cut[::-1]], np.r_[high, low[::-1]])),
         curve=" ".join(points(cut, wear)),
@@ -64,6 +70,8 @@ def wear_chart(
         faults=[(float(start), float(end)) for start, end in spans],
         cut_ticks=[(tick, float(x(tick))) for tick in _ticks(first, last, 7 if last < 1000 else 4)],
         wear_ticks=[(tick, float(y(tick))) for tick in _ticks(0, top, 5)],
+        baselines={name: " ".join(points(*_thinned(line).T)) for name, line in others.items()},
+        first_replace=next(zip(x(replaced["cut"]).tolist(), y(replaced["wear_um"]).tolist(), strict=True), None),
     )
 
 

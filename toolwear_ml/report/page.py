@@ -1,6 +1,6 @@
 """The report and the comparison, each one self-contained page."""
 
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import pandas as pd
@@ -17,22 +17,68 @@ from toolwear_ml.rig import Rig
 _MOST_FAULTS = 300
 
 
+@dataclass(frozen=True)
+class Heading:
+    """What a page is of. `folder` is the way to it from the fleet page."""
+
+    data: str
+    preset: str
+    simulated: bool
+    folder: str = ""
+
+
+@dataclass(frozen=True)
+class Version:
+    """A registered model: when it was registered, why it is or is not champion, and how it did on held-out cutters."""
+
+    number: str
+    date: str | None
+    decision: str
+    evaluation: TrackerEvaluation
+
+
+@dataclass(frozen=True)
+class Training:
+    """The newest training that has been reported on. `version` is its number, once it has been registered.
+
+    `sections` is the HTML of its stage classifiers and its data.
+    """
+
+    evaluation: TrackerEvaluation
+    version: str | None
+    stage_answer: str | None
+    quarantined: dict[str, str]
+    sections: str
+
+
 def _render(template: str, **context: Any) -> str:
     pages = Environment(loader=PackageLoader("toolwear_ml.report"), autoescape=True)
     return pages.get_template(template).render(**context)
 
 
 def report_html(
-    evaluation: TrackerEvaluation,
-    results: list[CellResult],
-    table: CutTable,
-    faults: list[Fault],
-    quarantined: dict[str, str],
-    missing: list[str],
-    data: str,
-    preset: str,
+    heading: Heading, champion: Version | None, candidate: Version | None, training: Training | None
 ) -> str:
-    """Return the report. `missing` are the recipes that have no results yet."""
+    """Return the report, which leads with the champion. `candidate` is the newest, unless that is the champion."""
+    is_of_training = training is not None and (champion is None or champion.number == training.version)
+    if not (lead := training if is_of_training else champion):
+        raise ValueError("A report needs a champion or a training.")
+    return _render(
+        "report.html",
+        heading=heading,
+        champion=champion,
+        candidate=candidate,
+        training=training,
+        is_of_training=is_of_training,
+        answer=lead.evaluation.answer(),
+        tracker=tracker_context(lead.evaluation),
+    )
+
+
+def training_html(
+    evaluation: TrackerEvaluation, results: list[CellResult], table: CutTable, faults: list[Fault], missing: list[str]
+) -> tuple[str, str | None]:
+    """Return a training's sections, and its answer on stages. `missing` are the recipes that have no results yet."""
     wear = table.labels["wear_um"].groupby("cutter")
     cutters = pd.DataFrame(
         {
@@ -42,22 +88,20 @@ def report_html(
             "worst wear, µm": wear.max().round(),
         }
     )
-    return _render(
-        "report.html",
+    stages = stage_context(results, evaluation)
+    sections = _render(
+        "training.html",
         rig=table.rig,
-        data=data,
-        preset=preset,
-        tracker=tracker_context(evaluation),
-        stages=stage_context(results),
+        stages=stages,
         cutters=cutters.fillna(0).astype(int),
         faults=[asdict(fault) for fault in faults[:_MOST_FAULTS]],
         fault_count=len(faults),
-        quarantined=quarantined,
         missing=missing,
     )
+    return sections, stages["answer"] if stages else None
 
 
-def _sections(comparison: Comparison, rig: Rig) -> list[tuple[str, str, pd.DataFrame]]:
+def _sections(comparison: Comparison) -> list[tuple[str, str, pd.DataFrame]]:
     sections = [
         (
             "Every recipe",
@@ -69,12 +113,13 @@ def _sections(comparison: Comparison, rig: Rig) -> list[tuple[str, str, pd.DataF
         ),
         (
             "Balancers × views: accuracy (the GAN paper's Tables 5 and 7)",
-            "Each cell is the paper's protocol / held-out cutters, under the first seed.",
+            "Each cell is the paper's protocol / held-out cutters. It is of the first seed alone, as are the report's "
+            "figures, so it may differ from the average above.",
             comparison.balancers_by_view(),
         ),
         (
             "Balancers × views: recall (its Table 6)",
-            f"Recall of the {', '.join(rig.stage_names)} stages, as the paper's protocol / held-out cutters.",
+            "The share of each stage that is recognised, under the first seed.",
             comparison.recall_by_view(),
         ),
         (
@@ -93,14 +138,18 @@ def _sections(comparison: Comparison, rig: Rig) -> list[tuple[str, str, pd.DataF
     return [section for section in sections if not section[2].empty]
 
 
-def comparison_html(comparison: Comparison, rig: Rig, data: str, preset: str) -> str:
-    sections = _sections(comparison, rig)
-    return _render("comparison.html", rig=rig, data=data, preset=preset, answer=comparison.answer(), sections=sections)
+def comparison_tables_html(comparison: Comparison) -> str:
+    return _render("comparison_tables.html", answer=comparison.answer(), sections=_sections(comparison))
+
+
+def comparison_html(heading: Heading, tables: str | None) -> str:
+    """Return the page around those tables. Without them, it says how to get them."""
+    return _render("comparison.html", heading=heading, tables=tables)
 
 
 def comparison_markdown(comparison: Comparison, rig: Rig) -> str:
     parts = [("SIMULATED cutters. " if rig.simulated else "") + comparison.answer()]
-    for title, note, table in _sections(comparison, rig):
+    for title, note, table in _sections(comparison):
         escaped = table.rename(index=_without_bars, columns=_without_bars).map(_without_bars)
         parts += [f"### {title}", note, escaped.to_markdown(disable_numparse=True)]
     return "\n\n".join(parts)

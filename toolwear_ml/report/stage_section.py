@@ -5,19 +5,19 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
 
 from toolwear_ml.evaluation.comparison import shown
 from toolwear_ml.evaluation.stages import CellResult, StageScore, pooled
-from toolwear_ml.report.pictures import data_uri, png
+from toolwear_ml.evaluation.wear_result import TrackerEvaluation
 
 _BASELINES = {"no sensor": "no_sensor", "majority stage": "majority"}
-_MATRICES_A_ROW = 3
+_ALSO_IN_THE_TRACKERS_TABLE = {"none-tracker": ("", "the tracker"), "no sensor": ("no_sensor_", "no sensor")}
+_SCORED_OTHERWISE = "it is a separate fit, which may group the cutters otherwise and counts stages that training lacks"
 
 Scored = dict[str, tuple[StageScore, tuple[str, ...]]]
 
 
-def stage_context(results: list[CellResult]) -> dict[str, Any] | None:
+def stage_context(results: list[CellResult], tracker: TrackerEvaluation) -> dict[str, Any] | None:
     """`results` are held-out cells, recipe by recipe."""
     if not results:
         return None
@@ -30,14 +30,16 @@ def stage_context(results: list[CellResult]) -> dict[str, Any] | None:
         for name, (cells, column) in methods.items()
     }
     training = {name: pooled(cell.score("training") for cell in cells) for name, cells in recipes.items()}
+    differences = _differences(scores, len(first), tracker)
     return {
-        "answer": _answer(scores, list(recipes)),
+        "answer": f"{_answer(scores, list(recipes))} {differences}".strip(),
+        "differences": differences,
         "pooled": _table({name: _row(*scores[name], training.get(name)) for name in scores}),
         "folds": {
             name: _table({_held_out(cell): _fold_row(cell) for cell in cells}) for name, cells in recipes.items()
         },
         "lacking": [sentence for cell in first for sentence in _lacking(cell)],
-        "matrices": data_uri(png(_confusion_matrices(scores))),
+        "matrices": {name: _matrix(*scores[name]) for name in scores},
     }
 
 
@@ -47,6 +49,29 @@ def _answer(scores: Scored, recipes: list[str]) -> str:
         f"For the wear stage of a cut, macro-F1 on unseen cutters is {figures}, "
         f"against {shown(scores['no sensor'][0].macro_f1)} with no sensor."
     )
+
+
+def _differences(scores: Scored, folds: int, tracker: TrackerEvaluation) -> str:
+    """Return why the tracker's own table gives another macro-F1 for the same method, where it does."""
+    metrics, (score, stages) = tracker.metrics, scores["no sensor"]
+    theirs = [
+        f"{figure} for {called}"
+        for name, (prefix, called) in _ALSO_IN_THE_TRACKERS_TABLE.items()
+        if name in scores
+        and (figure := shown(metrics.get(f"{prefix}stage_macro_f1", np.nan))) != shown(scores[name][0].macro_f1)
+    ]
+    if not theirs:
+        return ""
+    causes = {
+        f"it holds the cutters out in {metrics['folds']:.0f} folds, and these figures in the networks' {folds}, so "
+        "each fit learns from other cutters": metrics["folds"] != folds,
+        f"it scores {metrics['cuts']:,.0f} cuts, and these figures the {score.cases:,} that the first recipe can "
+        "read": metrics["cuts"] != score.cases,
+        "these figures have a severe stage besides": stages != tracker.rig.stage_names,
+        "its tracker also reads the classifiers' output": metrics["folds_using_classifier"] > 0,
+    }
+    why = "; ".join(cause for cause, holds in causes.items() if holds) or _SCORED_OTHERWISE
+    return f"The tracker's own table has {' and '.join(theirs)}, because {why}."
 
 
 def _table(rows: dict[str, dict[str, str]]) -> pd.DataFrame:
@@ -89,19 +114,10 @@ def _lacking(cell: CellResult) -> list[str]:
     ]
 
 
-def _confusion_matrices(scores: Scored) -> Figure:
-    rows, columns = -(-len(scores) // _MATRICES_A_ROW), min(len(scores), _MATRICES_A_ROW)
-    figure = Figure(figsize=(2.3 * columns, 2.9 * rows), layout="constrained")
-    for number, (name, (score, stages)) in enumerate(scores.items(), 1):
-        axes = figure.add_subplot(rows, columns, number)
-        shares = score.confusion / np.maximum(score.confusion.sum(axis=1, keepdims=True), 1)
-        axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
-        for (true, predicted), count in np.ndenumerate(score.confusion):
-            colour = "white" if shares[true, predicted] > 0.55 else "black"
-            axes.text(predicted, true, str(count), ha="center", va="center", color=colour)
-        is_first = number % _MATRICES_A_ROW == 1
-        axes.set_xticks(range(len(stages)), stages, fontsize=8)
-        axes.set_yticks(range(len(stages)), [stage if is_first else "" for stage in stages], fontsize=8)
-        axes.set(xlabel="predicted", ylabel="measured" if is_first else "")
-        axes.set_title(name.replace(":", "\n"), fontsize=10, parse_math=False)
-    return figure
+def _matrix(score: StageScore, stages: tuple[str, ...]) -> dict[str, list[tuple[int, float]]]:
+    """Return each measured stage's cuts by predicted stage, as a count and as a share."""
+    shares = score.confusion / np.maximum(score.confusion.sum(axis=1, keepdims=True), 1)
+    return {
+        name: list(zip(counts, own, strict=True))
+        for name, counts, own in zip(stages, score.confusion.tolist(), shares.round(2).tolist(), strict=True)
+    }

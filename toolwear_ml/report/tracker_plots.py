@@ -1,29 +1,49 @@
-"""The tracker's pictures, for the report and for notebooks."""
+"""The tracker's pictures, for notebooks and for Dagster."""
 
-import numpy as np
+import io
+import re
+from xml.sax.saxutils import escape
+
 import pandas as pd
+from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from toolwear_ml.errors import InputError
 from toolwear_ml.evaluation.wear_result import TrackerEvaluation
+from toolwear_ml.lettering import lettering
 from toolwear_ml.records import CutTable
 from toolwear_ml.report.pictures import png
 from toolwear_ml.rig import Rig
 
 _BLUE, _ORANGE, _GREY, _RED = "#1f6fb2", "#d9822b", "#7a7a7a", "#b3261e"
 _MOST_PANELS = 40
+_MARGIN_INCHES, _WIDE_LETTERS_A_TITLE = 0.7, 14
 
 
 class InlineFigure(Figure):
-    """Jupyter shows a plain Figure only once pyplot has chosen a backend."""
+    """Jupyter shows a plain Figure only once pyplot has chosen a backend.
+
+    `stand_ins` has the cutter behind each title that stands in for a name which no installed font can draw.
+    """
+
+    stand_ins: dict[str, str]
+
+    def _repr_svg_(self) -> str | None:
+        """Return it with those names as text, which the browser draws in its own fonts."""
+        if not self.stand_ins:
+            return None
+        with rc_context({"svg.fonttype": "none"}):
+            self.savefig(buffer := io.StringIO(), format="svg")
+        names = {f">{escape(title)}<": f">{escape(_shortened(name))}<" for title, name in self.stand_ins.items()}
+        return re.sub("|".join(map(re.escape, names)), lambda found: names[found[0]], buffer.getvalue())
 
     def _repr_png_(self) -> bytes:
         return png(self)
 
 
-def plot_wear(predictions: pd.DataFrame, table: CutTable) -> Figure:
+def plot_wear(predictions: pd.DataFrame, table: CutTable) -> InlineFigure:
     """A panel for each cutter in `predictions`, with the measured wear and the wear limit that `table` holds."""
     cutters = list(predictions["cutter"].unique())
     if not 1 <= len(cutters) <= _MOST_PANELS:
@@ -34,20 +54,25 @@ def plot_wear(predictions: pd.DataFrame, table: CutTable) -> Figure:
     return _panels(predictions.assign(measured_um=measured.to_numpy()).sort_values("cut"), table.rig, cutters)
 
 
-def wear_curves(evaluation: TrackerEvaluation, cutters: list[str]) -> Figure:
+def wear_curves(evaluation: TrackerEvaluation, cutters: list[str]) -> InlineFigure:
     return _panels(evaluation.predictions, evaluation.rig, cutters)
 
 
-def _panels(predictions: pd.DataFrame, rig: Rig, cutters: list[str]) -> Figure:
+def _panels(predictions: pd.DataFrame, rig: Rig, cutters: list[str]) -> InlineFigure:
     """`predictions` are the tracker's rows with `measured_um`. The baselines are drawn where it has them."""
     across = 4 if len(cutters) > 9 else min(len(cutters), 3)
     down = -(-len(cutters) // across)
     figure = InlineFigure(figsize=(10, 0.7 + (2.0 if across == 4 else 2.7) * down), layout="constrained")
-    cuts = predictions.groupby("cutter")
+    figure.stand_ins, cuts = {}, predictions.groupby("cutter")
+    width = 72 * (figure.get_figwidth() / across - _MARGIN_INCHES)
     for number, cutter in enumerate(cutters):
         axes = figure.add_subplot(down, across, number + 1)
         _cutter(axes, cuts.get_group(cutter), rig.wear_limit_um)
-        axes.set_title(cutter, fontsize=10, parse_math=False)
+        title = lettering(cutter, f"cutter no. {number + 1}", 10, width, lines=2)
+        if title.is_stand_in:
+            title = lettering(cutter, f"cutter no. {number + 1}", 10, width)
+            figure.stand_ins[title.text] = cutter
+        axes.set_title(title.text, **title.style)
         axes.set(ylabel="wear, µm" if number % across == 0 else "")
         axes.set(xlabel="cut" if number >= len(cutters) - across else "")
     figure.legend(
@@ -58,17 +83,6 @@ def _panels(predictions: pd.DataFrame, rig: Rig, cutters: list[str]) -> Figure:
         frameon=False,
         fontsize=9,
     )
-    return figure
-
-
-def driver_bars(drivers: dict[str, float]) -> Figure:
-    figure = Figure(figsize=(7, 0.8 + 0.26 * len(drivers)), layout="constrained")
-    axes = figure.add_subplot()
-    axes.barh(np.arange(len(drivers)), list(drivers.values()), color=_BLUE)
-    axes.set_yticks(np.arange(len(drivers)), list(drivers), parse_math=False)
-    axes.invert_yaxis()
-    axes.set_xlabel("mean change of the estimate when the channel is hidden, µm")
-    axes.spines[["top", "right"]].set_visible(False)
     return figure
 
 
@@ -88,3 +102,8 @@ def _cutter(axes: Axes, cuts: pd.DataFrame, limit_um: float) -> None:
     axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
     axes.tick_params(labelsize=8)
     axes.spines[["top", "right"]].set_visible(False)
+
+
+def _shortened(name: str) -> str:
+    name, half = "".join(filter(str.isprintable, " ".join(name.split()))), _WIDE_LETTERS_A_TITLE // 2
+    return name if len(name) <= _WIDE_LETTERS_A_TITLE else f"{name[:half]}…{name[1 - half :]}"

@@ -1,34 +1,43 @@
-"""What `templates/tracker.html` shows."""
+"""What `templates/tracker.html` shows. Its charts are SVG and HTML, so that the browser sets every name."""
 
 from typing import Any
 
-from toolwear_ml.evaluation.wear_result import TrackerEvaluation
-from toolwear_ml.report.pictures import data_uri, png
-from toolwear_ml.report.tracker_plots import driver_bars, wear_curves
+import pandas as pd
 
-_CUTTERS_A_PICTURE = 20
+from toolwear_ml.evaluation.wear_result import TrackerEvaluation, percent
+from toolwear_ml.report.chart import Chart, wear_chart
+
+_CUTTERS_SHOWN_AT_ONCE = 20
 _MOST_DRIVERS = 16
 _LEAST_SHARE = 0.05
 
 
 def tracker_context(evaluation: TrackerEvaluation) -> dict[str, Any]:
     errors = evaluation.by_cutter()["mae_um"]
-    many = len(errors) > _CUTTERS_A_PICTURE
+    many = len(errors) > _CUTTERS_SHOWN_AT_ONCE
     cutters = list(errors.sort_values(ascending=False).index if many else errors.index)
-    pages = [cutters[first : first + _CUTTERS_A_PICTURE] for first in range(0, len(cutters), _CUTTERS_A_PICTURE)]
+    cuts, limit = evaluation.predictions.groupby("cutter"), evaluation.rig.wear_limit_um
+    charts = [(cutter, _chart(cuts.get_group(cutter), limit)) for cutter in cutters]
     drivers = dict(list(evaluation.drivers.items())[:_MOST_DRIVERS])
-    heeded = evaluation.metrics["sensor_share"] >= _LEAST_SHARE
     return {
-        "answer": evaluation.answer(),
         "rig": evaluation.rig,
         "risk": evaluation.risk,
         "inspect_every": evaluation.inspect_every,
         "metrics": evaluation.metrics,
+        "coverage": f"{evaluation.coverage_in_words()} {evaluation.late_coverage_in_words()}",
+        "percent": percent,
         "many": many,
         "methods": evaluation.method_table(),
         "intervals": evaluation.interval_table(),
         "cutters": evaluation.cutter_table().loc[cutters],
         "rules": evaluation.rule_table(),
-        "curves": [data_uri(png(wear_curves(evaluation, page), dpi=80 if many else 110)) for page in pages],
-        "drivers": data_uri(png(driver_bars(drivers))) if any(drivers.values()) and heeded else None,
+        "charts": charts[:_CUTTERS_SHOWN_AT_ONCE],
+        "other_charts": charts[_CUTTERS_SHOWN_AT_ONCE:],
+        "heeds_sensors": evaluation.metrics["sensor_share"] >= _LEAST_SHARE and (not drivers or any(drivers.values())),
+        "drivers": drivers,
     }
+
+
+def _chart(cuts: pd.DataFrame, limit_um: float) -> Chart | None:
+    measured = cuts.set_index("cut")["measured_um"].dropna()
+    return wear_chart(cuts, measured, (), cuts["cut"].max(), limit_um, baselines=("no_sensor_um", "forest_um"))
