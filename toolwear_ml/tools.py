@@ -9,6 +9,8 @@ import numpy as np
 import pandas as pd
 
 CutKey = tuple[str, int]
+# A table may name a cut this far ahead of the newest recording.
+CUTS_IN_TRANSIT = 5
 
 
 @dataclass(frozen=True, order=True)
@@ -32,6 +34,16 @@ class Tool:
     def name(self) -> str:
         """A folder's first tool keeps the folder's name, so that no later change renames a tool."""
         return self.cutter if self.after is None else f"{self.cutter} from cut {self.after + 1}"
+
+    @classmethod
+    def of_name(cls, name: str) -> "Tool":
+        """Return the tool that has this name, where the changes behind it are no longer at hand."""
+        cutter, _, first = name.rpartition(" from cut ")
+        return cls(cutter, int(first) - 1) if cutter and first.isdecimal() else cls(name)
+
+    def is_out_at(self, newest_cut: int) -> bool:
+        """Return whether its removal is on record for about its newest cut, and not for one far ahead."""
+        return self.removal is not None and self.removal.cut <= newest_cut + CUTS_IN_TRANSIT
 
     @property
     def offset(self) -> int:

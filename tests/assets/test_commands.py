@@ -244,3 +244,9 @@ def test_a_plant_folder_has_a_model_for_each_rig_and_one_fleet_page(new_shop, tm
         shop.command("rollback")
     with pytest.raises(InputError, match="There is no other version"):
         shop.command("rollback", "--rig", "旋盤")
+
+    shutil.rmtree(shop.data / "mill-1")
+    (shop.data / "mill-1").mkdir()
+    with pytest.raises(InputError, match=r"^mill-1: .*holds no cuts"):
+        shop.run("--until", "features")
+    assert "mill-1" in shop.home.rigs()

@@ -81,7 +81,7 @@ def test_every_case_has_one_safe_answer_from_the_daemon_the_command_and_the_serv
         assert webhook.tries and not webhook.messages
         webhook.status = 204
         due = {("replace", name) for name, row in rows.items() if row["verdict"] == "replace"}
-        due |= {("alarm", name) for name in ("chipped-2", "chipped-3", "snapped", "deaf", "quieter")}
+        due |= {("alarm", name) for name in ("chipped-2", "chipped-3", "chipped-early", "snapped", "deaf", "quieter")}
         wait_for(lambda: due <= set(webhook.events()))
 
         shop.data.rename(tmp_path / "unmounted")
@@ -111,6 +111,8 @@ def test_a_measured_tool_runs_through_a_retraining_until_its_change_is_recorded(
     assert "T" in shop.registry.champion().package.provenance["label_versions"]
     assert shop.score() == {"T": "replace"}
 
+    (shop.data / "changes.csv").write_text("cutter,cut,reason\nT,1500,worn\n")
+    assert shop.score() == {"T": "replace"}
     (shop.data / "changes.csv").write_text("cutter,cut,reason\nT,150,worn\n")
     assert shop.score() == {}
 

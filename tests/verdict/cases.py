@@ -64,7 +64,7 @@ class Case:
         rows = self.rows(phm)
         cuts = {int(cut): {"cut": int(cut), "summary": row.dropna().to_dict()} for cut, row in rows.iterrows()}
         for cut, *flutes in (row.split(",") for row in self.wear):
-            if int(cut) not in cuts or "broken" in flutes:
+            if int(cut) not in cuts or not "".join(flutes).isdecimal():
                 return None
             cuts[int(cut)]["wear_um" if all(flutes) else "wear_at_least_um"] = max(map(float, filter(None, flutes)))
         *earlier, newest = cuts.values()
@@ -89,6 +89,11 @@ CASES = {
     "broken": Case(("replace",), "'broken'", wear=("100,200,200,200", "140,broken,,"), wear_um=(200, 330)),
     "typed-wear": Case(("inspect",), "1050 µm at cut 119", wear=("100,60,60,60", "119,1050,99,99"), wear_um=(60, 95)),
     "typed-cut": Case(("inspect",), "for cut 1190", wear=("100,60,60,60", "1190,105,99,99"), wear_um=(60, 95)),
+    "dropped-digit": Case(SAFE, "21 µm at cut 310", 315, ("10,40,40,40", "310,21,21,21"), wear_um=(170, 260)),
+    "zeros": Case(SAFE, "0 µm at cut 300", 315, ("300,0,0,0", "310,0,0,0"), wear_um=(170, 260)),
+    "cut-ahead": Case(("replace",), "for cut 350", 310, ("350,60,60,60",), wear_um=(170, 260)),
+    "over": Case(SAFE, "'>200'", wear=("140,>200,>200,>200", "150,100,100,100")),
+    "chipped-early": Case(SAFE, "At cut 8 ", 40, signals=times(3, 8, "F"), wear_um=(30, 130)),
     "blank": Case(SAFE, "Cut 315 has no usable signals", 315, signals=blank, wear_um=(130, 260)),
     "frozen": Case(SAFE, "repeat the cut before", 315, signals=frozen, wear_um=(130, 260)),
     "chipped-2": Case(SAFE, "At cut 100 the signals of Fx, Fy, Fz suddenly rose", signals=times(2, 100, "F")),

@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import toolwear_ml as tw
+from toolwear_ml.promotion.evidence import Record, new_cutters
 from toolwear_ml.promotion.screening import screen
 from toolwear_ml.rig import Rig
 from toolwear_ml.tools import Change, Tools, cut_index
@@ -85,3 +86,40 @@ def test_a_tool_numbered_from_1000_is_not_learnt_from():
 
     assert "z,999,new to changes.csv" in screen(table).quarantined["z"]
     assert screen(late).quarantined == {}
+
+
+@pytest.mark.parametrize(
+    "given", [{"serial": [f"part {cut}" for cut in range(CUTS)]}, {"depth": [1] * 9 + [np.nan] * 21}]
+)
+def test_a_condition_that_is_missing_or_unknown_to_the_model_excuses_no_step(given):
+    training = table_of("abc")
+    model = tw.WearModel.fit(replace(training, labels=training.labels.assign(depth=np.repeat([0.9, 1, 1.1], CUTS))))
+    table = table_of("t").with_wear_where(False)
+    table.summaries.iloc[9:] *= 0.4
+
+    rows = model.predict(replace(table, labels=table.labels.assign(**{"depth": 1} | given)))
+
+    assert rows["reason"][9:].str.contains("At cut 10 .* suddenly fell").all()
+
+
+@pytest.mark.parametrize(
+    ("minutes", "first"),
+    [(np.tile([2, 3], 15), 2), (np.minimum(np.arange(1, 31), 5), 7), (np.arange(1, 31) // 2 * 2, 30)],
+)
+def test_cutting_time_that_falls_or_stands_still_is_a_doubt_and_the_tool_ages_on(minutes, first):
+    training = table_of("abc")
+    model = tw.WearModel.fit(replace(training, labels=training.labels.assign(minutes=np.tile(np.arange(1, 31), 3))))
+    table = table_of("t").with_wear_where(False)
+
+    rows = model.predict(replace(table, labels=table.labels.assign(minutes=minutes)))
+
+    assert rows["reason"].str.contains("`minutes`").tolist() == [False] * first + [True] * (CUTS - first)
+    assert rows["wear_um"].iloc[-1] > 180
+
+
+def test_a_corrected_tool_change_makes_no_new_cutter():
+    def record(name, first):
+        rows = {"cutter": name, "cut": np.arange(1001, 1011) - first + 1, "wear_um": 50, "measured_um": np.arange(10.0)}
+        return Record(RIG, pd.DataFrame(rows))
+
+    assert new_cutters(record("T from cut 1001", 1001), [record("T from cut 1000", 1000)]) == []

@@ -116,9 +116,9 @@ def _command(names: Names, name: str, act: Callable[[Workspace, Any], str]) -> d
         name=names.of(act.__name__), config_schema=config.to_config_schema(), required_resource_keys={names.workspace}
     )
     def command(context: dg.OpExecutionContext) -> None:
-        note_start_of_plan(context, names)
         with plain_failures(names):
             context.log.info(act(getattr(context.resources, names.workspace), config(**context.op_config)))
+        note_start_of_plan(context, names)
 
     @dg.job(name=names.of(name), description=act.__doc__, executor_def=dg.in_process_executor)
     def job() -> None:

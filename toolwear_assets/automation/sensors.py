@@ -20,7 +20,7 @@ from toolwear_assets.defs import changes
 from toolwear_assets.defs.cuts import SERIES_TAG
 from toolwear_assets.defs.events import History
 from toolwear_assets.defs.model import FOLLOWS_ALIAS_TAG
-from toolwear_assets.defs.steps import ENDED_TAG, PLAN_TAG, STARTS_A_PLAN
+from toolwear_assets.defs.steps import ENDED_TAG, FOLLOWED, PLAN_TAG, STARTS_A_PLAN
 from toolwear_assets.defs.workspace import Workspace, config_of
 from toolwear_assets.home import BusyError
 from toolwear_assets.registry import Registry
@@ -177,9 +177,7 @@ class Automation:
         instance, said = context.instance, "No retraining or experiment has anything left to launch."
         # A newer retraining takes over from the one before.
         for job, count in (("retrain", 1), ("experiment", _OPEN_EXPERIMENTS)):
-            wanted = dg.RunsFilter(
-                job_name=self.jobs[job].name, statuses=[dg.DagsterRunStatus.SUCCESS], tags=STARTS_A_PLAN
-            )
+            wanted = dg.RunsFilter(job_name=self.jobs[job].name, statuses=FOLLOWED, tags=STARTS_A_PLAN)
             for first in instance.get_runs(wanted, limit=count):
                 if first.tags.get(ENDED_TAG, "").startswith(first.run_id):
                     continue

@@ -156,7 +156,10 @@ def rigs_of(home: Home, data: Path) -> dict[str | None, Path]:
         inside = home.root.relative_to(data.resolve()).parts
         if not inside or not inside[0].startswith("."):
             raise InputError(f"The home {home.root} lies in the data folder, which is only read. Give another --home.")
-    rigs, taken = rigs_in(data), dict[str, str]()
+    # A rig whose mount is empty stays, so that the page goes on showing its cutters and says what is wrong.
+    known = filter(None, home.rigs()) if home.plant.remembered()[0] == str(data) else ()
+    rigs = dict(sorted(({rig: data / rig for rig in known if (data / rig).is_dir()} | rigs_in(data)).items()))
+    taken = dict[str, str]()
     for rig in rigs:
         if (other := taken.setdefault(identifier(rig).lower(), rig)) != rig:
             raise InputError(f"{data}: the rigs `{other}` and `{rig}` would have one name in Dagster. Rename one.")

@@ -12,7 +12,17 @@ import pandas as pd
 from toolwear_assets.defs.changes import RECORDED, TRAINED
 from toolwear_assets.defs.events import History
 from toolwear_assets.defs.run_logger import MlflowRunLogger, Progress, logger
-from toolwear_assets.defs.steps import HEADLINE_METRICS, VERDICT_COLUMNS, checks, picture, spec, step, table, warning
+from toolwear_assets.defs.steps import (
+    HEADLINE_METRICS,
+    VERDICT_COLUMNS,
+    checks,
+    note_start_of_plan,
+    picture,
+    spec,
+    step,
+    table,
+    warning,
+)
 from toolwear_assets.defs.workspace import Names, Workspace
 from toolwear_assets.promotion import consider, restore
 from toolwear_assets.registry import ALIAS, Registry
@@ -92,6 +102,7 @@ def champion_model(
             reason = consider(registry, version, workspace.settings.promotion_margin, ask_champion)
             champion, number = registry.champion(), int(version.version)
         logger().info("Version %s: %s", number, reason)
+        note_start_of_plan(context, workspace.names)
         home.notes.write(TRAINED, signature or "")
         data_version = candidate.decision_version(champion)
     show_champion(home, str(number) if number else None)

@@ -19,6 +19,8 @@ from toolwear_ml.records import Fault
 LOCK_TAG = "toolwear/lock"
 PLAN_TAG, ENDED_TAG = "toolwear/plan", "toolwear/plan_ended"
 STARTS_A_PLAN = {"toolwear/starts_a_plan": "true"}
+# A retraining whose later step failed has still decided the champion, and no sensor would launch it again.
+FOLLOWED = [dg.DagsterRunStatus.SUCCESS, dg.DagsterRunStatus.FAILURE]
 HEADLINE_METRICS = ("mae_um", "no_sensor_mae_um", "coverage", "width_um")
 VERDICT_COLUMNS = {
     "cutter": ("string", "The cutter's folder name."),
@@ -68,7 +70,6 @@ def step(names: Names, body: Body, *specs: dg.AssetSpec, **options: Any) -> dg.A
     @dg.multi_asset(name=names.of(body.__name__), specs=specs, required_resource_keys={names.workspace}, **options)
     def compute(context: dg.AssetExecutionContext) -> Iterator[Any]:
         workspace = getattr(context.resources, names.workspace)
-        note_start_of_plan(context, names)
         with plain_failures(names), _showing_life(context, workspace):
             claims.register(workspace.home, context.instance, workspace.data_folder or workspace.home.remembered()[0])
             yield from body(context, workspace, History(context.instance, names))
@@ -77,7 +78,7 @@ def step(names: Names, body: Body, *specs: dg.AssetSpec, **options: Any) -> dg.A
 
 
 def note_start_of_plan(context: dg.AssetExecutionContext | dg.OpExecutionContext, names: Names) -> None:
-    """Tag a run that others are to follow. A job's own tags do not reach a run that is launched through GraphQL."""
+    """Tag a run as one that others follow. A job's own tags do not reach a run launched through GraphQL."""
     if context.run.job_name in map(names.of, ("retrain", "experiment")):
         context.instance.add_run_tags(context.run.run_id, STARTS_A_PLAN)
 

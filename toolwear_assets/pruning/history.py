@@ -9,7 +9,7 @@ import dagster as dg
 
 from toolwear_assets.automation.recovery import UNFINISHED
 from toolwear_assets.defs.events import History
-from toolwear_assets.defs.steps import ENDED_TAG, PLAN_TAG, STARTS_A_PLAN
+from toolwear_assets.defs.steps import ENDED_TAG, FOLLOWED, PLAN_TAG, STARTS_A_PLAN
 from toolwear_assets.pruning.disk import delete, size_of
 from toolwear_assets.pruning.unused import Unused
 from toolwear_assets.pruning.usage import current_partitions
@@ -58,7 +58,7 @@ def _steering(rig: History, jobs: Collection[str]) -> Iterator[str]:
         for statuses in ([dg.DagsterRunStatus.SUCCESS], _FAILED):
             yield from instance.get_run_ids(dg.RunsFilter(job_name=job, statuses=statuses), limit=1)
     for job, count in (("retrain", 1), ("experiment", None)):
-        wanted = dg.RunsFilter(job_name=rig.names.of(job), statuses=[dg.DagsterRunStatus.SUCCESS], tags=STARTS_A_PLAN)
+        wanted = dg.RunsFilter(job_name=rig.names.of(job), statuses=FOLLOWED, tags=STARTS_A_PLAN)
         for first in instance.get_runs(wanted, limit=count):
             if not first.tags.get(ENDED_TAG, "").startswith(first.run_id):
                 yield from (first.run_id, *instance.get_run_ids(dg.RunsFilter(tags={PLAN_TAG: first.run_id})))

@@ -241,7 +241,10 @@ def _state(
             state.faults = episodes(Fault(*each) for each in facts["faults"])
             state.measured = next(iter(measured.tail(1).items()), None)
             state.marks = marks[:: max(len(marks) // 4, 1)] + marks[-1:]
-    state.running = not table.tools.named(tool).removal and state.history_at != last_cut
+    # A change on record for a cut far ahead may be mistyped, so it counts only once no more cuts come.
+    own = table.tools.named(tool)
+    is_out = own.is_out_at(last_cut) or (own.removal and time.time() >= state.fresh_until)
+    state.running = not is_out and state.history_at != last_cut
     return state
 
 

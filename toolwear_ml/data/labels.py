@@ -14,9 +14,7 @@ from toolwear_ml.data.tables.conditions import condition_faults
 from toolwear_ml.data.tables.summaries import read_summary_file
 from toolwear_ml.errors import InputError
 from toolwear_ml.records import QUARANTINED, SUSPECT_READING, CutTable, Fault, Reading, stacked
-from toolwear_ml.tools import cut_index
-
-_CUTS_IN_TRANSIT = 5
+from toolwear_ml.tools import CUTS_IN_TRANSIT, cut_index
 
 
 def read_tables(folder: DataFolder) -> CutTable:
@@ -85,7 +83,9 @@ def _wear_of(cutter: Cutter, folder: DataFolder, recorded: Collection[int]) -> t
     measured, faults = folder.layout.read_wear(file, cutter.name, folder.wear_unit, folder.rig.wear_limit_um)
     last = max(recorded)
     for cut in sorted(measured.keys() | {fault.cut for fault in faults if fault.cut is not None}):
-        if cut <= 2 * last + _CUTS_IN_TRANSIT:
+        # After a feed has stopped, a reading past the limit must still be believed.
+        is_worn = measured.get(cut, 0) >= folder.rig.wear_limit_um
+        if cut <= (2 * last if is_worn else last) + CUTS_IN_TRANSIT:
             last = max(last, cut)
         else:
             faults = [replace(fault, kind=SUSPECT_READING, cut=None) if fault.cut == cut else fault for fault in faults]

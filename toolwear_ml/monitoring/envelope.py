@@ -13,7 +13,7 @@ from toolwear_ml.records import CutTable, Fault
 
 _MARGIN_OF_VALUE = 0.15
 _MARGIN_OF_RANGE = 0.25
-_MOST_NAMED = 6
+_MOST_NAMED, _MOST_KINDS = 6, 20
 _REMEDY = "Trust the estimate less, and measure this cutter's wear so that the next model learns from it."
 
 
@@ -55,13 +55,19 @@ class Envelope(BaseModel):
                 faults.append(Fault("unfamiliar", f"{cause}. {_REMEDY}", cutter, int(cut)))
         return sorted(faults, key=lambda fault: (fault.cutter, fault.cut))
 
+    @property
+    def varying(self) -> list[str]:
+        """The conditions that differed in training, other than texts such as a serial number that are mostly new."""
+        texts = [name for name, known in self.choices.items() if 1 < len(known) <= _MOST_KINDS]
+        return [*texts, *(name for name, (low, high) in self.ranges.items() if low < high)]
+
     def _new_values(self, name: str, values: pd.Series) -> Iterator[tuple[tuple[str, int], str]]:
         if name in self.ranges:
             low, high = self.ranges[name]
             below, above = (max(_MARGIN_OF_VALUE * abs(end), _MARGIN_OF_RANGE * (high - low)) for end in (low, high))
             familiar = pd.to_numeric(values, errors="coerce").between(low - below, high + above)
             trained = f"{low:g}" if low == high else f"{low:g} to {high:g}"
-        elif name in self.choices:
+        elif 0 < len(self.choices.get(name, ())) <= _MOST_KINDS:
             familiar, known = values.astype(str).isin(self.choices[name]), self.choices[name]
             trained = ", ".join(known) if len(known) <= _MOST_NAMED else f"{len(known)} others"
         else:

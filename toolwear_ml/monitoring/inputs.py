@@ -25,9 +25,12 @@ def conditions(table: CutTable) -> pd.DataFrame:
 
 
 def like_conditions(table: CutTable) -> NDArray[np.intp]:
-    """Number each cutter's cuts under like conditions alike: a deeper cut moves the signals for a good reason."""
+    """Number each cutter's cuts under like conditions alike: a deeper cut moves the signals for a good reason.
+
+    A condition that is not given is taken to be as it last was.
+    """
     keys = [table.summaries.index.get_level_values("cutter").to_numpy()]
-    for _, values in conditions(table).items():
+    for _, values in conditions(table).groupby("cutter").ffill().items():
         if pd.api.types.is_numeric_dtype(values):
             values = (np.log(values.abs().where(values != 0)) / np.log(_SAME_CONDITION_RATIO)).round()
         keys.append(values.to_numpy())

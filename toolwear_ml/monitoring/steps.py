@@ -70,7 +70,8 @@ def sudden_steps(
             )
             # A median lags behind fast wear, so a rise counts from the cut before.
             offset = np.where(offset > 0, np.fmin(offset, (levels[row] - sound[earlier[-1]]).clip(0)), offset)
-            own = np.nanmedian(np.abs(np.diff(sound[earlier], axis=0)), axis=0) if len(earlier) > 2 else np.nan
+            settled = [at for at in earlier if at >= run_in]
+            own = np.nanmedian(np.abs(np.diff(sound[settled], axis=0)), axis=0) if len(settled) > 2 else np.nan
             moved = np.abs(offset) > np.fmax(_LEAST_STEP, np.fmax(trained, _USUAL_STEPS * own))
             # Coming back to where it stood a few cuts ago is no step.
             moved &= longer / offset > 0.5

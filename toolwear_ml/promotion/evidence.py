@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from toolwear_ml.rig import Rig
+from toolwear_ml.tools import Tool
 
 _MOST_LOST = 0.2
 _WORN_QUANTILE, _MOST_WORN_LOST = 0.8, 0.5
@@ -22,23 +23,26 @@ class Record:
 
     @cached_property
     def measured(self) -> pd.DataFrame:
-        """The predictions of measured cuts."""
+        """The predictions of measured cuts, each with its `folder` and its `number` there."""
         rows = self.predictions.reindex(columns=["cutter", "cut", "wear_um", "measured_um", "no_sensor_um"])
         rows = rows.astype({"cutter": str, "cut": int, "wear_um": float, "measured_um": float, "no_sensor_um": float})
+        tools = {name: Tool.of_name(name) for name in rows["cutter"].unique()}
+        rows["folder"] = rows["cutter"].map({name: tool.cutter for name, tool in tools.items()})
+        rows["number"] = rows["cut"] + rows["cutter"].map({name: tool.offset for name, tool in tools.items()})
         return rows[np.isfinite(rows["wear_um"] + rows["measured_um"])].reset_index(drop=True)
 
 
 def pair(today: Record, earlier: Record) -> pd.DataFrame:
     """Return the measured cuts that both scored: today's columns, and the earlier model's with the suffix `_then`.
 
-    A cut is known by its cutter and number. Failing that it is known by its number and its measured wear, as when a
-    folder is renamed, or a tool change gives its later cuts another name.
+    A cut is known by its folder and its number there, whatever tool changes are on record. Failing that it is known by
+    its number and its measured wear, as when a folder is renamed.
     """
     now = today.measured.assign(row=today.measured.index)
     then = earlier.measured.assign(row=earlier.measured.index).add_suffix("_then")
-    named = now.merge(then, left_on=["cutter", "cut"], right_on=["cutter_then", "cut_then"])
+    named = now.merge(then, left_on=["folder", "number"], right_on=["folder_then", "number_then"])
     now, then = now.drop(named["row"]), then.drop(named["row_then"])
-    keys, keys_then = ["cut", "measured_um"], ["cut_then", "measured_um_then"]
+    keys, keys_then = ["number", "measured_um"], ["number_then", "measured_um_then"]
     renamed = now.drop_duplicates(keys).merge(then.drop_duplicates(keys_then), left_on=keys, right_on=keys_then)
     return pd.concat([named, renamed], ignore_index=True)
 

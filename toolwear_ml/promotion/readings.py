@@ -7,14 +7,20 @@ _JUMP_RATIO = 4
 _FALL_RATIO = 2
 _FALL_SHARE_OF_LIMIT = 0.5
 _NEIGHBOURS = 5
+_WELL_WORN = 0.6
 
 
-def suspect_readings(wear_um: pd.Series, limit_um: float, offset: int = 0) -> dict[int, str]:
+def suspect_readings(
+    wear_um: pd.Series, limit_um: float, offset: int = 0, estimates_um: pd.Series | None = None
+) -> dict[int, str]:
     """Return the cause and the remedy for each suspect cut of one tool.
 
     `wear_um` is by age in cuts. Messages add `offset`, so as to name the cut as its folder does.
+    `estimates_um` are a model's for the same cuts, made without any measurement.
     """
     causes = _jumps(wear_um, limit_um)
+    if estimates_um is not None:
+        causes |= _far_too_low(wear_um, estimates_um, limit_um)
     causes |= _contradictions(wear_um.drop(list(causes)), limit_um, offset)
     return {
         cut: f"The wear of {wear_um[cut]:.5g} µm at cut {cut + offset} {cause}. Measure again, and correct that row."
@@ -33,6 +39,16 @@ def _jumps(wear_um: pd.Series, limit_um: float) -> dict[int, str]:
         else:
             last = cut, value
     return jumps
+
+
+def _far_too_low(wear_um: pd.Series, estimates_um: pd.Series, limit_um: float) -> dict[int, str]:
+    """Readings such as 21 for 210 on a well-worn tool, unless a second one bears them out. Zero never does."""
+    low = (estimates_um > _WELL_WORN * limit_um) & (wear_um * _JUMP_RATIO < estimates_um)
+    repeated = low.shift(fill_value=False) | low.shift(-1, fill_value=False)
+    return {
+        int(cut): f"is far below the {estimates_um[cut]:.0f} µm that the tool's age and signals suggest"
+        for cut in wear_um.index[low & (~repeated | (wear_um == 0))]
+    }
 
 
 def _contradictions(wear_um: pd.Series, limit_um: float, offset: int) -> dict[int, str]:

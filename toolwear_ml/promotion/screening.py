@@ -60,10 +60,11 @@ def screen(table: CutTable, released: Collection[str] = (), estimates_um: pd.Ser
     measured, limit = table.labels["wear_um"].dropna(), table.rig.wear_limit_um
     vouched = {name for name, version in label_versions(table.labels).items() if version in released}
     readings: dict[tuple[str, int], str] = {}
-    explained = []
+    explained, expected = [], None if estimates_um is None else estimates_um.reindex(measured.index)
     for name, rows in measured.groupby("cutter").indices.items():
         wear = measured.iloc[rows].droplevel("cutter")
-        found = {} if name in vouched else suspect_readings(wear, limit, table.tools.named(name).offset)
+        own = None if expected is None else expected.iloc[rows].droplevel("cutter")
+        found = {} if name in vouched else suspect_readings(wear, limit, table.tools.named(name).offset, own)
         readings |= {(name, cut): message for cut, message in found.items()}
         # A few slips must not cost the whole table, and many must not hide that it is reversed.
         if len(wear) > 2 and len(found) <= max(_SHARE_OF_SLIPS * len(wear), 2):

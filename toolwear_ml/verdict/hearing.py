@@ -54,7 +54,9 @@ def hear(table: CutTable, tool: Tool, envelope: Envelope, faults: list[Fault], o
     unsound = missing | frozen | odd_size
     # A measurement after an unheard cut counts from the next cut that is heard.
     measured_since = np.diff(measured.cumsum()[rows], prepend=0) > 0
-    steps = sudden_steps(table, envelope.steps, unsound, measured_since, math.ceil(_RUN_IN_SHARE_OF_LIFE * oldest_cut))
+    # A step is excused only by a change in a condition that the model knows to vary.
+    known = replace(table, labels=table.labels.filter(["wear_um", *envelope.varying]))
+    steps = sudden_steps(known, envelope.steps, unsound, measured_since, math.ceil(_RUN_IN_SHARE_OF_LIFE * oldest_cut))
     deaf = _is_deaf(unsound, odd_size, odd_shape, rows)
     for step in steps:
         message = _alarm(step, cuts[rows[step.first]])

@@ -1,12 +1,14 @@
-"""A tool's age in cuts, where its cut numbers cannot be that."""
+"""A tool's age, where its cut numbers or its cutting time cannot be that."""
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from toolwear_ml.tools import Tool
 from toolwear_ml.verdict.doubts import Doubt
 
 _LEAST_LEAP = 20
+_LEAST_STALL, _USUAL_STALLS = 3, 2
 
 
 def believable_ages(ages: NDArray[np.int64], tool: Tool, oldest_cut: float) -> tuple[NDArray[np.int64], list[Doubt]]:
@@ -24,3 +26,19 @@ def believable_ages(ages: NDArray[np.int64], tool: Tool, oldest_cut: float) -> t
         "Number each cut one higher than the last."
     )
     return steps.cumsum(), [Doubt(slice(first, None), reason)]
+
+
+def believable_minutes(minutes: pd.Series) -> tuple[pd.Series, list[Doubt]]:
+    """Return the cutting time to estimate by. It is unknown while the count stands still, and once it has fallen."""
+    known = pd.to_numeric(minutes, errors="coerce").reset_index(drop=True).dropna()
+    steps = known.diff()
+    stalls = steps.eq(0).groupby(steps.ne(0).cumsum()).cumsum()
+    # A counter of whole minutes stands still for a while between its steps.
+    usual = stalls.shift().where(steps.ne(0)).cummax().ffill().fillna(0)
+    wrong = steps.lt(0).cummax() | ((stalls >= _LEAST_STALL) & (stalls > _USUAL_STALLS * usual))
+    rows = known.index[wrong].to_numpy()
+    reason = (
+        "Its `minutes` in conditions.csv fall or stand still, so the estimate goes on by the count of cuts. "
+        "Give the tool's whole cutting time so far, or record a tool change in changes.csv."
+    )
+    return minutes.mask(np.isin(np.arange(len(minutes)), rows)), [Doubt(rows, reason)]

@@ -11,12 +11,12 @@ from toolwear_ml.errors import InputError
 from toolwear_ml.monitoring.envelope import Envelope
 from toolwear_ml.promotion.screening import screen
 from toolwear_ml.records import CLASSIFIER_STAGE, QUARANTINED, SUSPECT_READING, CutTable, Fault, stage_of
-from toolwear_ml.tools import Tool, cut_index
+from toolwear_ml.tools import Change, cut_index
 from toolwear_ml.tracker import Tracker
 from toolwear_ml.verdict.doubts import Doubt
 from toolwear_ml.verdict.hearing import hear
 from toolwear_ml.verdict.measurements import lower_bounds, measurement_doubts
-from toolwear_ml.verdict.numbering import believable_ages
+from toolwear_ml.verdict.numbering import believable_ages, believable_minutes
 
 _URGENCY = {"keep": 0, "inspect": 1, "replace": 2}
 _MOST_REASONS = 3
@@ -73,6 +73,9 @@ def _assess_tool(
     cuts = pd.Index(numbers + tool.offset)
     oldest_cut = tracker.oldest_cut or _UNKNOWN_OLDEST_CUT
     ages, doubts = believable_ages(numbers, tool, oldest_cut)
+    if tracker.usage.in_minutes and "minutes" in table.labels:
+        minutes, found = believable_minutes(table.labels["minutes"])
+        table, doubts = replace(table, labels=table.labels.assign(minutes=minutes)), doubts + found
     aged = cut_index((tool.name, age) for age in ages)
     stages = table.summaries.get(CLASSIFIER_STAGE)
     table = replace(table, summaries=table.summaries.drop(columns=CLASSIFIER_STAGE, errors="ignore"))
@@ -94,7 +97,10 @@ def _assess_tool(
         rows = follow(wear_um.fillna(bounds.where(raising)).to_numpy(), hearing.summaries)
     doubts = [*measurement_doubts(wear_um, faults, limit_um), *doubts, *hearing.doubts]
     faults += hearing.faults
-    rows = _decided(rows, doubts, tool, limit_um, risk).assign(
+    if tool.removal and not tool.is_out_at(cuts[-1]):
+        message = f"changes.csv has this tool come out after cut {tool.removal.cut}, but its newest cut is {cuts[-1]}."
+        faults.append(Fault("future_change", message, tool.cutter))
+    rows = _decided(rows, doubts, tool.removal if tool.is_out_at(cuts[-1]) else None, limit_um, risk).assign(
         cutter=tool.cutter,
         cut=cuts,
         stage=np.array(table.rig.stage_names)[stage_of(rows["wear_um"], table.rig)],
@@ -103,7 +109,9 @@ def _assess_tool(
     return Assessment(rows, faults, wear_um.set_axis(cut_index((tool.cutter, cut) for cut in cuts)).dropna())
 
 
-def _decided(rows: pd.DataFrame, doubts: list[Doubt], tool: Tool, limit_um: float, risk: float) -> pd.DataFrame:
+def _decided(
+    rows: pd.DataFrame, doubts: list[Doubt], removal: Change | None, limit_um: float, risk: float
+) -> pd.DataFrame:
     """Give each row the most urgent verdict that the estimate or any doubt calls for, and the most urgent reasons."""
     found: list[list[tuple[str, str]]] = [[] for _ in range(len(rows))]
     for doubt in doubts:
@@ -114,8 +122,8 @@ def _decided(rows: pd.DataFrame, doubts: list[Doubt], tool: Tool, limit_um: floa
         if _URGENCY[row["verdict"]] > max((_URGENCY[verdict] for verdict, _ in own), default=-1):
             own.insert(0, (row["verdict"], _ESTIMATED[row["verdict"]].format(**row, limit=limit_um, risk=risk)))
     reasons = [" ".join(reason for _, reason in own) for own in found]
-    if tool.removal:
-        reasons[-1] += f" This tool was taken out after cut {tool.removal.cut}."
+    if removal:
+        reasons[-1] += f" This tool was taken out after cut {removal.cut}."
     return rows.assign(verdict=[own[0][0] for own in found], reason=reasons)
 
 

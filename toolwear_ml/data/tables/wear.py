@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import compress
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from toolwear_ml.data.formats.delimited import Table, read_table
@@ -36,6 +38,11 @@ def read_wear(path: Path, unit: str | None, limit_um: float) -> tuple[dict[int, 
     cut_column, flutes, faults = _find_columns(table)
     columns = [_in_microns(table, column, unit) for column in flutes]
     wear, unreadable = (np.column_stack(parts) for parts in zip(*columns, strict=True))
+    # A cell such as >200 is no number, yet says whether the doubt about it is past the limit.
+    bare = replace(table, cells=table.cells.select(pl.all().str.strip_chars(">≥=~≈+?* ")))
+    hinted = (
+        np.fmax.reduce([_in_microns(bare, column, unit)[0] for column in flutes]) if unreadable.any() else wear[:, 0]
+    )
     _refuse_wrong_unit(table, flutes, wear, unit, limit_um)
     cuts, wrong_cuts = readable_cut_numbers(table, cut_column)
     worst = [None if np.isnan(value) else value for value in np.fmax.reduce(wear, axis=1).tolist()]
@@ -55,19 +62,26 @@ def read_wear(path: Path, unit: str | None, limit_um: float) -> tuple[dict[int, 
                 most = max(filter(None, (worst[row], worst[first])), default=None)
                 faults.append(Reading(SUSPECT_READING, message, cut=cut, wear_um=most))
         elif np.isnan(wear[row]).any():
-            faults += _incomplete(table, row, cut, worst[row], compress(flutes, np.isnan(wear[row])))
+            faults += _incomplete(table, row, cut, worst[row], hinted[row], compress(flutes, np.isnan(wear[row])))
         else:
             measured[cut] = float(wear[row].max())
     return measured, [*table.faults, *faults]
 
 
-def _incomplete(table: Table, row: int, cut: int, worst_um: float | None, flutes: Iterable[int]) -> Iterator[Reading]:
+def _incomplete(
+    table: Table, row: int, cut: int, worst_um: float | None, hinted_um: float, flutes: Iterable[int]
+) -> Iterator[Reading]:
     """Name each of these flutes' cells that holds no wear. The row's other flutes give a lower bound."""
     cells = {column: table.cells.item(row, column) for column in flutes}
     for column in (column for column, cell in cells.items() if not is_missing(cell)):
         negative = f"{table.at(row)}: wear is negative. Leave an unmeasured cut's cell empty."
         is_negative = is_number(cells[column]) and cells[column].startswith(("-", "−"))
-        yield Reading(SUSPECT_READING, negative if is_negative else table.not_a_number(row, column), cut=cut)
+        yield Reading(
+            SUSPECT_READING,
+            negative if is_negative else table.not_a_number(row, column),
+            cut=cut,
+            wear_um=None if np.isnan(hinted_um) else hinted_um,
+        )
     if worst_um is not None:
         message = f"{table.at(row)}: no value for {listed(map(table.label, cells))}, so the worst flute's wear is"
         yield Reading(
