@@ -151,7 +151,6 @@ def test_damaged_stored_files_are_computed_again(shop):
         "gasf_images": {"c2/003"},
         "stage_classifier": {"c3|none-tracker"},
         "classifier_evaluation": {"c3|none-tracker"},
-        "wear_tracker": {None},
         "evaluation_report": {None},
     }
 
