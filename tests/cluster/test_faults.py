@@ -119,8 +119,8 @@ def test_a_step_that_kills_three_workers_fails(cluster):
         training.process().kill()
 
     cluster.wait_until_idle()
-    logs = cluster.instance.all_logs(training.run, dg.DagsterEventType.STEP_FAILURE)
-    assert "3 workers were lost in this step" in str(logs[0].dagster_event.step_failure_data.error)
+    (failure,) = cluster.instance.all_logs(training.run, dg.DagsterEventType.RUN_FAILURE)
+    assert "3 workers were lost in this step" in str(failure.dagster_event.job_failure_data.error)
 
 
 def test_when_postgres_restarts_in_a_run_the_run_fails_and_nothing_stays_stuck(cluster):
