@@ -238,7 +238,7 @@ def test_one_home_pointed_at_other_data_mixes_nothing(shop, new_shop):
     other.run()
     assert verdicts(shop, shop.data / "c1") == shop.before
     other.command("promote", other.metadata("champion_model")["candidate version"])
-    assert pd.DataFrame(verdicts(other, other.data / "c1"))["wear_um"].equals(pd.DataFrame(expected)["wear_um"])
+    assert [wear for wear, *_ in verdicts(other, other.data / "c1")] == [wear for wear, *_ in expected]
     with shop.home.instance() as instance:
         assert len(instance.get_dynamic_partitions("cut")) == 20
 
