@@ -23,7 +23,7 @@ def shop(tmp_path_factory):
     shutil.unpack_archive(root / "old.tar", root / "old")
     shop = Shop(root / "data", open_home(root / "home"), TRACKER_ALONE)
     simulate(shop.data, cutters=5, cuts=12, samples=1500)
-    (shop.data / "c5" / "c5_wear.csv").unlink()
+    (shop.data / "c1" / "c1_wear.csv").unlink()
 
     def old(*arguments):
         command = [sys.executable, "-m", "toolwear_assets", *arguments, "--home", shop.home.root]
@@ -33,13 +33,13 @@ def shop(tmp_path_factory):
     old("run", shop.data, *set_options(shop.settings))
     later.rename(shop.data / "c4")
     old("run", shop.data, *set_options(shop.settings | {"promotion_margin": 10}))
-    shop.before = json.loads(old("predict", shop.data / "c5", "--json"))
+    shop.before = json.loads(old("predict", shop.data / "c1", "--json"))
     assert "reason" not in shop.before[0]
     return shop
 
 
 def estimates(shop):
-    return [row["wear_um"] for row in json.loads(shop.command("predict", shop.data / "c5", "--json").stdout)]
+    return [row["wear_um"] for row in json.loads(shop.command("predict", shop.data / "c1", "--json").stdout)]
 
 
 def test_its_champion_answers_as_it_did_and_it_keeps_its_history_and_versions_through_a_run(shop):
@@ -55,7 +55,7 @@ def test_its_champion_answers_as_it_did_and_it_keeps_its_history_and_versions_th
         assert len(runs) > 8 and runs < {run.run_id for run in instance.get_runs()}
         assert len(instance.fetch_materializations(dg.AssetKey("champion_model"), limit=9).records) == 3
         assert instance.get_dynamic_partitions("recipe") == ["none-tracker"]
-    assert 'data-cutter="c5"' in shop.home.report("fleet").read_text().partition("</main>")[0]
+    assert 'data-cutter="c1"' in shop.home.report("fleet").read_text().partition("</main>")[0]
 
     shop.command("rollback")
     assert estimates(shop) == pytest.approx([row["wear_um"] for row in shop.before])
