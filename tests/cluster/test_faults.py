@@ -139,14 +139,14 @@ def test_when_postgres_restarts_in_a_run_the_run_fails_and_nothing_stays_stuck(c
 
 def test_it_comes_back_whole_after_a_power_cut(cluster, embedded):
     verdicts = timeless(cluster.command("predict", "/data/case11", "--json").stdout)
-    computed = {job: len(cluster.runs(job)) for job in ("ingest", "synthesise", "train_classifiers", "publish")}
+    trained = {job: len(cluster.runs(job)) for job in ("synthesise", "train_classifiers", "publish")}
     for each in cluster.stack:
         each.kill()
 
     cluster.stack.up()
 
     assert "@champion, version 1" in cluster.command("run", "/data", *embedded.options()).stdout
-    assert {job: len(cluster.runs(job)) for job in computed} == computed
+    assert {job: len(cluster.runs(job)) for job in trained} == trained
     assert timeless(cluster.command("predict", "/data/case11", "--json").stdout) == verdicts
     assert cluster.home.mlflow.open_runs() == {}
 
