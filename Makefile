@@ -41,8 +41,10 @@ cluster: env
 test: install
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
+# Pruning has a bucket of its own, and one process cannot talk to two.
 test-cluster: $(VENV)/cluster-installed .services/installed
-	$(WITH_SERVICES) OMP_NUM_THREADS=1 $(BIN)/pytest tests/cluster
+	$(WITH_SERVICES) OMP_NUM_THREADS=1 $(BIN)/pytest tests/cluster/test_prune.py
+	$(WITH_SERVICES) OMP_NUM_THREADS=1 $(BIN)/pytest tests/cluster --ignore tests/cluster/test_prune.py
 
 test-release: install
 	$(BIN)/pytest tests/release
