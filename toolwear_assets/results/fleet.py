@@ -5,7 +5,6 @@ import os
 import time
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -13,9 +12,10 @@ from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field
 
 from toolwear_assets.home import Home
+from toolwear_assets.results.noted import Noted
 from toolwear_assets.results.sources import arrival_times
 from toolwear_assets.results.verdicts import ROWS, Verdicts
 from toolwear_assets.store import Entry
@@ -27,7 +27,7 @@ from toolwear_ml.rig import Rig
 from toolwear_ml.timestamps import timestamp
 from toolwear_ml.tools import Tools
 
-_NOTE, _RIGS = "fleet.json", "rigs.json"
+_RIGS = "rigs.json"
 _HOUR, _DAY = 3600, 24 * 3600
 _SILENT_INTERVALS, _SOONEST_SILENCE, _LATEST_SILENCE = 20, _HOUR, 3 * _DAY
 _SHOWN_AFTER_IT_HAS_GONE = 14 * _DAY
@@ -70,33 +70,26 @@ class CutterState(BaseModel):
         return self.arrived + min(max(usual, _SOONEST_SILENCE), _LATEST_SILENCE)
 
 
-class Fleet(BaseModel):
+class Fleet(Noted):
     """`failure` says why the last scoring as a whole failed. The rest is then from the one before.
 
     `crashed` is for a failure that may pass by itself, so that it is worth another try. `unrecorded` says why the
     last scoring's verdicts could not be added to the record.
     """
 
+    NOTE = "fleet.json"
+
     format: Literal[1] = 1
     root: str = ""
     rig: Rig | None = None
     model_version: int | None = None
     risk: float | None = None
-    cutters: dict[str, CutterState] = {}
-    notes: list[str] = []
+    cutters: dict[str, CutterState] = Field(default_factory=dict)
+    notes: list[str] = Field(default_factory=list)
     failure: str | None = None
     unrecorded: str | None = None
     crashed: bool = False
     scored_at: float = 0
-
-    @classmethod
-    def load(cls, home: Home) -> Self:
-        with suppress(ValidationError):
-            return cls.model_validate_json(home.notes.read(_NOTE) or "{}")
-        return cls()
-
-    def save(self, home: Home) -> None:
-        home.notes.write(_NOTE, self.model_dump_json())
 
     def rig_name(self, home: Home) -> str:
         """Return the rig's name as people see it. That of a home's only rig is its data folder's."""

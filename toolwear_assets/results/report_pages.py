@@ -6,13 +6,12 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Self
 
-from pydantic import BaseModel, ValidationError
-
 from toolwear_assets.home import Home
 from toolwear_assets.promotion import Versions, why_champion, why_not_champion
 from toolwear_assets.registry import Registry
 from toolwear_assets.results.champion import Champion
 from toolwear_assets.results.fleet import Fleet
+from toolwear_assets.results.noted import Noted
 from toolwear_assets.results.reports import SECTIONS
 from toolwear_assets.results.tracker import EVALUATION_FILE
 from toolwear_assets.store import Entry, LostError
@@ -21,26 +20,18 @@ from toolwear_ml.errors import InputError
 if TYPE_CHECKING:
     from toolwear_ml.report.page import Heading, Training, Version
 
-_NOTE = "reports.json"
 _UNKNOWN = "MLflow did not answer, so its date and its decision are not shown."
 
 
-class Shown(BaseModel):
+class Shown(Noted):
     """What the pages were last made of: two stored results, the newest candidate's number, and the champion's run."""
+
+    NOTE = "reports.json"
 
     training: str = "none"
     comparison: str = "none"
     candidate: str | None = None
     champion: str | None = None
-
-    @classmethod
-    def load(cls, home: Home) -> Self:
-        with suppress(ValidationError):
-            return cls.model_validate_json(home.notes.read(_NOTE) or "{}")
-        return cls()
-
-    def save(self, home: Home) -> None:
-        home.notes.write(_NOTE, self.model_dump_json())
 
 
 def is_published(home: Home, training: Entry) -> bool:
