@@ -8,6 +8,7 @@ from hypothesis.extra.numpy import arrays
 
 from toolwear_ml.data.cuts import read_cut
 from toolwear_ml.data.formats import delimited, limits
+from toolwear_ml.data.formats.signal_file import read_signal_file
 from toolwear_ml.errors import InputError
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -109,7 +110,7 @@ def test_a_temperature_called_t_is_a_channel(read):
     assert read("T,Fy\n" + body(), channels=None).channels == ("T", "Fy")
 
 
-@pytest.mark.parametrize("blank", ["", "nan", "NaN", "N/A"])
+@pytest.mark.parametrize("blank", ["", "nan", "NaN", "N/A", "UNAVAILABLE"])
 def test_missing_cells_keep_their_rows(read, blank):
     values = read(f"{blank},1.5\n2.5,{blank}\n{blank},{blank}\n3.5,4.5\n").values
     np.testing.assert_array_equal(values, [[np.nan, 2.5, np.nan, 3.5], [1.5, np.nan, np.nan, 4.5]])
@@ -143,6 +144,23 @@ def test_common_dialects_are_not_read_line_by_line(read, monkeypatch, text):
     monkeypatch.setattr(delimited, "_parse_rows", lambda *given: sizes.append(len(given[2])) or by_line(*given))
     np.testing.assert_array_equal(read(text).values, np.tile(VALUES, 9))
     assert sum(sizes) < 10
+
+
+@pytest.mark.parametrize("header", ["timestamp,Fx,Fy\n", "when,Fx,Fy\n", ""])
+@pytest.mark.parametrize(
+    "stamp", ["2024-03-01T10:00:0{}Z", "2024-03-01 10:00:0{}", "2024-03-01T10:00:0{}.1234567+01:00"]
+)
+def test_ten_slow_rows_with_timestamps_and_gaps(write, header, stamp):
+    rows = [f"{stamp.format(row)},{'UNAVAILABLE' if row in (0, 4) else row % 3},UNAVAILABLE\n" for row in range(10)]
+    file = read_signal_file(write({"cut_1.csv": header + "".join(rows)}) / "cut_1.csv")
+    assert (file.sample_rate_hz, file.faults) == (1, ())
+    np.testing.assert_array_equal(file.columns, [[np.nan, 1, 2, 0, np.nan, 2, 0, 1, 2, 0], [np.nan] * 10])
+
+
+@pytest.mark.parametrize("per_second", [1, 10**3, 10**6, 10**9])
+def test_unix_time_gives_the_rate(write, per_second):
+    rows = [f"{(1_700_000_000 + row / 250) * per_second:.3f},{row % 3}\n" for row in range(500)]
+    assert read_signal_file(write({"cut_1.csv": "Time,Fx\n" + "".join(rows)}) / "cut_1.csv").sample_rate_hz == 250
 
 
 def test_a_jump_in_time_is_named(read):

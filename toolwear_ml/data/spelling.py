@@ -10,7 +10,7 @@ CUT_KEYS = frozenset({"cut", "cutno", "cutnr", "cutnumber", "cutid", "cutindex"}
 TIME_NAME = re.compile(r"((elapsed_?)?time(_?stamp)?|t|zeit|date(_?time)?|seconds)(_(s|sec|seconds|ms|us|ns))?")
 REMARK_NAME = re.compile(r"|unnamed_\d+|index|id|row|date|notes?|comments?|remarks?")
 MICRONS_PER = {"mm": 1000.0, "um": 1.0}
-MISSING = frozenset({"", "nan", "-nan", "-nan(ind)", "na", "n/a", "#n/a", "null", "none", "-", "–", "—"})
+MISSING = frozenset({"", "nan", "-nan", "-nan(ind)", "na", "n/a", "#n/a", "null", "none", "unavailable", "-", "–", "—"})
 
 _NUMBER = re.compile(r"[-+−]?((\d{1,3}([.,' \u00a0\u202f]\d{3})+|\d+)([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?")
 _UNIT = re.compile(

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from toolwear_ml.data.formats import clock
 from toolwear_ml.data.formats.binary_table import table_of
 from toolwear_ml.data.formats.delimited import Table, read_table
 from toolwear_ml.data.formats.isolated import CUT_FORMATS, file_version, read_variables
@@ -24,7 +25,6 @@ from toolwear_ml.data.spelling import (
 from toolwear_ml.errors import InputError
 from toolwear_ml.records import Fault
 
-_SECONDS_PER = {"s": 1.0, "sec": 1.0, "seconds": 1.0, "ms": 1e-3, "us": 1e-6}
 _INDEX_NAME = re.compile(r"unnamed_\d+|index(_level_\d+)?|axis1|idx|id|row|no|nr|sample(_?(no|nr|number|index|id))?")
 _STATED_RATE = re.compile(r"sampl\w* ?(?:rate|frequency)\W*(k?hz)?\W*(\d+(?:[.,]\d+)?) ?(k?hz)?\W*$", re.I)
 _HEAD_ROWS = 200
@@ -66,12 +66,15 @@ def signals_of(table: Table) -> SignalFile:
         values, unreadable = table.numbers(at)
         name = layout.names[at] if layout.names else ""
         has_numbers = not np.isnan(values).all()
-        if is_time_name(name) and (not has_numbers or _rises(values)):
-            rate = rate or _rate_of_clock(values, f"{name} {layout.units[at]}")
+        if not has_numbers and (stamps := clock.timestamps(table.cells.to_series(at))) is not None:
+            rate = rate or clock.rate_of(stamps, 1.0)
+            faults += _jumps_in_time(table, stamps)
+        elif is_time_name(name) and (not has_numbers or clock.rises(values)):
+            rate = rate or clock.rate_of(values, clock.seconds_per_unit(values, f"{name} {layout.units[at]}"))
             faults += _jumps_in_time(table, values)
         elif layout.names and _is_bookkeeping(name, values):
             continue
-        elif not has_numbers and unreadable.sum() * 2 > len(values):
+        elif not has_numbers and unreadable.sum() > min(3, len(values) / 2):
             if at > 0 or name:
                 faults.append(Fault("unused_columns", f"{path}: column {table.label(at)} is text, not a signal."))
         elif layout.names or at < layout.width - 1 or has_numbers or layout.first_row[at:] != ("",):
@@ -85,7 +88,7 @@ def signals_of(table: Table) -> SignalFile:
         path=path,
         names=_channel_names(table, list(columns)),
         columns=signals,
-        starts_with_clock=len(signals) > 1 and 0 in columns and _is_clock(signals[0]),
+        starts_with_clock=len(signals) > 1 and 0 in columns and clock.is_clock(signals[0]),
         sample_rate_hz=rate,
         faults=(*faults, *row_faults),
     )
@@ -93,7 +96,7 @@ def signals_of(table: Table) -> SignalFile:
 
 def _is_bookkeeping(name: str, values: NDArray[np.float64]) -> bool:
     if not name:
-        return bool(np.isnan(values).all()) or _is_clock(values, fewest=2)
+        return bool(np.isnan(values).all()) or clock.is_clock(values, fewest=2)
     return _INDEX_NAME.fullmatch(snake_case(name)) is not None or name_key(name) in CUT_KEYS
 
 
@@ -159,35 +162,10 @@ def _without_broken_rows(
     return [np.where(ragged, np.nan, values)[:end] if inside else values[:end] for values in signals], faults
 
 
-def _rises(values: NDArray[np.float64]) -> bool:
-    """Tells time from a temperature or torque called T."""
-    known = values[np.isfinite(values)]
-    return bool((known[1:] < known[:-1]).sum() <= len(known) // 100)
-
-
-def _is_clock(values: NDArray[np.floating], fewest: int = 8) -> bool:
-    if len(values) < fewest or not (values[1:] > values[:-1]).all() or np.abs(values).max() > 1e30:
-        return False
-    steps = np.diff(values)
-    return bool(np.mean(np.abs(steps / np.median(steps) - 1) < 0.4) > 0.98)
-
-
 def _jumps_in_time(table: Table, time: NDArray[np.float64]) -> list[Fault]:
-    steps = np.diff(np.clip(time, -1e30, 1e30))
-    usual = np.median(steps[np.isfinite(steps)]) if np.isfinite(steps).any() else 0
-    jumps = (steps > 2.5 * usual) | (steps < 0)
-    if usual <= 0 or not jumps.any():
+    if (row := clock.first_jump(time)) is None:
         return []
-    where = table.at(int(jumps.argmax()) + 1)
-    return [Fault("uneven_time", f"{where}: time jumps, but the samples are taken as evenly spaced.")]
-
-
-def _rate_of_clock(time: NDArray[np.float64], name_and_unit: str) -> float | None:
-    seconds = _SECONDS_PER.get(snake_case(name_and_unit).split("_")[-1])
-    if not seconds or not _is_clock(time):
-        return None
-    steps = np.diff(time)
-    return float(f"{1 / (steps[steps < 1.5 * np.median(steps)].mean() * seconds):.4g}")
+    return [Fault("uneven_time", f"{table.at(row)}: time jumps, but the samples are taken as evenly spaced.")]
 
 
 def _stated_rate(table: Table) -> float | None:

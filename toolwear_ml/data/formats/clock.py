@@ -1,0 +1,60 @@
+"""Reads a cut's time column: what it counts in, the sample rate that it gives, and where it jumps."""
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from toolwear_ml.data.spelling import snake_case
+
+_SECONDS_PER = {"ms": 1e-3, "msec": 1e-3, "us": 1e-6, "\u03bcs": 1e-6, "ns": 1e-9} | dict.fromkeys(
+    ("s", "sec", "secs", "second", "seconds"), 1.0
+)
+_UNIX_SECONDS = (1e9, 4e9)
+_TIMESTAMP = r"^\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d"
+
+
+def timestamps(cells: pl.Series) -> NDArray[np.float64] | None:
+    """Return a column of ISO 8601 timestamps as seconds from its first, or None if it holds something else."""
+    if cells.dtype != pl.String or not cells.head(9).str.contains(_TIMESTAMP).any():
+        return None
+    text = cells.str.replace(r"^(.{10}) ", "${1}T").str.replace(",", ".", literal=True)
+    zoned = text.str.replace(r"T[\d:.]+$", "${0}Z")
+    times = zoned.str.to_datetime("%Y-%m-%dT%H:%M:%S%.f%#z", time_unit="ns", strict=False).dt.epoch("ns")
+    return None if times.null_count() * 2 > len(times) else (times - times.drop_nulls()[0]).to_numpy() / 1e9
+
+
+def seconds_per_unit(time: NDArray[np.float64], name_and_unit: str) -> float | None:
+    """Return the length of the unit that the column names, or else of the one in which it is Unix time."""
+    if stated := _SECONDS_PER.get(snake_case(name_and_unit).split("_")[-1]):
+        return stated
+    return next((unit for unit in (1, 1e-3, 1e-6, 1e-9) if _UNIX_SECONDS[0] < time[0] * unit < _UNIX_SECONDS[1]), None)
+
+
+def rises(values: NDArray[np.float64]) -> bool:
+    """Tell time from a temperature or torque called T."""
+    known = values[np.isfinite(values)]
+    return bool((known[1:] < known[:-1]).sum() <= len(known) // 100)
+
+
+def is_clock(values: NDArray[np.floating], fewest: int = 8) -> bool:
+    """Return whether the values rise in even steps."""
+    if len(values) < fewest or not (values[1:] > values[:-1]).all() or np.abs(values).max() > 1e30:
+        return False
+    steps = np.diff(values)
+    return bool(np.mean(np.abs(steps / np.median(steps) - 1) < 0.4) > 0.98)
+
+
+def rate_of(time: NDArray[np.float64], seconds_per_unit: float | None) -> float | None:
+    """Return the sample rate in Hz, if the time rises evenly in a known unit."""
+    if not seconds_per_unit or not is_clock(time):
+        return None
+    steps = np.diff(time)
+    return float(f"{1 / (steps[steps < 1.5 * np.median(steps)].mean() * seconds_per_unit):.4g}")
+
+
+def first_jump(time: NDArray[np.float64]) -> int | None:
+    """Return the first row at which time goes back or skips samples."""
+    steps = np.diff(np.clip(time, -1e30, 1e30))
+    usual = np.median(steps[np.isfinite(steps)]) if np.isfinite(steps).any() else 0
+    jumps = (steps > 2.5 * usual) | (steps < 0)
+    return int(jumps.argmax()) + 1 if usual > 0 and jumps.any() else None
