@@ -50,6 +50,9 @@ class Settings(BaseModel):
     retrain_after_seconds: float = Field(
         120, ge=0, description="How long labelled data must lie unchanged before the sensor retrains."
     )
+    max_cut_partitions: int = Field(
+        100_000, ge=1, description="Only this many of a rig's newest cuts are partitions. Older ones are still used."
+    )
 
     severe_stage: bool = Field(False, description="Give the classifiers one more stage, just before failure.")
     severe_from: float = Field(
@@ -103,7 +106,7 @@ class Settings(BaseModel):
 
     def of_training(self) -> dict[str, Any]:
         """Without those that only say when to act."""
-        return self.model_dump(exclude={"settle_seconds", "retrain_after_seconds"})
+        return self.model_dump(exclude={"settle_seconds", "retrain_after_seconds", "max_cut_partitions"})
 
     def pick(self, *prefixes: str) -> dict[str, Any]:
         return {name: value for name, value in self if name.startswith(prefixes)}

@@ -169,7 +169,7 @@ def test_a_backlog_is_checked_once_whichever_run_ends_last_and_holds_up_retraini
 
     results = list(map(daemon.execute, requests[::-1]))
 
-    assert [len(result.get_asset_check_evaluations()) for result in results] == [0, 0, 3]
+    assert [len(result.get_asset_check_evaluations()) for result in results] == [0, 0, 4]
     assert len(daemon.tick("labels_changed")) == 1
 
 

@@ -16,7 +16,7 @@ from toolwear_assets.defs.changes import fleet_version, seen_tags
 from toolwear_assets.defs.classifiers import CLASSIFIER, EVALUATION, SYNTHETIC
 from toolwear_assets.defs.cuts import IMAGE_CHECK, SERIES_TAG, image_sample
 from toolwear_assets.defs.events import History, is_current
-from toolwear_assets.defs.partitions import KeyChange, cell_key, range_tags, ranges, registered_cells
+from toolwear_assets.defs.partitions import KeyChange, cell_key, partitioned_cuts, range_tags, ranges, registered_cells
 from toolwear_assets.defs.workspace import Workspace
 from toolwear_assets.deployment import GPU_POOL, on_a_cluster
 from toolwear_assets.registry import NetworkRegistry, Registry
@@ -98,9 +98,10 @@ class Plan:
     def ingest(self, folder: DataFolder | None = None, cutters: Collection[str] | None = None) -> Work:
         """New and removed cuts are always found. Changed ones take hashing, and are looked for only in `cutters`."""
         folder = folder or self.workspace.folder()
-        cuts, keys = self.workspace.cuts(folder), {cut_partition(key): key for key in cut_keys(folder)}
+        cuts, keys = self.workspace.cuts(folder), partitioned_cuts(folder, self.workspace.settings.max_cut_partitions)
         versions = {asset: self.history.versions(asset) for asset in CUT_ASSETS}
-        change = KeyChange.of(self.history, "cut", keys, versions[CLEANED].keys() - map(cut_partition, folder.arriving))
+        ours = {*versions[CLEANED], *map(cut_partition, cut_keys(folder))}
+        change = KeyChange.of(self.history, "cut", keys, ours - set(map(cut_partition, folder.arriving)))
         stale = {key: set(CUT_ASSETS) for key in (*change.added, *keys.keys() - versions[CLEANED].keys())}
         known = [key for name, key in keys.items() if name not in stale and (cutters is None or key[0] in cutters)]
         for source in sources_of(cuts.store, folder, known):

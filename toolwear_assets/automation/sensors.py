@@ -20,14 +20,15 @@ from toolwear_assets.defs import changes
 from toolwear_assets.defs.cuts import SERIES_TAG
 from toolwear_assets.defs.events import History
 from toolwear_assets.defs.model import FOLLOWS_ALIAS_TAG
+from toolwear_assets.defs.partitions import partitioned_cuts
 from toolwear_assets.defs.steps import ENDED_TAG, FOLLOWED, PLAN_TAG, STARTS_A_PLAN
 from toolwear_assets.defs.workspace import Workspace, config_of
 from toolwear_assets.home import BusyError
 from toolwear_assets.registry import Registry
 from toolwear_assets.results.cuts import FEATURES
 from toolwear_assets.results.fleet import Fleet
-from toolwear_assets.results.folds import cut_of, cut_partition
-from toolwear_assets.results.sources import cut_keys, cuts_state, file_age, file_state, tables_of
+from toolwear_assets.results.folds import cut_of
+from toolwear_assets.results.sources import cuts_state, file_age, file_state, tables_of
 from toolwear_assets.versions import VERSIONS, fingerprint
 from toolwear_ml.data.folder import DataFolder
 from toolwear_ml.errors import InputError
@@ -90,7 +91,8 @@ class Automation:
             return "Waiting for the cuts that are being read."
         folder, settled = workspace.folder(), json.loads(context.cursor or "{}")
         conditions = folder.conditions_file and file_state(folder.conditions_file)
-        shared = fingerprint(folder.rig, conditions, changes.settings_state(workspace.settings))
+        settings = workspace.settings
+        shared = fingerprint(folder.rig, conditions, changes.settings_state(settings), settings.max_cut_partitions)
         states = {name: fingerprint(shared, cuts_state(cutter)) for name, cutter in folder.cutters.items()}
         if states == settled:
             return "No new or changed cut." + (
@@ -129,7 +131,7 @@ class Automation:
             if context.cursor:
                 return "A table is still being written."
             # A few new cuts are scored at once, without waiting for `ingest`; a backlog is left to it while it works.
-            unread = set(map(cut_partition, cut_keys(folder))) - history.versions(FEATURES).keys()
+            unread = partitioned_cuts(folder, workspace.settings.max_cut_partitions).keys() - history.versions(FEATURES)
             if len(unread) > _CUTS_THE_FLEET_READS_ITSELF and not self._last_failed(instance, "ingest"):
                 return f"Waiting for {len(unread):,} new cuts to be read."
         return self._attempt(instance, runs[0], fingerprint(runs[0].tags)) or _RESTING

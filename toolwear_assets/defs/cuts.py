@@ -27,10 +27,12 @@ from toolwear_ml.tools import cut_index
 IMAGE_CHECK = "images_match_pyts"
 SERIES_TAG, _HAS_READ_TAG = "toolwear/series", "toolwear/has_read"
 _SAMPLED_CUTS, _IMAGE_TOLERANCE = 3, 0.01
+_SIZE_CHECK, _NEARLY_FULL = "cuts_fit_the_partitions", 0.8
 _CHECKS = {
     "cuts_are_usable": "No cut had to be set aside as unreadable, corrupt or too short.",
     "channels_are_sound": "No channel is corrupt, dead, clipped, spiky or missing for long.",
     "lengths_are_usual": "No recording is much longer or shorter than its cutter's others.",
+    _SIZE_CHECK: "The rig has well under `max_cut_partitions` cuts, past which the oldest are no longer partitions.",
 }
 _ASSETS = {
     CLEANED: (
@@ -91,9 +93,23 @@ def cut_assets(context: dg.AssetExecutionContext, workspace: Workspace, history:
             yield from (materialised(*result) for result in results)
             progress(f"cut {done:,} of {len(present):,}")
     if (selected := {key.name for key in context.selected_asset_check_keys}) and _finishes_its_series(context):
-        for name, faults in _recording_faults(history, cuts.store).items():
-            if name in selected:
-                yield fault_check(name, faults)._replace(asset_key=workspace.names.key(CLEANED))
+        results = [fault_check(*found) for found in _recording_faults(history, cuts.store).items()]
+        for result in (*results, size_check(len(cut_keys(folder)), workspace.settings.max_cut_partitions)):
+            if result.check_name in selected:
+                yield result._replace(asset_key=workspace.names.key(CLEANED))
+
+
+def size_check(cuts: int, most: int) -> dg.AssetCheckResult:
+    if cuts < _NEARLY_FULL * most:
+        return warning(_SIZE_CHECK, True, None, cuts=cuts, retired=0)
+    retired = max(cuts - most, 0)
+    oldest = f"The oldest {retired:,} are" if retired else "Past that, the oldest will be"
+    said = (
+        f"This rig has {cuts:,} cuts, and `max_cut_partitions` is {most:,}. {oldest} left out of Dagster's partitions "
+        "and these checks, but still trained on and scored. Watching the folder slows as it grows, so move out "
+        "finished cutters that have no measured wear, or divide the folder into rigs."
+    )
+    return warning(_SIZE_CHECK, False, said, cuts=cuts, retired=retired)
 
 
 def _describe(cuts: CutStore, asset: str, source: Source) -> dict[str, Any]:
@@ -129,7 +145,7 @@ def _recording_faults(history: History, store: Store) -> dict[str, list[Fault]]:
         for asset in (CLEANED, FEATURES)
     )
     spreads = {key: {n: std for n, std in facts["summary"].items() if n.endswith("_std")} for key, facts in features}
-    found: dict[str, list[Fault]] = {name: [] for name in _CHECKS}
+    found: dict[str, list[Fault]] = {name: [] for name in _CHECKS if name != _SIZE_CHECK}
     recordings = {}
     for partition, facts in sorted(cleaned):
         key = cut_of(partition)

@@ -1,5 +1,6 @@
 """Ranges of dynamic partitions, and keeping a rig's keys in step with its data."""
 
+import heapq
 import json
 import math
 from collections.abc import Callable, Collection, Iterable
@@ -13,11 +14,14 @@ import dagster as dg
 from toolwear_assets.defs.events import History
 from toolwear_assets.home import Home
 from toolwear_assets.results.classifiers import Cell, grid
-from toolwear_assets.results.folds import single_cutter_key
+from toolwear_assets.results.folds import cut_partition, single_cutter_key
 from toolwear_assets.results.labels import TrainingSet
+from toolwear_assets.results.sources import cut_keys, file_state
+from toolwear_ml.data.folder import DataFolder
 from toolwear_ml.errors import InputError
 from toolwear_ml.experiment import CATALOGUE
 from toolwear_ml.recipes import Recipe
+from toolwear_ml.tools import CutKey
 
 CUTS_A_RUN = 1000
 _FIRST, _LAST = "dagster/asset_partition_range_start", "dagster/asset_partition_range_end"
@@ -51,6 +55,25 @@ class KeyChange:
         for key in self.deleted:
             instance.delete_dynamic_partition(self.name, key)
         instance.add_dynamic_partitions(self.name, self.added)
+
+
+def partitioned_cuts(folder: DataFolder, most: int) -> dict[str, CutKey]:
+    """Return the cuts that are partitions, by their keys: the `most` whose files were written last.
+
+    The others are retired. Their results stay in the store, and whichever step finds one missing computes it.
+    """
+    # A file that is being rewritten keeps its place, or a retired cut would take it meanwhile.
+    keys, room = cut_keys(folder), max(most - len(folder.arriving), 1)
+    if len(keys) > room:
+        newest = set(heapq.nlargest(room, keys, lambda key: (_written_at(folder, key), key[::-1])))
+        keys = [key for key in keys if key in newest]
+    return {cut_partition(key): key for key in keys}
+
+
+def _written_at(folder: DataFolder, key: CutKey) -> tuple[int, ...]:
+    with suppress(PermissionError):
+        return file_state(folder.cutters[key[0]].cuts[key[1]])[1:2]
+    return ()
 
 
 def register_grid(history: History, home: Home, data: TrainingSet) -> None:
