@@ -77,12 +77,12 @@ _CURSORS = sql.Table(
 
 @dataclass(frozen=True)
 class Model:
-    """A champion, with the figures that it had on held-out cutters."""
+    """A champion, with the figures that it had on held-out cutters if it claims wear."""
 
     version: int
     run: str
-    mae_um: float
-    coverage: float
+    mae_um: float | None
+    coverage: float | None
 
 
 @dataclass(frozen=True)
@@ -139,7 +139,7 @@ class VerdictRecord:
         return self._frame(newest, "scored_at").iloc[::-1].reset_index(drop=True)
 
     def outcomes(self) -> pd.DataFrame:
-        """Return each believed measurement, as last corrected, with the verdict that came before it. Oldest first."""
+        """Return each believed measurement, as last corrected, with the wear that was said before it. Oldest first."""
         said, measured = _VERDICTS.c, _MEASUREMENTS.c
         spans = (
             sql.select(sql.func.max(measured.id).label("last"), sql.func.min(measured.known_at).label("known_at"))
@@ -154,7 +154,7 @@ class VerdictRecord:
             .join_from(spans, _MEASUREMENTS, measured.id == spans.c.last)
             .join(_VERDICTS, said.id == measured.verdict_id)
             .join(_MODELS, (_MODELS.c.rig == said.rig) & (_MODELS.c.model_run == said.model_run))
-            .where(measured.measured_um.is_not(None))
+            .where(measured.measured_um.is_not(None), said.wear_um.is_not(None))
             .order_by(spans.c.known_at, said.id),
             "known_at",
         )

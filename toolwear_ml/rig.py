@@ -15,19 +15,30 @@ _STAGE_NAMES = {
 
 
 class Rig(BaseModel):
+    """A rig on which no wear is measured need have no limits."""
+
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     channels: tuple[str, ...]
     sample_rate_hz: float | None
-    stage_limits_um: tuple[float, ...]
-    wear_limit_um: float
+    stage_limits_um: tuple[float, ...] = ()
+    wear_limit_um: float | None = None
     spindle_rpm: float | None = None
     simulated: bool = False
 
     @property
     def brief(self) -> str:
-        simulated = ", SIMULATED" if self.simulated else ""
-        return f"{len(self.channels)} channels, limit {self.wear_limit_um:g} µm{simulated}"
+        limit = f", limit {self.wear_limit_um:g} µm" if self.wear_limit_um else ""
+        return f"{len(self.channels)} channels{limit}{', SIMULATED' if self.simulated else ''}"
+
+    @property
+    def limit_um(self) -> float:
+        """The wear limit, for whatever deals in measured wear."""
+        if self.wear_limit_um is None:
+            raise InputError(
+                "Measured wear needs limits. Give wear_unit, stage_limits and wear_limit in toolwear.toml."
+            )
+        return self.wear_limit_um
 
     @property
     def stage_names(self) -> tuple[str, ...]:

@@ -1,9 +1,12 @@
+import re
 import subprocess
 import sys
 import tomllib
 
 import pytest
 
+from toolwear_ml.data.check import check_path
+from toolwear_ml.data.check_text import describe
 from toolwear_ml.data.folder import open_cutter, open_folder
 from toolwear_ml.data.labels import read_labels
 from toolwear_ml.errors import InputError
@@ -102,6 +105,24 @@ def test_seven_bare_columns_are_not_phm_and_the_starter_works(write, signal):
     starter = str(refusal.value).split("\n\n")[1]
     assert tomllib.loads(starter)["wear_unit"] == "um"
     assert len(open_folder(write({"toolwear.toml": starter})).rig.channels) == 7
+
+
+def test_limits_are_needed_only_once_wear_is_measured(write, signal):
+    root = write({"T/1.csv": signal(), "toolwear.toml": "sample_rate_hz = 1000"})
+    rig = open_folder(root).rig
+    assert (rig.wear_limit_um, rig.stage_limits_um, rig.brief) == (None, (), "2 channels")
+    assert not re.search("µm|Stages", describe(check_path(root)))
+    write({"T/wear.csv": PHM_WEAR})
+    with pytest.raises(InputError, match="lacks wear_unit, stage_limits, wear_limit"):
+        open_folder(root)
+    (root / "toolwear.toml").unlink()
+    with pytest.raises(InputError, match="wear_unit, stage_limits, wear_limit"):
+        open_cutter(root / "T", rig)
+
+
+def test_a_limit_needs_its_unit(write, signal):
+    with pytest.raises(InputError, match="lacks wear_unit,"):
+        open_folder(write({"T/1.csv": signal(), "toolwear.toml": "sample_rate_hz = 1000\nwear_limit = 0.3"}))
 
 
 def test_a_rate_that_files_state_is_used_and_checked(write, signal):

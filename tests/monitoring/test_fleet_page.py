@@ -1,3 +1,4 @@
+import json
 import re
 import subprocess
 import sys
@@ -16,6 +17,7 @@ from toolwear_ml.records import Fault
 from toolwear_ml.report.cutter_page import cutter_html
 from toolwear_ml.report.fleet_page import fleet_html
 from toolwear_ml.report.status import CutterStatus, RigStatus
+from toolwear_ml.rig import Rig
 
 NOW = datetime(2130, 5, 6, 12, tzinfo=UTC)
 LONG, JAPANESE = "EM12_carbide_TiAlN_" * 8, "第三ライン・荒加工用エンドミルＴ７"
@@ -75,6 +77,21 @@ def test_a_cutter_shows_its_figures_and_when_it_arrived(fleet, mill):
     for words in ("50 (2 to 59)", "120 µm (80 to 160)", "limit 200 µm", "11:30:00 UTC", "So keep."):
         assert words in own and words in text(fleet(cutter))
     assert "61 µm at cut 20" in own and "For the newest cut, cut 40" in own
+
+
+def test_rows_without_micrometres_show_cuts_left_and_signals_and_no_limit(mill):
+    said = rows().assign(wear_um=np.nan, low_um=np.nan, high_um=np.nan, stage=None)
+    latest = json.loads(said.drop(columns="scored_at").tail(1).to_json(orient="records"))[0]
+    cutter = replace(status("a", model_version=3), latest=latest, signals=[100, 120, 150])
+    of = replace(mill, rig=Rig(channels=("force", "load"), sample_rate_hz=None), cutters=[cutter])
+    sizes = pd.DataFrame({"force": [100, 120, 150], "load": np.nan}, [1, 2, 40])
+
+    fleet, own = text(fleet_html([of], NOW)), cutter_html(cutter, of, said, said, sizes)
+
+    assert "50 (2 to 59) 150% 40" in fleet and "Cuts left Signals" in fleet
+    assert re.findall(r'role="img" aria-label="([^"]*)"', own) == ["Cuts left of a, by cut", "Signals of a, by cut"]
+    assert "force 150% load no signal" in text(own) and "Keep 1–40 50 cuts left 3" in text(own)
+    assert not re.search(r"µm|None|\bnan\b", fleet + text(own))
 
 
 def test_replace_leads_with_the_risk_and_not_with_the_cuts_that_may_be_left(fleet, mill):

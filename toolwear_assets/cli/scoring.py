@@ -113,8 +113,8 @@ def predict(home: Home, cutter: Path, as_json: bool) -> None:
         rows = rows.assign(model_version=int(champion.version), scored_at=timestamp(), simulated=simulated)
         print(rows.to_json(orient="records", double_precision=15, indent=2))
     else:
-        shown = rows.tail(_SHOWN_CUTS).drop(columns=["reason", "faults"])
-        print(shown.to_string(index=False, float_format="{:.0f}".format), end="\n\n")
+        shown = rows.tail(_SHOWN_CUTS).drop(columns=["reason", "faults"]).dropna(axis="columns", how="all")
+        print(shown.to_string(index=False, na_rep="", float_format="{:.0f}".format), end="\n\n")
         print(("SIMULATED: " if simulated else "") + _in_words(rows.to_dict("records")[-1]))
     for fault in [*(fault for fault in folder.faults if not fault.cutter), *assessment.faults]:
         if fault.cut in (None, rows["cut"].iloc[-1]) or (isinstance(fault, Reading) and fault.kind != PARTLY_MEASURED):
@@ -122,7 +122,12 @@ def predict(home: Home, cutter: Path, as_json: bool) -> None:
 
 
 def _in_words(row: dict[str, Any]) -> str:
-    return (
-        "{cutter} at cut {cut}: {verdict}. {wear_um:.0f} µm, between {low_um:.0f} and {high_um:.0f}; "
-        "about {cuts_left:.0f} cuts left, between {cuts_left_low:.0f} and {cuts_left_high:.0f}.\n{reason}"
-    ).format(**row)
+    figures = []
+    if pd.notna(row["wear_um"]):
+        figures.append("{wear_um:.0f} µm, between {low_um:.0f} and {high_um:.0f}")
+    if pd.notna(row["cuts_left_low"]):
+        figures.append("about {cuts_left:.0f} cuts left, between {cuts_left_low:.0f} and {cuts_left_high:.0f}")
+    elif pd.notna(row["cuts_left"]):
+        figures.append("{cuts_left:.0f} cuts left of a nominal life, which is not learnt")
+    said = "; ".join(figures).format(**row)
+    return "{cutter} at cut {cut}: {verdict}.{0}\n{reason}".format(said and f" {said[0].upper()}{said[1:]}.", **row)

@@ -2,15 +2,15 @@
 
 import json
 import sys
+from collections.abc import Mapping
+from typing import Any
 
 from tabulate import tabulate
 
 from toolwear_assets.home import Home
 from toolwear_assets.results.fleet import plant_status, status_rows
 from toolwear_ml.errors import InputError
-from toolwear_ml.report.status import CutterStatus, RigStatus
-
-_HEADINGS = ("cutter", "verdict", "cut", "wear, µm", "cuts left", "reason")
+from toolwear_ml.report.status import CutterStatus, RigStatus, is_known
 
 
 def show(home: Home, as_json: bool) -> None:
@@ -29,17 +29,29 @@ def _in_words(rig: RigStatus) -> str:
     counts = ", ".join(f"{count} {verdict}" for verdict, count in rig.counts.items() if count) or "no cutter is running"
     model = f" by version {rig.model_version}" if rig.model_version else ""
     heading = f"{'SIMULATED: ' * rig.simulated}{rig.name}: {counts}. Scored{model} at {rig.scored_at:%F %T} UTC."
-    return f"{heading}\n{tabulate(map(_cells, rig.cutters), _HEADINGS, 'plain', disable_numparse=bool(rig.cutters))}"
+    rows = [_cells(status, any(each.signals for each in rig.cutters)) for status in rig.cutters]
+    return f"{heading}\n{tabulate(rows, 'keys', 'plain', disable_numparse=bool(rows))}"
 
 
-def _cells(status: CutterStatus) -> list[str]:
+def _cells(status: CutterStatus, shows_signals: bool) -> dict[str, str]:
     row = status.latest
-    spans = (
-        "{wear_um:.0f} ({low_um:.0f} to {high_um:.0f})",
-        "{cuts_left:.0f} ({cuts_left_low:.0f} to {cuts_left_high:.0f})",
-    )
-    figures = [each.format(**row) if row else "" for each in ("{cut}", *spans)]
-    if not status.running:
-        return [status.name, "not running", *figures, ""]
     reason = status.why_unscored if status.verdict == "unscored" else row["reason"]
-    return [status.name, status.verdict, *figures, "" if status.verdict == "keep" else reason or ""]
+    signals = {"signals": f"{status.signals[-1]:.0f}%" if status.signals else ""}
+    return {
+        "cutter": status.name,
+        "verdict": status.verdict if status.running else "not running",
+        "cut": str(row.get("cut", "")),
+        **(signals if shows_signals else {"wear, µm": _span(row, "wear_um", "low_um", "high_um")}),
+        "cuts left": _span(row, "cuts_left", "cuts_left_low", "cuts_left_high"),
+        "reason": reason or "" if status.running and status.verdict != "keep" else "",
+    }
+
+
+def _span(row: Mapping[str, Any], figure: str, low: str, high: str) -> str:
+    if not is_known(row.get(figure)):
+        return ""
+    return (
+        f"{row[figure]:.0f} ({row[low]:.0f} to {row[high]:.0f})"
+        if is_known(row[low])
+        else f"{row[figure]:.0f} (nominal)"
+    )

@@ -148,8 +148,9 @@ def _alerts(fleet: Fleet, rig: RigStatus) -> Iterator[Alert]:
         state = fleet.cutters[status.name]
         row = {name: status.latest[name] for name in _SHOWN} | {name: said[name] for name in _SOURCE}
         if status.verdict == "replace":
-            text = f"Replace {kind} {status.name}: {row['wear_um']:.0f} µm at cut {row['cut']}. {row['reason']}"
+            wear = "" if row["wear_um"] is None else f": {row['wear_um']:.0f} µm"
+            text = f"Replace {kind} {status.name}{wear} at cut {row['cut']}. {row['reason']}"
             yield Alert({"event": "replace", "text": text, **row}, f"replace/{state.tool}", state.marks or ["unheard"])
-        for alarm in (fault for fault in status.faults if fault.kind == "alarm" and fault.last == row["cut"]):
+        for alarm in status.alarms:
             text = f"Alarm on {kind} {status.name}. {alarm.message}"
             yield Alert({"event": "alarm", "text": text, **row}, f"alarm/{state.tool}", [alarm.message])

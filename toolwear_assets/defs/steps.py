@@ -25,7 +25,7 @@ HEADLINE_METRICS = ("mae_um", "no_sensor_mae_um", "coverage", "width_um")
 VERDICT_COLUMNS = {
     "cutter": ("string", "The cutter's folder name."),
     "cut": ("int", "The cut's number."),
-    "wear_um": ("float", "Estimated flank wear of the worst flute."),
+    "wear_um": ("float", "Estimated flank wear of the worst flute; empty where no wear has been learnt."),
     "low_um": ("float", "Lower end of the 90% interval."),
     "high_um": ("float", "Upper end of the 90% interval."),
     "stage": ("string", "The stage that wear_um falls in."),

@@ -17,11 +17,12 @@ from pydantic import BaseModel, Field
 from toolwear_assets.home import Home
 from toolwear_assets.results.noted import Noted
 from toolwear_assets.results.sources import arrival_times
-from toolwear_assets.results.verdicts import ROWS, Verdicts
+from toolwear_assets.results.verdicts import ROWS, Verdicts, sizes_in
 from toolwear_assets.store import Entry
 from toolwear_ml.data.listing import SET_ASIDE, Cutter
 from toolwear_ml.monitoring.episodes import Episode, episodes
 from toolwear_ml.records import QUARANTINED, CutTable, Fault
+from toolwear_ml.report.chart import spark_values
 from toolwear_ml.report.status import CutterStatus, RigStatus, urgency
 from toolwear_ml.rig import Rig
 from toolwear_ml.timestamps import timestamp
@@ -49,6 +50,7 @@ class CutterState(BaseModel):
     latest: dict[str, Any] | None = None
     faults: list[Episode] = []
     measured: tuple[int, float] | None = None
+    signals: list[float] = []
     model_version: int | None = None
     scored_at: float | None = None
     marks: list[str] = []
@@ -160,7 +162,8 @@ class Fleet(Noted):
             running=state.running,
             problem=state.problem or (self.failure and "The fleet could not be scored."),
             measured=state.measured,
-            model_version=state.model_version or self.model_version,
+            signals=state.signals,
+            model_version=state.model_version if state.scored_at else self.model_version,
             scored_at=datetime.fromtimestamp(state.scored_at, UTC) if state.scored_at else None,
         )
 
@@ -233,6 +236,7 @@ def _state(
             state.verdicts, state.latest, state.scored_at = entry.version, latest, None
             state.faults = episodes(Fault(*each) for each in facts["faults"])
             state.measured = next(iter(measured.tail(1).items()), None)
+            state.signals = [] if (sizes := sizes_in(entry)) is None else spark_values(sizes.median(axis=1))
             state.marks = marks[:: max(len(marks) // 4, 1)] + marks[-1:]
     # A change on record for a cut far ahead may be mistyped, so it counts only once no more cuts come.
     own = table.tools.named(tool)

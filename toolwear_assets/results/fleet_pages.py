@@ -10,7 +10,7 @@ import pandas as pd
 from toolwear_assets.home import Home
 from toolwear_assets.record import open_record
 from toolwear_assets.results.fleet import Fleet, scored_rigs
-from toolwear_assets.results.verdicts import ROWS
+from toolwear_assets.results.verdicts import ROWS, sizes_in
 from toolwear_assets.versions import code_version, fingerprint
 from toolwear_ml.errors import InputError
 from toolwear_ml.report.cutter_page import cutter_html
@@ -50,12 +50,13 @@ def _publish_cutters(home: Home, fleet: Fleet, rig: RigStatus) -> None:
     home.notes.write(_WRITTEN, json.dumps(written))
     with suppress(InputError), open_record(home, rig.name) as record:
         for page, status in list(stale.items()):
-            rows = _rows(home, fleet.cutters[status.name].verdicts)
-            home.publish(page, cutter_html(status, rig, rows, record.history(status.name)))
+            rows, sizes = _stored(home, fleet.cutters[status.name].verdicts)
+            home.publish(page, cutter_html(status, rig, rows, record.history(status.name), sizes))
             written |= {page: versions[page]} if rows is not None or not status.latest else {}
             del stale[page]
     for page, status in stale.items():
-        home.publish(page, cutter_html(status, rig, _rows(home, fleet.cutters[status.name].verdicts), None))
+        rows, sizes = _stored(home, fleet.cutters[status.name].verdicts)
+        home.publish(page, cutter_html(status, rig, rows, None, sizes))
     home.notes.write(_WRITTEN, json.dumps(written))
     for page in there - versions.keys():
         home.report(page).unlink(missing_ok=True)
@@ -67,7 +68,10 @@ def _written(home: Home) -> dict[str, str]:
     return {}
 
 
-def _rows(home: Home, verdicts: str | None) -> pd.DataFrame | None:
+def _stored(home: Home, verdicts: str | None) -> tuple[pd.DataFrame | None, pd.DataFrame | None]:
+    """Return a cutter's rows and the sizes of its signals."""
     with suppress(InputError, OSError):
-        return pd.read_parquet(home.store.named("fleet_status", verdicts).folder / ROWS) if verdicts else None
-    return None
+        if verdicts:
+            entry = home.store.named("fleet_status", verdicts)
+            return pd.read_parquet(entry.folder / ROWS), sizes_in(entry)
+    return None, None

@@ -18,7 +18,7 @@ from toolwear_ml.data.folder import DataFolder
 from toolwear_ml.data.labels import read_tables, read_tables_leniently
 from toolwear_ml.data.table import with_summaries
 from toolwear_ml.errors import InputError
-from toolwear_ml.evaluation.folds import require_two_cutters
+from toolwear_ml.evaluation.folds import TooLittleToLearn, require_two_cutters
 from toolwear_ml.promotion.decision import label_versions
 from toolwear_ml.promotion.screening import screen
 from toolwear_ml.records import QUARANTINED, CutTable
@@ -48,9 +48,9 @@ class Screened:
         names = sorted(recorded | set(table.labelled_cutters))
         try:
             require_two_cutters(names, self.folder.root)
-        except InputError as error:
+        except TooLittleToLearn as error:
             reasons = [f"{name} is quarantined: {reason}" for name, reason in self.quarantined.items()]
-            raise InputError("\n".join([*reasons, str(error)])) from None
+            raise TooLittleToLearn("\n".join([*reasons, str(error)])) from None
         return names
 
 

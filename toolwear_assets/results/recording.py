@@ -17,7 +17,7 @@ from toolwear_ml.records import CutTable, Reading
 def record_scoring(record: VerdictRecord, fleet: Fleet, verdicts: Verdicts) -> None:
     champion, recorded = verdicts.champion, record.versions()
     metrics, learnt = (champion.package.provenance[name] for name in ("metrics", "label_versions"))
-    model = Model(int(champion.version), champion.run, metrics["mae_um"], metrics["coverage"])
+    model = Model(int(champion.version), champion.run, metrics.get("mae_um"), metrics.get("coverage"))
     for cutter, table in tables_by_folder(verdicts.table):
         state = fleet.cutters[cutter]
         version = fingerprint(state.verdicts, table.labels[["wear_um"]], table.faults)

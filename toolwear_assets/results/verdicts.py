@@ -18,17 +18,21 @@ from toolwear_assets.versions import fingerprint
 from toolwear_ml.data.folder import DataFolder
 from toolwear_ml.data.labels import read_tables_leniently
 from toolwear_ml.errors import InputError
+from toolwear_ml.monitoring.trend import relative_sizes
 from toolwear_ml.records import CLASSIFIER_STAGE, CutTable
 
 if TYPE_CHECKING:
     from toolwear_ml.serving.model import WearModel
 
-ROWS = "rows.parquet"
+ROWS, SIZES = "rows.parquet", "sizes.parquet"
 
 
 @dataclass(frozen=True)
 class Verdicts:
-    """An entry has the rows of the tool that made the folder's newest cut, or a `problem` among its facts."""
+    """An entry has the rows of the tool that made the folder's newest cut, or a `problem` among its facts.
+
+    Where the rows claim no wear, it also has the sizes of that tool's signals.
+    """
 
     cuts: CutStore
     folder: DataFolder
@@ -71,6 +75,9 @@ class Verdicts:
         signals = table.summaries.drop(columns=[CLASSIFIER_STAGE, *added], errors="ignore")
         rows = assessment.rows.assign(measured_um=assessment.rows["cut"].map(measured))
         rows.assign(**self._hashes(table, signals)).to_parquet(draft / ROWS)
+        if rows["wear_um"].isna().all():
+            sizes = relative_sizes(replace(table, summaries=signals))
+            sizes.set_axis([table.tools.folder_key(key)[1] for key in sizes.index]).to_parquet(draft / SIZES)
         return {
             "faults": [(each.kind, each.message, each.cutter, each.cut, each.channel) for each in assessment.faults],
             "marks": pd.util.hash_pandas_object(signals).astype(str).tolist() if len(signals) else [],
@@ -88,6 +95,11 @@ class Verdicts:
         entry = opinion_of(self.cuts, self.champion.run, source)
         entry.ensure(lambda _: self.model.opinion(self.cuts.cleaned(source), source.rpm))
         return entry.facts
+
+
+def sizes_in(entry: Entry) -> pd.DataFrame | None:
+    """Return each channel's relative size by the folder's cut numbers, if the entry has them."""
+    return pd.read_parquet(file) if (file := entry.folder / SIZES).exists() else None
 
 
 def _row_hashes(rows: pd.DataFrame) -> list[str]:

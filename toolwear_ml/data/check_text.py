@@ -31,14 +31,16 @@ def _describe_file(report: Report) -> list[str]:
 
 def _describe_folder(report: Report) -> list[str]:
     rig = Rig(**report["rig"])
-    stages = zip(rig.stage_names, rig.stage_limits_um, strict=False)
+    stages = "".join(
+        f"{name} to {limit:g} µm, " for name, limit in zip(rig.stage_names, rig.stage_limits_um, strict=False)
+    )
     facts = {
         "Data": report["path"] + (" (simulated)" if rig.simulated else ""),
         "Channels": ", ".join(rig.channels),
         "Sample rate": rig.sample_rate_hz and f"{rig.sample_rate_hz:,g} Hz",
         "Spindle": rig.spindle_rpm and f"{rig.spindle_rpm:,g} rpm",
-        "Stages": "".join(f"{name} to {limit:g} µm, " for name, limit in stages) + f"then {rig.stage_names[-1]}",
-        "Wear limit": f"{rig.wear_limit_um:g} µm",
+        "Stages": stages and f"{stages}then {rig.stage_names[-1]}",
+        "Wear limit": rig.wear_limit_um and f"{rig.wear_limit_um:g} µm",
         "Conditions": ", ".join(report["conditions"]),
     }
     cutters = pd.DataFrame.from_dict(report["cutters"], orient="index")

@@ -22,8 +22,7 @@ def folder_rig(
     stated: dict[str, Any] = {"channels": seen.channels, "sample_rate_hz": seen.sample_rate_hz}
     known = base.model_dump() if base else stated
     known |= written.model_dump(exclude_unset=True)
-    if not base:
-        _require_settings(root, listing, seen, known)
+    _require_settings(root, listing, seen, known, base)
     if unit and written.stage_limits:
         known["stage_limits_um"] = [_limit_um(limit, unit, listing) for limit in written.stage_limits]
     if unit and written.wear_limit:
@@ -41,11 +40,18 @@ def _limit_um(limit: float, unit: str, listing: Listing) -> float:
     return limit_um
 
 
-def _require_settings(root: Path, listing: Listing, seen: Survey, known: dict[str, Any]) -> None:
-    needed = ["channels", "wear_unit", "stage_limits", "wear_limit"]
-    if any(cutter.cuts for cutter in listing.cutters.values()):
-        needed.insert(0, "sample_rate_hz")
-    if missing := [key for key in needed if not known.get(key)]:
+def _require_settings(root: Path, listing: Listing, seen: Survey, known: dict[str, Any], base: Rig | None) -> None:
+    """A shop that never measures has no limits to give."""
+    cutters, lacks_limits = listing.cutters.values(), not (base and base.wear_limit_um)
+    is_measured = lacks_limits and any(cutter.wear_file for cutter in cutters)
+    needed = {
+        "sample_rate_hz": not base and any(cutter.cuts for cutter in cutters),
+        "channels": not base,
+        "wear_unit": is_measured or (lacks_limits and (known.get("stage_limits") or known.get("wear_limit"))),
+        "stage_limits": is_measured,
+        "wear_limit": is_measured,
+    }
+    if missing := [key for key in needed if needed[key] and not known.get(key)]:
         starter = starter_settings(known, missing, seen.columns, known.get("wear_unit") or _likely_unit(listing))
         cause = f"{listing.settings_file} lacks" if listing.settings_file else f"{root} has no toolwear.toml to give"
         raise InputError(

@@ -80,11 +80,11 @@ def _wear_of(cutter: Cutter, folder: DataFolder, recorded: Collection[int]) -> t
     """A measured cut whose file is missing still counts as an inspection, unless its number cannot be right."""
     if not (file := cutter.wear_file):
         return {}, []
-    measured, faults = folder.layout.read_wear(file, cutter.name, folder.wear_unit, folder.rig.wear_limit_um)
+    measured, faults = folder.layout.read_wear(file, cutter.name, folder.wear_unit, folder.rig.limit_um)
     last = max(recorded)
     for cut in sorted(measured.keys() | {fault.cut for fault in faults if fault.cut is not None}):
         # After a feed has stopped, a reading past the limit must still be believed.
-        is_worn = measured.get(cut, 0) >= folder.rig.wear_limit_um
+        is_worn = measured.get(cut, 0) >= folder.rig.limit_um
         if cut <= (2 * last if is_worn else last) + CUTS_IN_TRANSIT:
             last = max(last, cut)
         else:

@@ -9,6 +9,10 @@ _MOST_SINGLE_CUTTERS = 20
 _TRACKER_GROUPS = 10
 
 
+class TooLittleToLearn(InputError):
+    """No model can be trained yet. The fleet is scored without one, and its page shows this message."""
+
+
 def deal(cutters: Iterable[str], most: int) -> list[tuple[str, ...]]:
     """One group for each cutter while they are few, else `most` groups dealt like cards, by name alone."""
     ordered = sorted(cutters)
@@ -27,13 +31,13 @@ def classifier_groups(cutters: list[str], most: int) -> list[tuple[str, ...]]:
 
 def require_two_cutters(labelled: list[str], source: object) -> None:
     if not labelled:
-        raise InputError(
+        raise TooLittleToLearn(
             f"{source}: no cutter has measured wear on a usable cut, so there is nothing to learn from. "
             "Put a wear table (such as wear.csv, with a `cut` column and a column for each flute) "
             "in at least two cutters' folders."
         )
     if len(labelled) == 1:
-        raise InputError(
+        raise TooLittleToLearn(
             f"{source}: only one cutter ({labelled[0]}) has measured wear, and accuracy can be measured "
             "only on a cutter that training has not seen. Add a second cutter with a wear table."
         )

@@ -38,7 +38,7 @@ def evaluate_tracker(
     table = table.of(cutters)
     table = replace(table, labels=with_shared_conditions(table.labels))
     history = cut_history(table.of(trusted))
-    lives = true_lives(history, table.rig.wear_limit_um)
+    lives = true_lives(history, table.rig.limit_um)
     groups = tracker_groups(cutters)
     folds, drivers, trackers = [], [], []
     intervals: dict[str, float] = {}

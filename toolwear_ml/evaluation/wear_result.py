@@ -162,7 +162,7 @@ class TrackerEvaluation:
             self.interval_table().to_string(),
             self.cutter_table().to_string(),
             f"{self.late_coverage_in_words()} "
-            f"Cutters that pass the limit of {self.rig.wear_limit_um:g} µm: {passing:.0f}; "
+            f"Cutters that pass the limit of {self.rig.limit_um:g} µm: {passing:.0f}; "
             f"censored, and left out of the errors of life: {metrics['censored_cutters']:.0f}.",
         ]
         if passing:

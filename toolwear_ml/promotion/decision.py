@@ -132,7 +132,7 @@ def _compare(candidate: Record, other: Record) -> _Comparison | str:
     rows = pair(candidate, other)
     if rows.empty:
         return "they have no measured cut in common."
-    moved = (rows["measured_um"] - rows["measured_um_then"]).abs() > _MOVED * other.rig.wear_limit_um
+    moved = (rows["measured_um"] - rows["measured_um_then"]).abs() > _MOVED * other.rig.limit_um
     if moved.groupby(rows["cutter"]).mean().mean() > 0.5:
         return (
             f"{moved.sum()} of the {len(rows)} measurements that they share have changed by over {_MOVED:.0%} of "
@@ -178,7 +178,7 @@ def _drift(
 def _worse_than_no_sensor(record: Record, margin: float) -> str | None:
     rows = record.measured.dropna(subset="no_sensor_um")
     error, blind = _error(rows, "wear_um"), _error(rows, "no_sensor_um")
-    if error - blind > max(max(margin, _CLEARLY_WORSE) * blind, _NOTICEABLE * record.rig.wear_limit_um):
+    if error - blind > max(max(margin, _CLEARLY_WORSE) * blind, _NOTICEABLE * record.rig.limit_um):
         return f"its mean error of {error:.2f} µm is clearly worse than the {blind:.2f} µm with no sensor at all."
     return None
 

@@ -35,9 +35,9 @@ def suspect_labels(labels: pd.DataFrame, rig: Rig, estimates_um: pd.Series | Non
     suspects = {}
     for cutter, rows in measured.groupby("cutter").indices.items():
         wear = measured.iloc[rows].droplevel("cutter")
-        reason = _wrong_unit(wear, rig.wear_limit_um) or _wrong_order(wear, rig.wear_limit_um)
+        reason = _wrong_unit(wear, rig.limit_um) or _wrong_order(wear, rig.limit_um)
         if not reason and expected is not None:
-            reason = _unlike_estimates(wear, expected.iloc[rows].droplevel("cutter"), rig.wear_limit_um)
+            reason = _unlike_estimates(wear, expected.iloc[rows].droplevel("cutter"), rig.limit_um)
         if reason:
             suspects[str(cutter)] = reason
     return suspects
@@ -57,7 +57,9 @@ class Screening:
 
 def screen(table: CutTable, released: Collection[str] = (), estimates_um: pd.Series | None = None) -> Screening:
     """Leave out suspect readings and suspect tables, except in the versions of labels that are `released`."""
-    measured, limit = table.labels["wear_um"].dropna(), table.rig.wear_limit_um
+    if (measured := table.labels["wear_um"].dropna()).empty:
+        return Screening(table, {}, {})
+    limit = table.rig.limit_um
     vouched = {name for name, version in label_versions(table.labels).items() if version in released}
     readings: dict[tuple[str, int], str] = {}
     explained, expected = [], None if estimates_um is None else estimates_um.reindex(measured.index)

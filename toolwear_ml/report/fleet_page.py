@@ -6,7 +6,8 @@ from functools import cache
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
-from toolwear_ml.report.status import SILENT, VERDICTS, RigStatus
+from toolwear_ml.report.chart import sparkline
+from toolwear_ml.report.status import SILENT, VERDICTS, RigStatus, is_known
 
 
 def fleet_html(rigs: Sequence[RigStatus], now: datetime) -> str:
@@ -21,6 +22,7 @@ def fleet_html(rigs: Sequence[RigStatus], now: datetime) -> str:
         stopped=[(rig, found) for rig in rigs if (found := [each for each in rig.cutters if not each.running])],
         counts={verdict: sum(rig.counts[verdict] for rig in rigs) for verdict in VERDICTS},
         simulated=any(rig.simulated for rig in rigs),
+        has_signals=any(each.signals for rig in rigs for each in rig.cutters),
         now=now,
     )
 
@@ -32,4 +34,6 @@ def live_template(name: str) -> Template:
     pages = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
     pages.filters["utc"] = lambda moment: moment.astimezone(UTC)
     pages.filters["whole"] = "{:.0f}".format
+    pages.filters["sparkline"] = sparkline
+    pages.tests["known"] = is_known
     return pages.get_template(name, globals={"silence": SILENT})

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from math import inf
+from numbers import Real
 from typing import Any
 
 from toolwear_ml.monitoring.episodes import Episode
@@ -22,6 +23,7 @@ class CutterStatus:
     """`latest` is the row of its newest cut, empty if it has none. `problem` is why that is not up to date.
 
     It is `silent` once no cut has arrived by `fresh_until`. `measured` is its last measurement's cut and wear.
+    `signals` is the course of its signals' size, in percent of a new tool's, where no wear is claimed.
     """
 
     name: str
@@ -35,6 +37,7 @@ class CutterStatus:
     measured: tuple[int, float] | None = None
     model_version: int | None = None
     scored_at: datetime | None = None
+    signals: Sequence[float] = ()
 
     @property
     def why_unscored(self) -> str | None:
@@ -52,6 +55,11 @@ class CutterStatus:
         """A fault of no cut, such as an unreadable wear table, lasts until it is put right."""
         since = self.latest.get("cut", 0) - _RECENT_CUTS
         return [fault for fault in self.faults if fault.last is None or fault.last > since]
+
+    @property
+    def alarms(self) -> list[Episode]:
+        """The sudden changes that still hold at its newest cut."""
+        return [fault for fault in self.faults if fault.kind == "alarm" and fault.last == self.latest.get("cut")]
 
     @property
     def page(self) -> str:
@@ -94,5 +102,11 @@ class RigStatus:
         return {verdict: verdicts.count(verdict) for verdict in VERDICTS}
 
 
-def urgency(status: CutterStatus) -> tuple[bool, int, float, str]:
-    return not status.running, VERDICTS.index(status.verdict), status.latest.get("cuts_left", inf), status.name
+def urgency(status: CutterStatus) -> tuple[bool, int, bool, float, str]:
+    left = status.latest["cuts_left"] if is_known(status.latest.get("cuts_left")) else inf
+    return not status.running, VERDICTS.index(status.verdict), not status.alarms, left, status.name
+
+
+def is_known(value: object) -> bool:
+    """A figure that is not claimed is None in JSON and NaN in a frame."""
+    return isinstance(value, Real) and value == value

@@ -67,7 +67,7 @@ def _panels(predictions: pd.DataFrame, rig: Rig, cutters: list[str]) -> InlineFi
     width = 72 * (figure.get_figwidth() / across - _MARGIN_INCHES)
     for number, cutter in enumerate(cutters):
         axes = figure.add_subplot(down, across, number + 1)
-        _cutter(axes, cuts.get_group(cutter), rig.wear_limit_um)
+        _cutter(axes, cuts.get_group(cutter), rig.limit_um)
         title = lettering(cutter, f"cutter no. {number + 1}", 10, width, lines=2)
         if title.is_stand_in:
             title = lettering(cutter, f"cutter no. {number + 1}", 10, width)

@@ -16,7 +16,7 @@ def tracker_context(evaluation: TrackerEvaluation) -> dict[str, Any]:
     errors = evaluation.by_cutter()["mae_um"]
     many = len(errors) > _CUTTERS_SHOWN_AT_ONCE
     cutters = list(errors.sort_values(ascending=False).index if many else errors.index)
-    cuts, limit = evaluation.predictions.groupby("cutter"), evaluation.rig.wear_limit_um
+    cuts, limit = evaluation.predictions.groupby("cutter"), evaluation.rig.limit_um
     charts = [(cutter, _chart(cuts.get_group(cutter), limit)) for cutter in cutters]
     drivers = dict(list(evaluation.drivers.items())[:_MOST_DRIVERS])
     return {

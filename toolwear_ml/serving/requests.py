@@ -123,7 +123,7 @@ def _labels(model: WearModel, cutter: str, cuts: list[Cut]) -> pd.DataFrame:
         raise InputError(f"Cuts are numbered from 0 or 1, and `earlier` holds only those before cut {new.cut}.")
     for each in cuts:
         for name, wear in (("wear_um", each.wear_um), ("wear_at_least_um", each.wear_at_least_um)):
-            if wear and not 1 <= wear <= 100 * model.rig.wear_limit_um:
+            if wear and not 1 <= wear <= 100 * model.rig.limit_um:
                 raise InputError(f"`{name}` of cut {each.cut} is {wear:g}. Give the worst flute's wear in µm.")
     lasting = {name: value for name, value in (new.conditions or {}).items() if name != "minutes"}
     rows = [*(lasting | (each.conditions or {}) for each in earlier), new.conditions or {}]

@@ -76,6 +76,16 @@ class Tracker(Stored):
         """The largest cut number of any training cutter, where it is known."""
         return self.usage.oldest_cut
 
+    @property
+    def in_minutes(self) -> bool:
+        return self.usage.in_minutes
+
+    def for_rig(self, rig: Rig) -> Self:
+        """Return the tracker under that rig's wear limit, if it has one. Another rig's cuts are refused."""
+        self.rig.require_same(rig)
+        limit = {"wear_limit_um": rig.wear_limit_um or self.rig.wear_limit_um}
+        return self.model_copy(update={"rig": self.rig.model_copy(update=limit)})
+
     def predict(self, table: CutTable, risk: float = 0.1, classifier_stage: pd.Series | None = None) -> pd.DataFrame:
         """Return a row for each usable cut. Each measured wear in the table is known from the next cut on."""
         self.rig.require_same(table.rig)
@@ -121,17 +131,17 @@ class Tracker(Stored):
             spread = np.where(np.isnan(measured_um), spread, np.minimum(spread, noise))
         else:
             latest_um = latest_um.groupby("cutter").shift()
-        most_um = max(CONSTANTS.most_wear_limits * self.rig.wear_limit_um, self.highest_um)
+        most_um = max(CONSTANTS.most_wear_limits * self.rig.limit_um, self.highest_um)
         ceiling_um = np.fmax(most_um, latest_um.to_numpy(float))
         wear_um = np.fmax(np.minimum(scale.to_um(score), ceiling_um), latest_um.to_numpy(float))
         score = scale.to_score(wear_um)
         found = {
             "wear_um": wear_um,
             "low_um": np.minimum(scale.to_um(score - Z_90 * spread), wear_um),
-            "high_um": np.clip(scale.to_um(score + Z_90 * spread), wear_um, ceiling_um + self.rig.wear_limit_um),
+            "high_um": np.clip(scale.to_um(score + Z_90 * spread), wear_um, ceiling_um + self.rig.limit_um),
             "stage": np.array(self.rig.stage_names)[stage_of(wear_um, self.rig)],
         }
-        forecast = Forecast(self.usage, self.baseline, self.inspections, self.rig.wear_limit_um, risk)
+        forecast = Forecast(self.usage, self.baseline, self.inspections, self.rig.limit_um, risk)
         pace = self.usage.ages(table.labels)["pace"].to_numpy()
         return pd.DataFrame(found | forecast.columns(score, spread, cuts.age, pace, cuts.exposure), table.labels.index)
 
