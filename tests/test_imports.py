@@ -12,7 +12,7 @@ LAYERS = [
     {"errors", "lettering"},
     {"checksums", "parallel", "plugins", "rig", "spill", "layers", "checkpoints", "tools", "timestamps"},
     {"records", "settings", "training"},
-    {"signals", "samples", "recipes", "simulation", "promotion"},
+    {"signals", "samples", "recipes", "simulation", "promotion", "operations"},
     {"data", "views", "balance", "monitoring", "experiment"},
     {"tracker"},
     {"classifiers", "evaluation", "verdict"},

@@ -111,9 +111,9 @@ def _end(levels: Array, first: int, offset: Array, needed: int, measured: NDArra
     return (first + int(ends[0]), not over[ends[0]]) if len(ends) else (len(levels), False)
 
 
-def bridged(table: CutTable, steps: list[Step]) -> pd.DataFrame:
-    """Return the summaries with each explained step taken out, so that wear goes on from the measurement."""
-    summaries, columns = table.summaries.copy(), channel_columns(table)
+def bridged(summaries: pd.DataFrame, table: CutTable, steps: list[Step]) -> pd.DataFrame:
+    """Return the summaries with each explained step of `table` taken out, so that wear goes on from the measurement."""
+    summaries, columns = summaries.copy(), channel_columns(table)
     for step in (step for step in steps if step.explained):
         for channel, ratio in step.ratios.items():
             at = summaries.columns.get_indexer(columns[channel])

@@ -88,7 +88,7 @@ class WearModel:
 
     def warnings(self, table: CutTable) -> list[Fault]:
         """Return the sensor drift and the unfamiliar inputs in the table."""
-        return drift_faults(table) + self.envelope.faults(table)
+        return drift_faults(self.envelope.levelled(table)) + self.envelope.faults(table)
 
     def save(self, folder: str | Path) -> None:
         """Write the model to a folder, with checksums."""

@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, GetPydanticSchema
 
 from toolwear_ml.data.table import with_summaries
 from toolwear_ml.errors import InputError
+from toolwear_ml.operations import OPERATION
 from toolwear_ml.promotion.decision import label_versions
 from toolwear_ml.records import PARTLY_MEASURED, CleanedCut, CutTable, Fault, Reading, Recording, stacked
 from toolwear_ml.rig import Rig
@@ -48,7 +49,8 @@ class Cut(BaseModel):
 class Request(Cut):
     """The new cut comes as `signals`, a list of samples for each channel, or as its `summary`.
 
-    `conditions` also stand for any earlier cut that gives none of its own, except `minutes`.
+    `conditions` also stand for any earlier cut that gives none of its own, except `minutes` and, where the model
+    knows several, the `operation`.
     """
 
     cutter: str | None = None
@@ -125,7 +127,9 @@ def _labels(model: WearModel, cutter: str, cuts: list[Cut]) -> pd.DataFrame:
         for name, wear in (("wear_um", each.wear_um), ("wear_at_least_um", each.wear_at_least_um)):
             if wear and not 1 <= wear <= 100 * model.rig.limit_um:
                 raise InputError(f"`{name}` of cut {each.cut} is {wear:g}. Give the worst flute's wear in µm.")
-    lasting = {name: value for name, value in (new.conditions or {}).items() if name != "minutes"}
+    operations = model.envelope.operations
+    passing = ("minutes", OPERATION) if operations and len(operations.levels) > 1 else ("minutes",)
+    lasting = {name: value for name, value in (new.conditions or {}).items() if name not in passing}
     rows = [*(lasting | (each.conditions or {}) for each in earlier), new.conditions or {}]
     wear_um = np.array([each.wear_um for each in cuts], dtype=float)
     return _conditions(rows).set_axis(cut_index((cutter, cut) for cut in numbers)).assign(wear_um=wear_um)

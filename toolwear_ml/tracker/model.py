@@ -8,6 +8,7 @@ import pandas as pd
 from pydantic import Field, model_validator
 
 from toolwear_ml.errors import InputError
+from toolwear_ml.operations import Operations
 from toolwear_ml.plugins import Plugin
 from toolwear_ml.records import CLASSIFIER_STAGE, CutTable, stage_of
 from toolwear_ml.rig import Rig
@@ -36,6 +37,7 @@ class Tracker(Stored):
     calibration: Calibration
     highest_um: float
     assumed_until: float
+    operations: Operations | None = None
 
     def __repr__(self) -> str:
         return f"<Tracker: sensors carry {self.sensor_share:.0%} of the weight; {self.rig.brief}>"
@@ -53,10 +55,11 @@ class Tracker(Stored):
     @classmethod
     def fit(cls, table: CutTable, classifier_stage: pd.Series | None = None) -> Self:
         """`classifier_stage` is the classifiers' out-of-fold expected stage of each cut."""
-        table = table.of(table.labelled_cutters)
-        if table.labels.empty:
+        if not (cutters := table.labelled_cutters):
             raise InputError("No cutter has measured wear on a usable cut. Add a wear table to a cutter's folder.")
-        return cls(**fitted_parts(_with_stage(table, classifier_stage)))
+        table = _with_stage(table, classifier_stage)
+        operations = Operations.fit(table)
+        return cls(**fitted_parts(operations.levelled(table.of(cutters))), operations=operations)
 
     @property
     def sensor_share(self) -> float:
@@ -105,6 +108,7 @@ class Tracker(Stored):
         """Return how far each cut's estimate moves, in µm, when a channel is hidden and the baseline stands in."""
         if self.sensors is None:
             return pd.DataFrame(index=table.labels.index)
+        table = self._levelled(table)
         to_um, whole = self.baseline.scale.to_um, self.sensors.read(table, self.usage, self.baseline)
         hidden = self.sensors.read_without_each_channel(table, self.usage, self.baseline)
         moves = {channel: to_um(whole.scores[0]) - to_um(reading.scores[0]) for channel, reading in hidden.items()}
@@ -120,10 +124,11 @@ class Tracker(Stored):
     def _rows(self, table: CutTable, risk: float, classifier_stage: pd.Series | None, at_once: bool) -> pd.DataFrame:
         if not 0 < risk < 1:
             raise InputError(f"The risk is a probability between 0 and 1, such as 0.1, not {risk}.")
+        table = self._levelled(_with_stage(table, classifier_stage))
         self.usage.require_inputs(table.labels)
         cuts, scale = cuts_of(table, self.usage), self.baseline.scale
         measured_um = table.labels["wear_um"].to_numpy(float)
-        score, spread = self._estimate(table, cuts, classifier_stage)
+        score, spread = self._estimate(table, cuts)
         latest_um = table.labels["wear_um"].groupby("cutter").ffill()
         if at_once:
             noise = np.sqrt(self.inspections.variances[-1])
@@ -145,9 +150,12 @@ class Tracker(Stored):
         pace = self.usage.ages(table.labels)["pace"].to_numpy()
         return pd.DataFrame(found | forecast.columns(score, spread, cuts.age, pace, cuts.exposure), table.labels.index)
 
-    def _estimate(self, table: CutTable, cuts: Cuts, classifier_stage: pd.Series | None) -> tuple[Array, Array]:
+    def _levelled(self, table: CutTable) -> CutTable:
+        return self.operations.levelled(table) if self.operations else table
+
+    def _estimate(self, table: CutTable, cuts: Cuts) -> tuple[Array, Array]:
         """Return each cut's score and spread, given the measurements of earlier cuts."""
-        reading = self._read(table, cuts, classifier_stage)
+        reading = self._read(table, cuts)
         measured = self.baseline.scale.to_score(table.labels["wear_um"].to_numpy(float))
         heard = reading.missing < 1
         # The held-out errors say nothing of these cases, so each widens the interval.
@@ -167,13 +175,13 @@ class Tracker(Stored):
             spread[rows] = np.fmin(uninspected, widening * self.calibration.inspected_factor * narrowed)
         return score, np.maximum(spread, CONSTANTS.least_spread)
 
-    def _read(self, table: CutTable, cuts: Cuts, classifier_stage: pd.Series | None) -> Reading:
+    def _read(self, table: CutTable, cuts: Cuts) -> Reading:
         if self.sensors is None:
             return Reading(unsensed(cuts, self.baseline), np.zeros_like(cuts.age))
         self.sensors.require_inputs(table)
         if table.summaries.index.empty:
             table = replace(table, summaries=table.labels[[]])
-        return self.sensors.read(_with_stage(table, classifier_stage), self.usage, self.baseline)
+        return self.sensors.read(table, self.usage, self.baseline)
 
 
 def _with_stage(table: CutTable, classifier_stage: pd.Series | None) -> CutTable:

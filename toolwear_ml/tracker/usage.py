@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from toolwear_ml.errors import InputError
+from toolwear_ml.operations import OPERATION
 from toolwear_ml.tracker.constants import CONSTANTS
 from toolwear_ml.tracker.stored import Array, Stored
 
@@ -116,7 +117,7 @@ class Usage(Stored):
 
 def with_shared_conditions(labels: pd.DataFrame) -> pd.DataFrame:
     """Drop the conditions that some cutter lacks: a model that used them would refuse that cutter."""
-    return labels.loc[:, labels.notna().groupby("cutter").any().all() | (labels.columns == "wear_um")]
+    return labels.loc[:, labels.notna().groupby("cutter").any().all() | labels.columns.isin(["wear_um", OPERATION])]
 
 
 def _cut_numbers(labels: pd.DataFrame) -> pd.Series:

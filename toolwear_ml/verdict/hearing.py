@@ -14,6 +14,7 @@ from toolwear_ml.monitoring.drift import drift_faults
 from toolwear_ml.monitoring.envelope import Envelope
 from toolwear_ml.monitoring.inputs import channel_columns
 from toolwear_ml.monitoring.steps import Step, bridged, sudden_steps
+from toolwear_ml.operations.names import operation_names
 from toolwear_ml.records import CutTable, Fault
 from toolwear_ml.tools import Tool
 from toolwear_ml.verdict.doubts import Doubt
@@ -38,19 +39,23 @@ class Hearing:
 
 def hear(table: CutTable, tool: Tool, envelope: Envelope, faults: list[Fault], oldest_cut: float) -> Hearing:
     """`table` is one tool's history with its trusted wear, and `faults` are those found in reading it."""
-    table = replace(table, summaries=table.summaries.replace([np.inf, -np.inf], np.nan).dropna(how="all"))
+    recorded = replace(table, summaries=table.summaries.replace([np.inf, -np.inf], np.nan).dropna(how="all"))
+    table = envelope.levelled(recorded)
+    compared = recorded.summaries.index.isin(table.summaries.index)
     rows = table.labels.index.get_indexer(table.summaries.index)
     cuts = table.labels.index.get_level_values("cut").to_numpy() + tool.offset
-    doubts = list(_unheard(cuts, rows, faults))
+    usable = table.labels.index.get_indexer(recorded.summaries.index)
+    doubts = [*_unheard(cuts, usable, faults), *_uncompared(recorded, cuts, usable[~compared])]
     if not len(rows):
         return Hearing(table.summaries, doubts, [])
     measured = table.labels["wear_um"].notna().to_numpy()
-    unfamiliar = envelope.faults(table)
+    unfamiliar = envelope.faults(recorded)
     found = [
         replace(each, cutter=tool.cutter, cut=(each.cut or 0) + tool.offset)
         for each in drift_faults(table) + unfamiliar
     ]
-    (missing, frozen), (odd_size, odd_shape) = _silent(table), _odd(table, envelope)
+    missing, frozen = (each[compared] for each in _silent(recorded))
+    odd_size, odd_shape = _odd(table, envelope)
     unsound = missing | frozen | odd_size
     # A measurement after an unheard cut counts from the next cut that is heard.
     measured_since = np.diff(measured.cumsum()[rows], prepend=0) > 0
@@ -77,7 +82,7 @@ def hear(table: CutTable, tool: Tool, envelope: Envelope, faults: list[Fault], o
     )
     for step in steps:
         deaf[step.first : step.end] = True
-    return Hearing(bridged(table, steps)[~deaf], doubts, found)
+    return Hearing(bridged(recorded.summaries[compared], table, steps)[~deaf], doubts, found)
 
 
 def _unheard(cuts: NDArray[np.int64], heard: NDArray[np.intp], faults: list[Fault]) -> Iterator[Doubt]:
@@ -87,6 +92,17 @@ def _unheard(cuts: NDArray[np.int64], heard: NDArray[np.intp], faults: list[Faul
         yield Doubt([row], f"Cut {cuts[row]} has no usable signals. {cause}{_BY_AGE}")
     for fault in (fault for fault in faults if fault.kind == UNREADABLE_STATISTIC):
         yield Doubt(np.flatnonzero(cuts == fault.cut), fault.message)
+
+
+def _uncompared(table: CutTable, cuts: NDArray[np.int64], rows: NDArray[np.intp]) -> Iterator[Doubt]:
+    """A cut that cannot be brought to the common level of the operations is not heard."""
+    for row, name in zip(rows, operation_names(table.labels).iloc[rows], strict=True):
+        cause = (
+            f"is of operation {name}, which the model does not know, and this tool has too few cuts to compare it with."
+            if name
+            else "names no operation, so its signals cannot be compared. Give its operation in conditions.csv."
+        )
+        yield Doubt([row], f"Cut {cuts[row]} {cause} {_BY_AGE}")
 
 
 def _silent(table: CutTable) -> tuple[Mask, Mask]:

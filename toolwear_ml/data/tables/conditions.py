@@ -25,7 +25,7 @@ from toolwear_ml.records import Fault
 from toolwear_ml.tools import Tools
 
 _LOWEST = {"spindle_rpm": 1, "minutes": 0}
-_CATEGORY_NAME = re.compile(r"(\w+_)?(material|alloy|grade|machine|operator)")
+_CATEGORY_NAME = re.compile(r"(\w+_)?(material|alloy|grade|machine|operator)|operation")
 _WEAR_NAME = re.compile(r"(\w+_)?(wear|vb)(_\w+)?")
 _WITH_UNIT = re.compile(r"(.*\d)\s*(\D+)")
 
