@@ -27,7 +27,7 @@ def learn_levels(values: Array, names: pd.Series) -> dict[str, Level]:
     """Return a level for each name. The commonest operation's is the common one, and the best linked comes next."""
     tools = names.index.get_level_values("cutter").factorize()[0]
     masks = {name: (names == name).to_numpy() for name in names.value_counts().sort_index().index}
-    unsigned, common, done = ~(values < 0).any(axis=0), values.copy(), np.zeros(len(values), bool)
+    unsigned, common, done = np.asarray(~(values < 0).any(axis=0)), values.copy(), np.zeros(len(values), bool)
     levels: dict[str, Level] = {}
     while masks:
         name = max(masks, key=lambda name: (len(_pairs(masks[name], done, tools, 1)), masks[name].sum()))
