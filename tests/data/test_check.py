@@ -30,7 +30,7 @@ def test_a_headerless_file_takes_its_folders_names(shop, signal):
 def test_a_folder_gathers_faults_of_every_kind(shop, signal):
     files = {
         "B/cut_2.csv": "",
-        "B/cut_3.wav": "",
+        "B/cut_3.dwd": "",
         "B/wear.csv": "cut,vb\n9,0.1\n",
         "B/cut_4.csv": signal(rows=900),
     }

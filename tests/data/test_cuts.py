@@ -173,9 +173,9 @@ def test_a_jump_in_time_is_named(read):
     [
         ("cut_1.csv", "", "is empty"),
         ("cut_1.csv", "Fx,Fy\n", "no rows of numbers"),
-        ("cut_1.csv", b"1,2\n\xff\xfe", "line 2 is not UTF-8"),
+        ("cut_1.csv", b"1,2\n\x81\xfe", "unknown encoding"),
         ("cut_1.csv.gz", gzip.compress(body().encode(), mtime=0)[:-12], "cannot be read"),
-        ("cut_1.wav", "RIFF", "WAV files are not supported"),
+        ("cut_1.shdr", "x", "SHDR files are not supported. `toolwear collect`"),
         ("cut_1.mat.gz", "x", "only text is read gzipped"),
         ("cut_1.xlsx", "PK", "but no cut"),
         ("cut_1.csv", "Fx,Fz\n" + body(), "lacks Fy and also has Fz"),

@@ -43,7 +43,7 @@ def test_cuts_sort_by_number_and_clutter_is_passed_over(shop):
 
 def test_files_that_are_not_read_are_named(shop):
     files = [
-        "A/cut_3.wav",
+        "A/cut_3.uff",
         "B/wear.xls",
         "A/cut_1 - Copy.csv",
         "A/old/cut_1.csv",
@@ -52,7 +52,7 @@ def test_files_that_are_not_read_are_named(shop):
     ]
     messages = " ".join(fault.message for fault in open_folder(shop(dict.fromkeys(files, "x"))).faults)
     assert all(name.removesuffix("/cut_1.csv").split("/")[-1] in messages for name in files)
-    assert "WAV files are not supported" in messages and "Excel 97 files are not supported" in messages
+    assert "(UFF) files are not supported" in messages and "Excel 97 files are not supported" in messages
 
 
 def test_cuts_may_have_wear_in_their_names_and_wear_a_number(shop, signal):

@@ -1,5 +1,6 @@
 import os
 import signal
+import wave
 
 import h5py
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
+from scipy.io import wavfile
 
 from tests.data import writers
 from toolwear_ml.data.check import check_path
@@ -95,6 +97,53 @@ def test_a_matrix_goes_by_its_names_or_else_by_position(tmp_path, matrix):
     assert read_cut(path).channels == ("force_1", "force_2", "AE")
 
 
+def test_matlab_objects_beside_the_arrays(tmp_path):
+    writers.matlab(path := tmp_path / "cut_1.mat", {"Fx": FX, "Fy": FY})
+    writers.append_matlab_object(path, "started", "datetime")
+    writers.append_matlab_object(path, "operator", "string")
+    recording = read_cut(path, ["Fx", "Fy"])
+    np.testing.assert_array_equal(recording.values, VALUES)
+    assert "a MATLAB object (no plain numbers) is not read" in recording.faults[0].message
+
+
+@pytest.mark.parametrize("values", [VALUES, VALUES[:1]], ids=["two", "one"])
+@pytest.mark.parametrize(
+    ("name", "save", "rate"),
+    [
+        ("cut_1.npy", lambda path, values: np.save(path, values.T.squeeze().astype(">f8")), None),
+        ("cut_1.npz", lambda path, values: np.savez(path, *values, fs=500), 500),
+        ("cut_1.wav", lambda path, values: wavfile.write(path, 500, values.T.squeeze()), 500),
+    ],
+)
+def test_unnamed_arrays_go_by_position(tmp_path, values, name, save, rate):
+    save(path := tmp_path / name, values)
+    np.testing.assert_array_equal(read_cut(path, "ab"[: len(values)]).values, values)
+    assert check_path(path)["sample_rate_hz"] == rate
+    path.write_bytes(path.read_bytes()[:-80])
+    with pytest.raises(InputError, match=f"{name} cannot be read"):
+        read_cut(path)
+
+
+def test_a_wav_of_24_bits(tmp_path):
+    with wave.open(str(path := tmp_path / "cut_1.wav"), "wb") as file:
+        file.setparams((1, 3, 8000, 0, "NONE", ""))
+        file.writeframes(b"".join(value.to_bytes(3, "little", signed=True) for value in (1, -2, 3)))
+    assert read_cut(path).values.tolist() == [[256, -512, 768]]
+
+
+def test_numpy_never_unpickles(tmp_path):
+    class Trace:
+        def __reduce__(self):
+            return os.mkdir, (str(tmp_path / "unpickled"),)
+
+    np.save(tmp_path / "cut_1.npy", np.array([Trace()]))
+    np.savez(tmp_path / "cut_2.npz", samples=np.rec.fromarrays(VALUES, names="Fx,Fy"), about=np.array([Trace()]))
+    with pytest.raises(InputError, match="only pickled objects"):
+        read_cut(tmp_path / "cut_1.npy")
+    assert read_cut(tmp_path / "cut_2.npz").channels == ("Fx", "Fy")
+    assert not (tmp_path / "unpickled").exists()
+
+
 def test_hdf5_records_and_a_time_unit(tmp_path):
     with h5py.File(path := tmp_path / "cut_1.hdf5", "w") as file:
         file["samples"] = np.rec.fromarrays([FY, FX], names="Fy,Fx")
@@ -163,7 +212,7 @@ def test_a_folder_may_mix_formats(shop):
         save(root / "C" / name.replace(".", f"_{cut}."), {"Fy": FY, "Fx": FX}, rate=1000)
     folder = open_folder(root)
     summaries = load_table(folder).summaries.loc["C"]
-    assert (len(summaries), len(summaries.drop_duplicates()), folder.faults) == (6, 1, ())
+    assert (len(summaries), len(summaries.drop_duplicates()), folder.faults) == (7, 1, ())
 
 
 def test_wear_and_conditions_in_workbooks(shop):

@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from scipy.io import wavfile
 
 from tests.data import writers
 from toolwear_ml.data.cuts import read_cut
@@ -44,6 +45,14 @@ def write_oversized(folder):
     packed = zlib.compress(struct.pack("<II", 14, 2**31) + bytes(999))
     header = b"MATLAB 5.0 MAT-file".ljust(124) + b"\0\1IM"
     (folder / "packed.mat").write_bytes(header + struct.pack("<II", 15, len(packed)) + packed)
+    with (folder / "claims.npy").open("wb") as file:
+        np.lib.format.write_array_header_1_0(file, {"descr": "<f8", "fortran_order": False, "shape": (10**12,)})
+    with ZipFile(folder / "claims.npz", "w") as archive:
+        archive.write(folder / "claims.npy", "Fx.npy")
+    with ZipFile(folder / "packed.npz", "w", ZIP_DEFLATED, compresslevel=1) as bomb, bomb.open("Fx.npy", "w") as part:
+        part.writelines([bytes(2**20)] * 513)
+    wavfile.write(folder / "long.wav", 8000, np.zeros(limits.MAX_ROWS + 1, np.uint8))
+    (folder / "long.lvm").write_bytes(b"LabVIEW Measurement\n" + b"1\n" * limits.MAX_ROWS)
     with ZipFile(folder / "wear.xlsx", "w", ZIP_DEFLATED, compresslevel=1) as book:
         book.writestr("xl/sharedStrings.xml", bytes(limits.MAX_WORKBOOK_BYTES + 1))
 
@@ -62,6 +71,8 @@ def test_oversized_files_are_refused_within_512_mb(tmp_path):
         "wide.tdms": "4,096 columns",
         "sparse.h5": "512 MB",
         "packed.mat": "512 MB",
+        **dict.fromkeys(("claims.npy", "claims.npz", "long.wav", "long.lvm"), "25,000,000 rows"),
+        "packed.npz": "512 MB",
         "wear.xlsx": "32 MB",
     }
 

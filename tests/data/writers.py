@@ -1,5 +1,7 @@
 """Saves named channels in each binary format, as its usual writer lays them out."""
 
+import struct
+
 import h5py
 import numpy as np
 import pyarrow as pa
@@ -45,6 +47,25 @@ def matlab_73(path, channels, rate=None):
         file.write(b"MATLAB 7.3 MAT-file".ljust(124) + b"\0\2IM")
 
 
+def npz(path, channels, rate=None):
+    np.savez_compressed(path, **channels, **({"fs": rate} if rate else {}))
+
+
+def append_matlab_object(path, name, kind):
+    """MATLAB saves a `datetime` or a `string` as an opaque array, which SciPy cannot write."""
+
+    def element(code, content):
+        return struct.pack("<II", code, len(content)) + content + bytes(-len(content) % 8)
+
+    def flags(array_class):
+        return element(6, struct.pack("<II", array_class, 0))
+
+    handle = element(14, flags(13) + element(5, struct.pack("<ii", 6, 1)) + element(1, b"") + element(6, bytes(24)))
+    words = b"".join(element(1, word.encode()) for word in (name, "MCOS", kind))
+    with path.open("ab") as file:
+        file.write(element(14, flags(17) + words + handle))
+
+
 def workbook(path, **sheets):
     book = Workbook()
     for title, rows in sheets.items():
@@ -61,4 +82,5 @@ CUT_WRITERS = {
     "matlab.mat": matlab,
     "struct.mat": matlab_struct,
     "hdf5.mat": matlab_73,
+    "numpy.npz": npz,
 }

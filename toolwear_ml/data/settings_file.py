@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
+from toolwear_ml.data.formats.encoding import decode
 from toolwear_ml.data.spelling import MICRONS_PER, TIME_NAME, listed, name_key, snake_case
 from toolwear_ml.errors import InputError
 
@@ -51,10 +52,10 @@ class FolderSettings(BaseModel):
 
 def read_settings(path: Path) -> FolderSettings:
     try:
-        written = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        written = tomllib.loads(decode(path, path.read_bytes()))
     except (OSError, ValueError) as error:
         raise InputError(
-            f"{path} cannot be read: {error}. Save it as UTF-8 with one setting a line, "
+            f"{path} cannot be read: {error}. Save it with one setting a line, "
             'such as wear_unit = "mm" or wear_limit = 0.3.'
         ) from error
     known = list(FolderSettings.model_fields)

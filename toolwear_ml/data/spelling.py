@@ -15,7 +15,7 @@ MISSING = frozenset({"", "nan", "-nan", "-nan(ind)", "na", "n/a", "#n/a", "null"
 _NUMBER = re.compile(r"[-+−]?((\d{1,3}([.,' \u00a0\u202f]\d{3})+|\d+)([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?")
 _UNIT = re.compile(
     r"[(\[].*[)\]]|[mkuµ\u03bc]?(s|n|nm|n[.·* ]m|v|a|w|g|m|hz|pa)|(m?m|in|1)/\w+(\^2|²)?"
-    r"|sec|min|rpm|lbf?|psi|bar|db|volts?|counts?|°[cf]?|deg|%|-|#",
+    r"|sec|min|rpm|lbf?|psi|bar|db|volts?|amperes?|seconds?|counts?|°[cf]?|deg|%|-|#",
     re.IGNORECASE,
 )
 _WEAR_WORD = r"(flute|wear|vb[bc]?|edge|tooth|insert|flank)"

@@ -1,15 +1,19 @@
 """Reads a cut's time column: what it counts in, the sample rate that it gives, and where it jumps."""
 
+import re
+
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from toolwear_ml.data.spelling import snake_case
+from toolwear_ml.data.spelling import is_time_name, snake_case, split_unit
 
 _SECONDS_PER = {"ms": 1e-3, "msec": 1e-3, "us": 1e-6, "\u03bcs": 1e-6, "ns": 1e-9} | dict.fromkeys(
     ("s", "sec", "secs", "second", "seconds"), 1.0
 )
 _UNIX_SECONDS = (1e9, 4e9)
+_INSTRUMENTS_TIME = re.compile(r"x_(axis|value)|(time|zeit)_\d+(_.*(sample_?rate|messrate).*)?|rel(ative)?_time")
+_TIME_WORD = re.compile(r"time|zeit|(^|_)t(_|$)")
 _TIMESTAMP = r"^\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d"
 
 
@@ -23,6 +27,31 @@ def timestamps(cells: pl.Series) -> NDArray[np.float64] | None:
     return None if times.null_count() * 2 > len(times) else (times - times.drop_nulls()[0]).to_numpy() / 1e9
 
 
+def is_time(name: str, unit: str, values: NDArray[np.float64], is_first: bool) -> bool:
+    """Return whether a column is time by its name, or is the first and rises evenly in a unit of time."""
+    if is_time_name(name) or _INSTRUMENTS_TIME.fullmatch(snake_case(split_unit(name)[0])):
+        return _rises(values)
+    return is_first and snake_case(unit or split_unit(name)[1]) in _SECONDS_PER and is_clock(values)
+
+
+def are_own_clocks(names: list[str], columns: list[NDArray[np.float64]]) -> bool:
+    """Return whether the columns, of which one stands before each channel, are each that channel's time."""
+    known = [column[~np.isnan(column)] for column in columns]
+    if len(known) < 2 or not all(map(is_clock, known)):
+        return False
+    return all(_TIME_WORD.search(snake_case(name)) for name in names) or all(
+        np.array_equal(column, known[0]) or (column[0] == known[0][0] and not any(names)) for column in known
+    )
+
+
+def usual_step(time: NDArray[np.float64]) -> float | None:
+    """Return the mean step of a time that rises evenly for as long as it lasts, leaving out its jumps."""
+    if not is_clock(known := time[~np.isnan(time)]):
+        return None
+    steps = np.diff(known)
+    return float(steps[steps < 1.5 * np.median(steps)].mean())
+
+
 def seconds_per_unit(time: NDArray[np.float64], name_and_unit: str) -> float | None:
     """Return the length of the unit that the column names, or else of the one in which it is Unix time."""
     if stated := _SECONDS_PER.get(snake_case(name_and_unit).split("_")[-1]):
@@ -30,7 +59,7 @@ def seconds_per_unit(time: NDArray[np.float64], name_and_unit: str) -> float | N
     return next((unit for unit in (1, 1e-3, 1e-6, 1e-9) if _UNIX_SECONDS[0] < time[0] * unit < _UNIX_SECONDS[1]), None)
 
 
-def rises(values: NDArray[np.float64]) -> bool:
+def _rises(values: NDArray[np.float64]) -> bool:
     """Tell time from a temperature or torque called T."""
     known = values[np.isfinite(values)]
     return bool((known[1:] < known[:-1]).sum() <= len(known) // 100)
@@ -38,18 +67,15 @@ def rises(values: NDArray[np.float64]) -> bool:
 
 def is_clock(values: NDArray[np.floating], fewest: int = 8) -> bool:
     """Return whether the values rise in even steps."""
-    if len(values) < fewest or not (values[1:] > values[:-1]).all() or np.abs(values).max() > 1e30:
+    if (
+        len(values) < fewest
+        or not values[0] < values[1]
+        or not (values[1:] > values[:-1]).all()
+        or np.abs(values).max() > 1e30
+    ):
         return False
     steps = np.diff(values)
     return bool(np.mean(np.abs(steps / np.median(steps) - 1) < 0.4) > 0.98)
-
-
-def rate_of(time: NDArray[np.float64], seconds_per_unit: float | None) -> float | None:
-    """Return the sample rate in Hz, if the time rises evenly in a known unit."""
-    if not seconds_per_unit or not is_clock(time):
-        return None
-    steps = np.diff(time)
-    return float(f"{1 / (steps[steps < 1.5 * np.median(steps)].mean() * seconds_per_unit):.4g}")
 
 
 def first_jump(time: NDArray[np.float64]) -> int | None:

@@ -12,14 +12,16 @@ import polars as pl
 from numpy.typing import NDArray
 
 from toolwear_ml.data.formats import limits
-from toolwear_ml.data.formats.isolated import WORKBOOK
-from toolwear_ml.data.formats.text import HEAD_BYTES, HEAD_LINES, read_sheet, read_utf8
-from toolwear_ml.data.formats.text_layout import TextLayout, find_layout, split_rows
+from toolwear_ml.data.formats.decimal_commas import rejoined
+from toolwear_ml.data.formats.isolated import WORKBOOK, read_variables
+from toolwear_ml.data.formats.text import HEAD_BYTES, HEAD_LINES, read_utf8
+from toolwear_ml.data.formats.text_layout import TextLayout, find_layout, separator_of_header, split_rows
 from toolwear_ml.data.spelling import MISSING, is_key, is_missing, is_number, listed, to_numbers
 from toolwear_ml.errors import InputError
 from toolwear_ml.records import Fault
 
 _BATCH_ROWS = 50_000
+_END_MARK = re.compile(rb"(?<=\n)(EOF|\x1a)\s*\Z")
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,7 @@ class Table:
     """A file's rows with the line that each is on. `ragged` lines had too few or too many cells.
 
     `by_position`: the names in `layout` were made up, as the file gives none.
+    `repeats_header`: the same names stand again further down, as in a log that was appended to.
     """
 
     path: Path
@@ -38,6 +41,7 @@ class Table:
     line_word: str = "line"
     sample_rate_hz: float | None = None
     by_position: bool = False
+    repeats_header: bool = False
 
     def column_named(self, keys: Collection[str]) -> int | None:
         names = self.layout.names or ()
@@ -87,17 +91,33 @@ def read_table(path: Path, keys: Collection[str] = (), *, head_only: bool = Fals
     """Return a file's table. `keys` are names that mark the header; without them, clean numbers are parsed."""
     is_workbook = path.suffix.lower() == WORKBOOK and bool(keys)
     try:
-        data = read_sheet(path, keys) if is_workbook else read_utf8(path, head_only)
-        head = list(islice(_lines(data[:HEAD_BYTES].decode(errors="ignore")), HEAD_LINES))
-        if len(data) > HEAD_BYTES and len(head) > 1:
-            head.pop()
+        data = _read_sheet(path, keys) if is_workbook else read_utf8(path, head_only)
+        head = _head(data)
+        if not keys and (joined := rejoined(head, "".join(head).encode() if head_only else data)):
+            data, head = joined, _head(joined)
         layout = find_layout(path, head, keys)
         data = ("".join(head).encode() if head_only else data)[len("".join(head[: layout.first_line - 1]).encode()) :]
+        if mark := _END_MARK.search(data, max(len(data) - 16, 0)):
+            data = data[: mark.start()]
         _require_limits(path, layout, data)
         table = (None if keys else _parse_quickly(path, layout, data)) or _parse_rows(path, layout, data.decode())
     except csv.Error as error:
         raise InputError(f"{path} is not delimited text ({error}). Export it again as CSV.") from error
     return replace(table, line_word="row") if is_workbook else table
+
+
+def _read_sheet(path: Path, keys: Collection[str]) -> bytes:
+    """Return the text of the workbook's one sheet whose header has one of `keys`."""
+    sheets = {sheet.name: sheet.values for sheet in read_variables(path) if isinstance(sheet.values, list)}
+    tables = [name for name, lines in sheets.items() if separator_of_header(lines[:HEAD_LINES], keys)] or list(sheets)
+    if len(tables) > 1:
+        raise InputError(f"{path} has tables on the sheets {listed(tables)}. Keep one of them in this workbook.")
+    return "\n".join(sheets[tables[0]] if tables else ()).encode(errors="replace")
+
+
+def _head(data: bytes) -> list[str]:
+    head = list(islice(_lines(data[:HEAD_BYTES].decode(errors="ignore")), HEAD_LINES))
+    return head[:-1] if len(data) > HEAD_BYTES and len(head) > 1 else head
 
 
 def _require_limits(path: Path, layout: TextLayout, body: bytes) -> None:
@@ -179,12 +199,13 @@ def _parse_rows(path: Path, layout: TextLayout, body: str) -> Table:
     width = layout.width
     schema = {str(at): pl.String for at in range(width)}
     batches, rows, lines, ragged, comments = [], [], [], {}, []
-    filled, quoted = 0, '"' in body
+    filled, quoted, repeats = 0, '"' in body, False
     for line, cells in split_rows(_lines(body), layout.separator, layout.first_line):
         if len(cells) != width and cells[0].startswith("#") and not is_missing(cells[0]):
             comments.append(line)
             continue
         if layout.names and cells[0] == layout.names[0] and tuple(cells[:width]) == layout.names:
+            repeats = True
             continue
         if quoted and any("\n" in cell and cell.count(layout.separator) >= width - 1 for cell in cells):
             raise InputError(f"{path}, line {line} opens a quote that takes in later rows. Remove or close it.")
@@ -199,4 +220,5 @@ def _parse_rows(path: Path, layout: TextLayout, body: str) -> Table:
     table = pl.concat([*batches, pl.DataFrame(rows, schema=schema, orient="row")]).head(filled)
     ragged = {line: count for line, count in ragged.items() if filled and line <= lines[filled - 1]}
     note = Fault("skipped_lines", f"{path}: line {listed(comments)} starts with # and is read as a comment.")
-    return Table(path, layout, table, np.array(lines[:filled], np.int64), ragged, (note,) if comments else ())
+    faults = (note,) if comments else ()
+    return Table(path, layout, table, np.array(lines[:filled], np.int64), ragged, faults, repeats_header=repeats)

@@ -19,14 +19,16 @@ from toolwear_ml.data.formats.limits import require_within_limits
 from toolwear_ml.data.formats.variable import Variable
 from toolwear_ml.errors import InputError
 
-WORKBOOK = ".xlsx"
+WORKBOOK, LABVIEW = ".xlsx", ".lvm"
 CUT_FORMATS = {
     ".parquet": ("parquet", "Parquet"),
     ".tdms": ("tdms", "TDMS"),
     ".mat": ("matlab", "MATLAB"),
     **dict.fromkeys((".h5", ".hdf5"), ("hdf5", "HDF5")),
+    ".wav": ("wav", "WAV"),
+    **dict.fromkeys((".npy", ".npz"), ("numpy_arrays", "NumPy")),
 }
-_FORMATS = CUT_FORMATS | {WORKBOOK: ("xlsx", "Excel")}
+_FORMATS = CUT_FORMATS | {WORKBOOK: ("xlsx", "Excel"), LABVIEW: ("labview", "LabVIEW measurements")}
 _CPU_SECONDS, _CPU_SECONDS_A_BYTE = 20.0, 5e-7
 _CRASHES = (signal.SIGSEGV, signal.SIGBUS, signal.SIGABRT, signal.SIGFPE, signal.SIGILL)
 _DAMAGE_BY_EXIT = {-crash: "it crashes the reader" for crash in _CRASHES} | {-signal.SIGPROF: "reading it never ends"}
@@ -40,8 +42,9 @@ _ENVIRONMENT = {
 _turn = Lock()
 
 
-def read_variables(path: Path) -> list[Variable]:
-    reader, kind = _FORMATS[path.suffix.lower()]
+def read_variables(path: Path, suffix: str | None = None) -> list[Variable]:
+    """Return what the file holds, read in the format of its own suffix or of the one given."""
+    reader, kind = _FORMATS[suffix or path.suffix.lower()]
     size = file_version(path)[0]
     require_within_limits(path, size=size)
     seconds = _CPU_SECONDS + size * _CPU_SECONDS_A_BYTE

@@ -14,7 +14,7 @@ MAX_CELLS = 100_000_000
 def require_within_limits(path: Path, *, size: int = 0, rows: int = 0, columns: int = 0, cells: int = 0) -> None:
     """Refuse a file that holds too much. `size` is in bytes, after decompression."""
     for exceeded, limit, remedy in (
-        (columns > MAX_COLUMNS, f"{MAX_COLUMNS:,} columns", "Write one sample or cut a row."),
+        (columns > MAX_COLUMNS, f"{MAX_COLUMNS:,} columns", "If its channels are saved as rows, save them as columns."),
         (rows > MAX_ROWS, f"{MAX_ROWS:,} rows", "Split it into a file for each cut."),
         (size > MAX_BYTES, f"{MAX_BYTES >> 20} MB", "Split it into a file for each cut."),
         (max(cells, rows * columns) > MAX_CELLS, f"{MAX_CELLS:,} cells", "Split it into a file for each cut."),

@@ -1,6 +1,5 @@
 """Reads MATLAB's v5 to v7 files through SciPy, and hands v7.3 to the HDF5 reader."""
 
-import math
 import os
 import struct
 import zlib
@@ -17,6 +16,8 @@ from toolwear_ml.errors import InputError
 
 _HEADER_BYTES = 128
 _COMPRESSED = 15
+# SciPy loses the name of a `datetime`, a `string` or a table.
+_UNNAMED = {"None": "a MATLAB object"}
 
 
 def read(path: Path) -> Iterator[Variable]:
@@ -30,11 +31,10 @@ def read(path: Path) -> Iterator[Variable]:
         if version == 0:
             raise InputError(f"{path} is no MATLAB file of v5 or later. Save it again with -v7.")
         require_within_limits(path, size=sum(_unpacked_sizes(stream)))
-        require_within_limits(path, cells=sum(math.prod(shape) for _, shape, _ in matlab.whosmat(stream)))
         content = matlab.loadmat(stream)
     for name, value in content.items():
         if not name.startswith("__"):
-            yield from _flattened((name,), value)
+            yield from _flattened((_UNNAMED.get(name, name),), value)
 
 
 def _unpacked_sizes(stream: BinaryIO) -> Iterator[int]:

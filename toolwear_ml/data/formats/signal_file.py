@@ -1,5 +1,6 @@
 """Tells a cut file's sensor channels from its time, index and text columns."""
 
+import math
 import re
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -11,12 +12,14 @@ from numpy.typing import NDArray
 from toolwear_ml.data.formats import clock
 from toolwear_ml.data.formats.binary_table import table_of
 from toolwear_ml.data.formats.delimited import Table, read_table
-from toolwear_ml.data.formats.isolated import CUT_FORMATS, file_version, read_variables
+from toolwear_ml.data.formats.foreign import LABVIEW_MARK
+from toolwear_ml.data.formats.isolated import CUT_FORMATS, LABVIEW, file_version, read_variables
+from toolwear_ml.data.formats.plausibility import refuse_second_header, require_samples
+from toolwear_ml.data.formats.text import read_utf8
 from toolwear_ml.data.spelling import (
     CUT_KEYS,
-    is_flute_name,
+    REMARK_NAME,
     is_number,
-    is_time_name,
     listed,
     name_key,
     snake_case,
@@ -25,7 +28,9 @@ from toolwear_ml.data.spelling import (
 from toolwear_ml.errors import InputError
 from toolwear_ml.records import Fault
 
-_INDEX_NAME = re.compile(r"unnamed_\d+|index(_level_\d+)?|axis1|idx|id|row|no|nr|sample(_?(no|nr|number|index|id))?")
+_INDEX_NAME = re.compile(
+    r"unnamed_\d+|index(_level_\d+)?|axis1|idx|id|sequence|row|no|nr|sample(_?(no|nr|number|index|id))?"
+)
 _STATED_RATE = re.compile(r"sampl\w* ?(?:rate|frequency)\W*(k?hz)?\W*(\d+(?:[.,]\d+)?) ?(k?hz)?\W*$", re.I)
 _HEAD_ROWS = 200
 
@@ -44,9 +49,14 @@ class SignalFile:
 
 def read_signal_file(path: Path, *, head_only: bool = False) -> SignalFile:
     """Return the channels of a cut file in any supported format, or only their first rows."""
-    if path.suffix.lower() not in CUT_FORMATS:
-        return signals_of(read_table(path, head_only=head_only))
-    return _binary_head(path, file_version(path)) if head_only else signals_of(table_of(path, read_variables(path)))
+    suffix = path.suffix.lower()
+    if suffix not in CUT_FORMATS:
+        if not read_utf8(path, head_only=True).startswith(LABVIEW_MARK.encode()):
+            return signals_of(read_table(path, head_only=head_only))
+        suffix = LABVIEW
+    if head_only:
+        return _binary_head(path, file_version(path))
+    return signals_of(table_of(path, read_variables(path, suffix)))
 
 
 @lru_cache(maxsize=1024)
@@ -58,20 +68,19 @@ def _binary_head(path: Path, version: tuple[int, ...]) -> SignalFile:
 
 def signals_of(table: Table) -> SignalFile:
     """Return the table's sensor channels, with the sample rate that it states."""
-    _refuse_table_of_cuts(table)
+    require_samples(table)
     path, layout, faults = table.path, table.layout, list(table.faults)
-    rate = table.sample_rate_hz or _stated_rate(table)
+    own_clocks = _own_clocks(table)
+    clocks: dict[int, tuple[NDArray[np.float64], float | None]] = {}
     columns: dict[int, tuple[NDArray[np.floating], NDArray[np.bool_]]] = {}
     for at in range(layout.width):
         values, unreadable = table.numbers(at)
-        name = layout.names[at] if layout.names else ""
+        name, unit = layout.names[at] if layout.names else "", layout.units[at]
         has_numbers = not np.isnan(values).all()
         if not has_numbers and (stamps := clock.timestamps(table.cells.to_series(at))) is not None:
-            rate = rate or clock.rate_of(stamps, 1.0)
-            faults += _jumps_in_time(table, stamps)
-        elif is_time_name(name) and (not has_numbers or clock.rises(values)):
-            rate = rate or clock.rate_of(values, clock.seconds_per_unit(values, f"{name} {layout.units[at]}"))
-            faults += _jumps_in_time(table, values)
+            clocks[at] = stamps, 1.0
+        elif at in own_clocks or clock.is_time(name, unit, values, is_first=not at):
+            clocks[at] = values, clock.seconds_per_unit(values, f"{name} {unit}")
         elif layout.names and _is_bookkeeping(name, values):
             continue
         elif not has_numbers and unreadable.sum() > min(3, len(values) / 2):
@@ -84,12 +93,14 @@ def signals_of(table: Table) -> SignalFile:
     if not columns:
         raise InputError(f"{path} has no column of sensor values. Export it again with its channels.")
     signals, row_faults = _without_broken_rows(table, columns)
+    rate = _rate_of_clocks(table, clocks, own_clocks)
+    faults += [fault for time, _ in clocks.values() for fault in _jumps_in_time(table, time)][:1]
     return SignalFile(
         path=path,
         names=_channel_names(table, list(columns)),
         columns=signals,
         starts_with_clock=len(signals) > 1 and 0 in columns and clock.is_clock(signals[0]),
-        sample_rate_hz=rate,
+        sample_rate_hz=table.sample_rate_hz or _stated_rate(table) or rate,
         faults=(*faults, *row_faults),
     )
 
@@ -97,22 +108,35 @@ def signals_of(table: Table) -> SignalFile:
 def _is_bookkeeping(name: str, values: NDArray[np.float64]) -> bool:
     if not name:
         return bool(np.isnan(values).all()) or clock.is_clock(values, fewest=2)
+    if REMARK_NAME.fullmatch(snake_case(name)) and np.isnan(values).all():
+        return True
     return _INDEX_NAME.fullmatch(snake_case(name)) is not None or name_key(name) in CUT_KEYS
 
 
-def _refuse_table_of_cuts(table: Table) -> None:
-    names, cut_column = table.layout.names or (), table.column_named(CUT_KEYS)
-    named_wear = re.search(r"wear\D*$", table.path.name, re.I) and not names
-    if named_wear or (names and sum(map(is_flute_name, names)) * 2 >= len(names)):
-        kind = "a wear table"
-    elif cut_column is not None and table.cells.to_series(cut_column).n_unique() > 1:
-        kind = "a wear table" if "wear" in table.path.name.lower() else "a table with a row for each cut"
-    else:
-        return
-    raise InputError(
-        f"{table.path} is {kind}, not a cut's signal. Give a file of sensor samples, or the data folder, "
-        "where a cutter's wear goes in wear.csv and its per-cut statistics in summary.csv."
-    )
+def _own_clocks(table: Table) -> range:
+    """Return the time columns of a table that has one before each channel, and otherwise none."""
+    every_other = range(0, table.layout.width - 1, 2)
+    if len(every_other) < 2 or not clock.is_clock(table.numbers(0)[0][:8]):
+        return range(0)
+    names = [f"{table.layout.names[at]} {table.layout.units[at]}" if table.layout.names else "" for at in every_other]
+    are_clocks = clock.are_own_clocks(names, [table.numbers(at)[0] for at in every_other])
+    return every_other if are_clocks and not clock.is_clock(table.numbers(1)[0]) else range(0)
+
+
+def _rate_of_clocks(
+    table: Table, clocks: dict[int, tuple[NDArray[np.float64], float | None]], own_clocks: range
+) -> float | None:
+    """Return the rate of the first even clock whose unit is known. Clocks that disagree are refused."""
+    steps = {at: step * (unit or 1) for at, (time, unit) in clocks.items() if (step := clock.usual_step(time))}
+    in_seconds = [at for at in steps if clocks[at][1]]
+    for alike in (in_seconds, [at for at in steps if at in own_clocks and at not in in_seconds]):
+        if other := [at for at in alike if not math.isclose(steps[at], steps[alike[0]], rel_tol=0.05)]:
+            raise InputError(
+                f"{table.path} has time columns at several sample rates: column {alike[0] + 1} steps by "
+                f"{steps[alike[0]]:.4g} and column {other[0] + 1} by {steps[other[0]]:.4g}. "
+                "Export its channels at one rate."
+            )
+    return float(f"{1 / steps[in_seconds[0]]:.4g}") if in_seconds else None
 
 
 def _channel_names(table: Table, columns: list[int]) -> tuple[str, ...] | None:
@@ -152,6 +176,7 @@ def _without_broken_rows(
         return table.not_a_number(row, next(at for at, (_, unreadable) in columns.items() if unreadable[row]))
 
     end = len(broken) - int(broken[::-1].argmin()) if not broken.all() else 0
+    refuse_second_header(table, broken[:end])
     if broken.sum() > max(3, len(broken) // 100) or not end:
         raise InputError(f"{cause(int(broken.argmax()))} {broken.sum():,} rows are broken: export the cut again.")
     if end < len(broken):

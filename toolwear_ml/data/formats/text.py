@@ -1,28 +1,17 @@
-"""Gets the UTF-8 text of a table out of a plain file, a gzipped one or a workbook."""
+"""Gets the UTF-8 text of a table out of a plain file or a gzipped one."""
 
 import gzip
 import io
 import os
 import zlib
-from codecs import BOM_UTF8, getincrementaldecoder
-from collections.abc import Collection
 from pathlib import Path
 
 from toolwear_ml.data.formats import limits
-from toolwear_ml.data.formats.isolated import CUT_FORMATS, WORKBOOK, read_variables
-from toolwear_ml.data.formats.text_layout import separator_of_header
-from toolwear_ml.data.spelling import listed
+from toolwear_ml.data.formats.encoding import decode, not_text
+from toolwear_ml.data.formats.foreign import refusal_by_suffix
+from toolwear_ml.data.formats.isolated import CUT_FORMATS, WORKBOOK
 from toolwear_ml.errors import InputError
 
-_UNSUPPORTED_FORMATS = {
-    ".xls": "Excel 97",
-    ".ods": "OpenDocument",
-    ".dwd": "binary DynoWare",
-    ".npy": "NumPy",
-    ".npz": "NumPy",
-    ".wav": "WAV",
-    ".zip": "ZIP",
-}
 HEAD_BYTES = 2**17
 HEAD_LINES = 200
 
@@ -32,37 +21,24 @@ def unsupported_format(path: Path) -> str | None:
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
     if path.suffix.lower() == ".gz" and suffix in (*CUT_FORMATS, WORKBOOK):
         return f"{path}: only text is read gzipped. Unpack it."
-    kind = _UNSUPPORTED_FORMATS.get(suffix)
-    return kind and f"{path}: {kind} files are not supported. Export or unpack it to CSV."
-
-
-def read_sheet(path: Path, keys: Collection[str]) -> bytes:
-    """Return the text of the workbook's one sheet whose header has one of `keys`."""
-    sheets = {sheet.name: sheet.values for sheet in read_variables(path) if isinstance(sheet.values, list)}
-    tables = [name for name, lines in sheets.items() if separator_of_header(lines[:HEAD_LINES], keys)] or list(sheets)
-    if len(tables) > 1:
-        raise InputError(f"{path} has tables on the sheets {listed(tables)}. Keep one of them in this workbook.")
-    return "\n".join(sheets[tables[0]] if tables else ()).encode(errors="replace")
+    return refusal_by_suffix(path, suffix)
 
 
 def read_utf8(path: Path, head_only: bool) -> bytes:
-    """Return the text without a byte-order mark, and with every line ending in a line feed."""
+    """Return the text as UTF-8 without a byte-order mark, and with every line ending in a line feed."""
     if message := unsupported_format(path):
         raise InputError(message)
     if path.suffix.lower() == WORKBOOK:
         raise InputError(f"{path}: a workbook may hold wear or conditions, but no cut. Export a cut as CSV.")
     try:
-        data = _read_bytes(path, head_only).removeprefix(BOM_UTF8)
-        if not data.isascii():
-            getincrementaldecoder("utf-8")().decode(data, final=not head_only)
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{path}, line {line} is not UTF-8 text. Save the file as CSV in UTF-8.") from error
+        data = _read_bytes(path, head_only)
     except (OSError, EOFError, zlib.error) as error:
         cause = getattr(error, "strerror", None) or error
         raise InputError(f"{path} cannot be read: {cause}. Check the path, or copy the file again.") from error
+    if not data.isascii():
+        data = decode(path, data).encode()
     if b"\0" in data[:HEAD_BYTES].rstrip(b"\0"):
-        raise InputError(f"{path} is not UTF-8 text. Save the file as CSV in UTF-8.")
+        raise not_text(path)
     return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data
 
 
@@ -70,7 +46,7 @@ def _read_bytes(path: Path, head_only: bool) -> bytes:
     packed = path.suffix.lower() == ".gz"
     with gzip.open(path) if packed else path.open("rb") as file:
         if head_only:
-            return file.read(HEAD_BYTES + 8)
+            return _whole_characters(file.read(4 * HEAD_BYTES))
         limits.require_within_limits(path, size=path.stat().st_size)
         if not packed:
             return file.read()
@@ -82,6 +58,11 @@ def _read_bytes(path: Path, head_only: bool) -> bytes:
         while data.write(file.read(2**22)):
             limits.require_within_limits(path, size=data.tell())
         return data.getvalue()
+
+
+def _whole_characters(head: bytes) -> bytes:
+    """Return over `HEAD_BYTES` of text. Each encoding may end at an even length, before a byte below 128."""
+    return head[: next((at for at in range(3 * HEAD_BYTES, len(head), 2) if head[at] < 128), len(head))]
 
 
 def _size_in_gzip_trailer(path: Path) -> int:

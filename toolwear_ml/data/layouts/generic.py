@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from toolwear_ml.data.formats.delimited import read_table
-from toolwear_ml.data.formats.isolated import CUT_FORMATS, WORKBOOK
+from toolwear_ml.data.formats.isolated import CUT_FORMATS, LABVIEW, WORKBOOK
 from toolwear_ml.data.formats.signal_file import SignalFile, read_signal_file
 from toolwear_ml.data.formats.text import unsupported_format
 from toolwear_ml.data.layouts.interface import Layout, Ready
@@ -19,7 +19,7 @@ from toolwear_ml.records import Fault
 
 _TEXT_SUFFIXES = frozenset({".csv", ".tsv", ".txt", ".dat", ".asc", ".tab", ""})
 _TABLE_SUFFIXES = _TEXT_SUFFIXES | {WORKBOOK}
-_CUT_SUFFIXES = _TEXT_SUFFIXES.union(CUT_FORMATS)
+_CUT_SUFFIXES = _TEXT_SUFFIXES.union(CUT_FORMATS, [LABVIEW])
 _CLUTTER = re.compile(r"[.~].*|.*\.tdms_index|__macosx|__pycache__|thumbs\.db|desktop\.ini|.*~", re.IGNORECASE)
 _NOTES = re.compile(r"(?<![a-z])(notes?|readme|licen[cs]e)(?![a-z])")
 _PROSE_SUFFIXES = frozenset({".txt", "", ".md", ".pdf", ".doc", ".docx", ".rtf", ".jpg", ".jpeg", ".png"})
@@ -143,7 +143,7 @@ def _sort_files(name: str, files: list[Path], faults: list[Fault]) -> Cutter | N
             numbered[int(number[1])].append(path)
         elif number or not _is_prose(stem, suffix):
             others.append(path)
-    advice = "A cut is a text, Parquet, TDMS, MATLAB or HDF5 file whose name ends in its number, like cut_7.csv."
+    advice = "A cut is a file in a format that is read, whose name ends in its number, like cut_7.csv."
     faults += _unread(others, name, advice)
     if numbered and summaries:
         faults.append(Fault("ignored_files", f"{summaries[0]} is not read: the cutter has waveforms.", name))
