@@ -44,6 +44,7 @@ class Recording:
     channels: tuple[str, ...]
     values: NDArray[np.float32]
     faults: tuple[Fault, ...] = ()
+    sample_rate_hz: float | None = None
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,12 @@ _STAGE_NAMES = {
     3: ("initial", "uniform", "failure"),
     4: ("initial", "uniform", "severe", "failure"),
 }
+_SLOW_HZ = 50
+
+
+def is_slow(sample_rate_hz: float | None) -> bool:
+    """Return whether signals at this rate are a controller's levels, such as load, rather than waveforms."""
+    return sample_rate_hz is not None and sample_rate_hz <= _SLOW_HZ
 
 
 class Rig(BaseModel):

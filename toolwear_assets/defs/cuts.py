@@ -93,8 +93,9 @@ def cut_assets(context: dg.AssetExecutionContext, workspace: Workspace, history:
             yield from (materialised(*result) for result in results)
             progress(f"cut {done:,} of {len(present):,}")
     if (selected := {key.name for key in context.selected_asset_check_keys}) and _finishes_its_series(context):
-        results = [fault_check(*found) for found in _recording_faults(history, cuts.store).items()]
-        for result in (*results, size_check(len(cut_keys(folder)), workspace.settings.max_cut_partitions)):
+        faults = _recording_faults(history, cuts.store, folder.rig.sample_rate_hz)
+        checks = [fault_check(*found) for found in faults.items()]
+        for result in (*checks, size_check(len(cut_keys(folder)), workspace.settings.max_cut_partitions)):
             if result.check_name in selected:
                 yield result._replace(asset_key=workspace.names.key(CLEANED))
 
@@ -137,7 +138,7 @@ def _finishes_its_series(context: dg.AssetExecutionContext) -> bool:
     return finished >= int(series.split("/")[1])
 
 
-def _recording_faults(history: History, store: Store) -> dict[str, list[Fault]]:
+def _recording_faults(history: History, store: Store, rate_hz: float | None) -> dict[str, list[Fault]]:
     """Return each check's faults among all partitions: it has one result, and a sound cut must not hide a bad one."""
     keys = set(history.keys("cut"))
     cleaned, features = (
@@ -152,7 +153,9 @@ def _recording_faults(history: History, store: Store) -> dict[str, list[Fault]]:
         recordings[key] = {"recorded_samples": facts["recorded_samples"], **spreads.get(partition, {})}
         check = "channels_are_sound" if facts["samples"] else "cuts_are_usable"
         found[check] += [fault for fault in faults_in(facts, key) if fault.kind != "filled_gaps"]
-    for fault in compare_recordings(pd.DataFrame(list(recordings.values()), cut_index(recordings)).sort_index()):
+    for fault in compare_recordings(
+        pd.DataFrame(list(recordings.values()), cut_index(recordings)).sort_index(), rate_hz
+    ):
         found["lengths_are_usual" if fault.kind == "odd_length" else "channels_are_sound"].append(fault)
     return found
 

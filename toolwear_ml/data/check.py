@@ -67,7 +67,7 @@ def _check_file(path: Path) -> Report:
         "rows": recording.values.shape[1],
         "sample_rate_hz": rate,
         "channels": list(map(_channel_report, recording.channels, recording.values)),
-        "faults": [asdict(fault) for fault in clean(recording).faults],
+        "faults": [asdict(fault) for fault in clean(replace(recording, sample_rate_hz=rate)).faults],
     }
 
 
@@ -126,4 +126,4 @@ def _check_recordings(folder: DataFolder, table: CutTable) -> tuple[dict[str, di
         name, cut = table.tools.folder_key(key)
         usable[name][cut], rows[name, cut] = True, row
     recordings = pd.DataFrame(list(rows.values()), index=cut_index(list(rows)))
-    return usable, faults + compare_recordings(recordings.sort_index())
+    return usable, faults + compare_recordings(recordings.sort_index(), folder.rig.sample_rate_hz)

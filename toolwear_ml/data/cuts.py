@@ -44,7 +44,7 @@ def as_recording(
     # A corrupt value stays a huge but finite one, for cleaning to find.
     if np.isinf(values).any():
         np.clip(values, -_LARGEST, _LARGEST, out=values)
-    return Recording(tuple(names), values, faults)
+    return Recording(tuple(names), values, faults, sample_rate_hz or file.sample_rate_hz)
 
 
 def _by_name(file: SignalFile, channels: Sequence[str] | None) -> tuple[Sequence[str], list[int]]:

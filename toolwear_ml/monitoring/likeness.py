@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict
 
-from toolwear_ml.monitoring.inputs import SIZES, statistic
+from toolwear_ml.monitoring.inputs import least_sizes, size_names, statistic
 from toolwear_ml.records import CutTable, Fault
+from toolwear_ml.rig import is_slow
 
 Array = NDArray[np.float64]
 
@@ -35,7 +36,7 @@ class Likeness(BaseModel):
         sizes = {
             channel: names[0]
             for channel in table.rig.channels
-            if (names := [name for name in SIZES if f"{channel}_{name}" in logged])
+            if (names := [name for name in size_names(table.rig) if f"{channel}_{name}" in logged])
         }
         if not sizes:
             return cls(sizes={}, examples=[], tolerances=[])
@@ -79,8 +80,10 @@ def _traits(table: CutTable, sizes: dict[str, str]) -> Array:
     """`(cuts, channels, traits)`, on scales where a difference means the same whatever the channel's unit."""
     channels = list(sizes)
     size = np.hstack([statistic(table, [channel], name) for channel, name in sizes.items()])
-    size = np.maximum(np.abs(size), 1e-30)
+    size = np.maximum(np.abs(size), least_sizes(table, channels))
     mean, skew, kurtosis = (statistic(table, channels, name) for name in ("mean", "skew", "kurtosis"))
+    if is_slow(table.rig.sample_rate_hz):  # A few coarse samples have no shape to speak of.
+        skew = kurtosis = np.full_like(size, np.nan)
     traits = [np.log(size), np.arcsinh(mean / size), np.arcsinh(skew), np.log(np.maximum(kurtosis + 3, 1))]
     return np.stack(traits, axis=2)
 

@@ -5,12 +5,14 @@ from itertools import pairwise
 import numpy as np
 
 from toolwear_ml.records import CleanedCut, Fault, Recording
+from toolwear_ml.rig import is_slow
 from toolwear_ml.signals import screening
 from toolwear_ml.signals.engagement import in_cut_stretches
 from toolwear_ml.signals.gaps import fill_gaps, longest_fillable_gap, runs_of
 from toolwear_ml.signals.screening import Signal
 
-FEWEST_SAMPLES = 64
+_FEWEST_SAMPLES, _FEWEST_SLOW_SAMPLES = 64, 2
+_BRIEF_OUTAGE_SAMPLES = 10
 
 
 class _Untrustworthy(Exception):
@@ -19,7 +21,8 @@ class _Untrustworthy(Exception):
 
 def clean(recording: Recording) -> CleanedCut:
     """Repair what can be repaired, blank what cannot, and keep the stretch in which the tool cuts."""
-    recorded = recording.values.shape[1]
+    recorded, slow = recording.values.shape[1], is_slow(recording.sample_rate_hz)
+    fewest = _FEWEST_SLOW_SAMPLES if slow else _FEWEST_SAMPLES
     faults = list(recording.faults)
 
     def set_aside(kind: str, cause: str) -> CleanedCut:
@@ -27,13 +30,14 @@ def clean(recording: Recording) -> CleanedCut:
         reason = Fault(kind, f"{cause}; the cut is set aside")
         return CleanedCut(recording.channels, nothing, 0, recorded, (*faults, reason))
 
-    if recorded < FEWEST_SAMPLES:
-        return set_aside("too_short", f"{recorded} samples, and a cut needs {FEWEST_SAMPLES}")
+    if recorded < fewest:
+        unless = "" if recording.sample_rate_hz else " unless sample_rate_hz shows it to be a slow signal"
+        return set_aside("too_short", f"{recorded} samples, and a cut needs {fewest}{unless}")
     values = np.array(recording.values, np.float32, order="C")
     trusted = []
     for row, channel in enumerate(recording.channels):
         try:
-            faults += _repair(values[row], channel)
+            faults += _repair(values[row], channel, slow)
             trusted.append(row)
         except _Untrustworthy as verdict:
             kind, cause = verdict.args
@@ -41,23 +45,27 @@ def clean(recording: Recording) -> CleanedCut:
             values[row] = np.nan
     if not trusted:
         return set_aside("unusable", "no channel can be trusted")
+    if slow and not np.nan_to_num(values).any():
+        return set_aside("unusable", "every channel stays at 0: check that the machine reports its load")
 
-    stretches = in_cut_stretches(values if len(trusted) == len(values) else values[trusted])
+    sensed = [row for row in trusted if not screening.is_commanded(values[row])] or trusted
+    stretches = in_cut_stretches(values if len(sensed) == len(values) else values[sensed])
     cutting = int(np.diff(stretches).sum())
-    if cutting < FEWEST_SAMPLES:
-        return set_aside("too_short", f"{cutting} samples in the workpiece, and a cut needs {FEWEST_SAMPLES}")
+    if cutting < fewest:
+        return set_aside("too_short", f"{cutting} samples in the workpiece, and a cut needs {fewest}")
     if cutting < recorded / 2:
         message = f"the tool seems to cut in only {cutting:,} of {recorded:,} samples; the rest is left out"
         faults.append(Fault("mostly_air", message))
     for (_, leaves), (returns, _) in pairwise(stretches):
         values[:, leaves:returns] = np.nan
     start, stop = int(stretches[0, 0]), int(stretches[-1, 1])
-    for row in trusted:
+    # A command, or a controller's level, may rest anywhere, for any time.
+    for row in [] if slow else sensed:
         faults += _inspect_in_cut(values[row], start, stop, recording.channels[row])
     return CleanedCut(recording.channels, values[:, start:stop], start, recorded, tuple(faults))
 
 
-def _repair(signal: Signal, channel: str) -> list[Fault]:
+def _repair(signal: Signal, channel: str, slow: bool) -> list[Fault]:
     """Remove spikes and fill short gaps, in place."""
     if screening.is_scrambled(signal):
         raise _Untrustworthy("corrupt", "leaps over dozens of decades, like misread bytes: export it again")
@@ -68,11 +76,12 @@ def _repair(signal: Signal, channel: str) -> list[Fault]:
         raise _Untrustworthy("corrupt", f"has {spikes:,} impossible values, up to {largest:.0e}")
     signal[impossible] = np.nan
     present = np.count_nonzero(~np.isnan(signal))
-    if present < FEWEST_SAMPLES / 4:
+    if present < (_FEWEST_SLOW_SAMPLES if slow else _FEWEST_SAMPLES / 4):
         raise _Untrustworthy("missing", f"has a value in {present} of its {len(signal):,} rows")
-    if screening.is_constant(signal):
+    commanded = screening.is_commanded(signal)
+    if not slow and not commanded and screening.is_constant(signal):
         raise _Untrustworthy("dead", f"stays at {np.nanmedian(signal):g}: check the sensor and its cable")
-    outliers = screening.spike_positions(signal)
+    outliers = np.empty(0, np.intp) if commanded else screening.spike_positions(signal, is_level=slow)
     signal[outliers] = np.nan
     spikes += len(outliers)
     faults = []
@@ -89,7 +98,7 @@ def _close_gaps(signal: Signal, channel: str) -> list[Fault]:
     signal[:] = fill_gaps(signal, longest_fillable_gap(len(signal)))
     gaps = runs_of(np.isnan(signal))
     left = int(np.diff(gaps).sum())
-    if 2 * left > len(signal):
+    if left > max(len(signal) / 2, _BRIEF_OUTAGE_SAMPLES):
         raise _Untrustworthy("missing", f"lacks {left:,} of its {len(signal):,} samples")
     faults = []
     if missing - left > len(signal) / 100:

@@ -14,6 +14,8 @@ _RAMP_SHARE = 0.4
 _SHORTEST_PAUSE = 256
 _SHORTEST_AIR = 96
 _MOST_PASSES = 8
+_AGREEING_SHARE = 0.75
+_BRIEF_MOVE_SHARE, _APPROACH_SHARE = 0.1, 0.25
 
 
 def in_cut_stretches(values: NDArray[np.float32]) -> NDArray[np.intp]:
@@ -28,14 +30,71 @@ def in_cut_stretches(values: NDArray[np.float32]) -> NDArray[np.intp]:
     if count < _FEWEST_BLOCKS:
         return whole
     blocks = values[:, : count * width].reshape(len(values), count, width)
-    ballots = np.array([_air_seen_by(channel, decides_alone=len(blocks) <= 2) for channel in blocks])
+    levels, swings = levels_and_swings(blocks)
+    (air, is_cut), moves = _air(blocks, levels, swings), np.zeros(count, bool)
+    if not is_cut:
+        moves = _moves(air, swings)
+        air, is_cut = _air(blocks, np.where(moves, np.nan, levels), swings)
+        air &= is_cut
+    # The block in which the tool enters or leaves is partly air.
+    stretches = runs_of((np.convolve(air, np.ones(3), "same") == 0) & ~moves) * width
+    stretches[stretches == count * width] = samples
+    lengths = np.diff(stretches)[:, 0]
+    stretches = stretches[lengths >= lengths.max(initial=0) / 10]
+    return stretches if len(stretches) else whole
+
+
+def levels_and_swings(blocks: NDArray[np.float32]) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+    """Return the size of the mean and the standard deviation of each of `(channels, blocks, width)`."""
+    means = blocks.mean(axis=2)
+    centred = (channel - mean[:, None] for channel, mean in zip(blocks, means, strict=True))
+    return np.abs(means), np.sqrt(np.array([np.einsum("ij,ij->i", each, each) for each in centred]) / blocks.shape[2])
+
+
+def _air(
+    blocks: NDArray[np.float32], levels: NDArray[np.float32], swings: NDArray[np.float32]
+) -> tuple[NDArray[np.bool_], bool]:
+    """Return the quiet blocks, and whether the others can be taken for the cut."""
+    width, alone = blocks.shape[2], len(blocks) <= 2
+    ballots = np.array([_air_seen_by(*channel, alone) for channel in zip(blocks, levels, swings, strict=True)])
     air = _vote(ballots, shortest_pause=max(3, _SHORTEST_PAUSE / width))
     for start, stop in runs_of(air):
         air[start:stop] = (stop - start) * width >= _SHORTEST_AIR
-    # The block in which the tool enters or leaves is partly air.
-    stretches = runs_of(np.convolve(air, np.ones(3), "same") == 0) * width
-    stretches[stretches == count * width] = samples
-    return stretches if len(stretches) else whole
+    loud = ~air & ~np.isnan(levels).all(axis=0)
+    is_minority = 0 < loud.sum() < air.sum()
+    return air, not is_minority or _is_short_cut(loud, air, ballots, np.nan_to_num(levels), np.nan_to_num(swings))
+
+
+def _is_short_cut(
+    loud: NDArray[np.bool_],
+    air: NDArray[np.bool_],
+    ballots: NDArray[np.bool_],
+    levels: NDArray[np.float32],
+    swings: NDArray[np.float32],
+) -> bool:
+    """Whether a loud minority of blocks is the cut. A rapid move or a spindle's start can be far louder than one.
+
+    Those stir only some channels, or leave a motor's load as it was, or are brief and at the very ends.
+    """
+    agreeing = (ballots[:, air].mean(axis=1) > 0.5) & (ballots[:, loud].mean(axis=1) < 0.25)
+    level, swing = (np.median(each[:, air], axis=1) for each in (levels, swings))
+    loud_level, loud_swing = (np.median(each[:, loud], axis=1) for each in (levels, swings))
+    is_load = (swing > level / 1000) & (level > 3 * swing)
+    unmoved = is_load.any() and ((loud_level < level + swing) & (loud_swing < 1.5 * swing))[is_load].all()
+    at_the_ends = not len(_inner_runs(loud)) and np.diff(runs_of(loud)).max() <= _BRIEF_MOVE_SHARE * len(air)
+    return bool(agreeing.mean() >= _AGREEING_SHARE and not unmoved and not at_the_ends)
+
+
+def _moves(quiet: NDArray[np.bool_], swings: NDArray[np.float32]) -> NDArray[np.bool_]:
+    """Return the approach and the retreat: the blocks from each end of the recording to where a loud move dies away."""
+    swings = np.nan_to_num(swings)
+    stirred = (swings > _AIR_CONTRAST * np.median(swings[:, quiet], axis=1)[:, None]).mean(axis=0) >= 0.5
+    moves, reach = np.zeros_like(quiet), _APPROACH_SHARE * len(quiet)
+    for start, stop in runs_of(stirred | ~quiet):
+        if not quiet[start:stop].all():
+            moves[:stop] |= stop <= reach
+            moves[start:] |= start >= len(quiet) - reach
+    return moves
 
 
 def _vote(ballots: NDArray[np.bool_], shortest_pause: float) -> NDArray[np.bool_]:
@@ -71,16 +130,15 @@ def _inner_runs(mask: NDArray[np.bool_]) -> NDArray[np.intp]:
     return runs[(runs[:, 0] > 0) & (runs[:, 1] < len(mask))]
 
 
-def _air_seen_by(blocks: NDArray[np.float32], decides_alone: bool) -> NDArray[np.bool_]:
+def _air_seen_by(
+    blocks: NDArray[np.float32], levels: NDArray[np.float32], swings: NDArray[np.float32], decides_alone: bool
+) -> NDArray[np.bool_]:
     """For each of one channel's `(blocks, width)`: whether it looks like air. Gaps do not."""
     air = np.zeros(len(blocks), bool)
-    means = blocks.mean(axis=1)
-    known = ~np.isnan(means)
+    known = ~np.isnan(levels)
     if known.sum() < _FEWEST_BLOCKS:
         return air
-    centred = blocks - means[:, None]
-    swing = _smooth(np.sqrt(np.einsum("ij,ij->i", centred, centred)[known] / blocks.shape[1]))
-    level = _smooth(np.abs(means[known]))
+    level, swing = _smooth(levels[known]), _smooth(swings[known])
     if _is_load(level, swing):
         air[known] = _low_part(level)
     elif (quiet := _low_part(swing)).any():

@@ -1,4 +1,4 @@
-"""Tests of one channel's samples. Each is relative to the channel itself, so units do not matter."""
+"""Tests of one channel's samples. Each is relative to the channel itself, so units hardly matter."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,8 +10,10 @@ Signal = NDArray[np.float32]
 _LARGEST_READING = 1e15
 _SMALLEST_READING = 1e-20
 _GARBAGE_RANGES = 1e6
+_ROUNDING_NOISE = 1e-4
 _SPIKE_RANGES = 25
 _CLIPPED_SHARE = 0.01
+_FEWEST_TURNS = 16
 _GLANCE_SAMPLES = 4096
 
 
@@ -25,29 +27,38 @@ def is_scrambled(signal: Signal) -> bool:
     size = np.abs(_glance(signal, keep_order=True))
     vanishing = (size > 0) & (size < _SMALLEST_READING)
     leaps = vanishing[:-1] & (size[1:] / 1e15 > size[:-1])
-    return bool(leaps.mean() > 0.02)
+    return bool(np.count_nonzero(leaps) > 0.02 * len(leaps))
 
 
 def impossible_samples(signal: Signal) -> NDArray[np.bool_]:
-    """Infinite or astronomical values, and those a million times the channel's usual size."""
+    """Infinite or astronomical values, and those above a million that are a million times the channel's usual size."""
     size = np.abs(signal)
     glance = _glance(size)
     glance = glance[(glance > 0) & (glance <= _LARGEST_READING)]
     usual = float(glance[len(glance) * 9 // 10]) if len(glance) else np.inf
-    return size > min(_LARGEST_READING, _GARBAGE_RANGES * usual)
+    return size > min(_LARGEST_READING, _GARBAGE_RANGES * max(usual, 1))
 
 
-def spike_positions(signal: Signal) -> NDArray[np.intp]:
-    """The few samples that lie far outside the range of all the others."""
+def is_commanded(signal: Signal) -> bool:
+    """Whether the channel rests at zero, to rounding, and leaves it in steps that last more than a sample."""
+    if not len(glance := _glance(np.abs(signal))) or glance[len(glance) // 2] > _ROUNDING_NOISE:
+        return False
+    away = np.abs(signal) > glance[len(glance) // 2] / _ROUNDING_NOISE + _ROUNDING_NOISE
+    return bool(2 * np.count_nonzero(away[1:] & away[:-1]) >= np.count_nonzero(away) > 0)
+
+
+def spike_positions(signal: Signal, is_level: bool = False) -> NDArray[np.intp]:
+    """The few samples that lie far outside the range of all the others. A level's range reaches down to zero."""
     nowhere = np.empty(0, np.intp)
     glance = _glance(signal)
     if len(glance) and np.nanmax(signal) - np.nanmin(signal) <= _SPIKE_RANGES * _bulk_range(glance):
         return nowhere
     ordered = np.sort(signal[~np.isnan(signal)])
-    reach = _SPIKE_RANGES * _bulk_range(ordered)
+    middle = ordered[len(ordered) // 2]
+    reach = _SPIKE_RANGES * max(_bulk_range(ordered), abs(middle) if is_level else 0)
     if reach == 0:
         return nowhere
-    return np.flatnonzero(np.abs(signal - ordered[len(ordered) // 2]) > reach)
+    return np.flatnonzero(np.abs(signal - middle) > reach)
 
 
 def is_constant(signal: Signal) -> bool:
@@ -66,8 +77,11 @@ def frozen_runs(signal: Signal) -> NDArray[np.intp]:
         return np.empty((0, 2), np.intp)
     runs = runs_of(repeats)
     frozen = runs[runs[:, 1] - runs[:, 0] >= shortest]
-    held = int(np.diff(frozen).sum())
-    lively = np.count_nonzero(repeats) - held < (len(repeats) - held) / 2
+    steps = np.diff(signal)
+    changes = np.sign(steps[np.abs(steps) > 0])
+    # A command ramps or steps to its value and holds it. A sensor keeps turning back.
+    turning = np.count_nonzero(np.diff(changes)) >= max(_FEWEST_TURNS, len(changes) / 10)
+    lively = len(changes) > np.count_nonzero(repeats) - int(np.diff(frozen).sum()) and turning
     return frozen + np.array([0, 1]) if lively else frozen[:0]
 
 
@@ -88,7 +102,7 @@ def clipping_levels(signal: Signal, in_cut: Signal) -> list[float]:
 
 
 def _bulk_range(ordered: Signal) -> float:
-    trim = min(rare_count(len(ordered)), (len(ordered) - 1) // 2)
+    trim = min(rare_count(len(ordered)), len(ordered) // 20)
     return float(ordered[-1 - trim] - ordered[trim])
 
 

@@ -12,7 +12,7 @@ from toolwear_ml.data.spelling import listed
 from toolwear_ml.data.tables.summaries import UNREADABLE_STATISTIC
 from toolwear_ml.monitoring.drift import drift_faults
 from toolwear_ml.monitoring.envelope import Envelope
-from toolwear_ml.monitoring.inputs import channel_columns
+from toolwear_ml.monitoring.inputs import channel_columns, is_coarse
 from toolwear_ml.monitoring.steps import Step, bridged, sudden_steps
 from toolwear_ml.operations.names import operation_names
 from toolwear_ml.records import CutTable, Fault
@@ -113,12 +113,12 @@ def _silent(table: CutTable) -> tuple[Mask, Mask]:
         missing.append(values.isna().all(axis=1).to_numpy())
         agrees = (values == values.shift()).sum(axis=1)
         same.append(np.where(agrees == values.count(axis=1), agrees, 0))
-    repeats = pd.DataFrame(np.column_stack(same))
+    repeats = pd.DataFrame(np.where(coarse := is_coarse(table, table.rig.channels), 0, np.column_stack(same)))
     runs = repeats.apply(lambda own: own.groupby((own == 0).cumsum()).cumsum()).to_numpy()
     absent = np.column_stack(missing)
-    whole_row = ((runs > 0) | absent).all(axis=1) & (runs.sum(axis=1) >= _REPEATS_BEYOND_CHANCE)
+    whole_row = ((runs > 0) | absent | coarse).all(axis=1) & (runs.sum(axis=1) >= _REPEATS_BEYOND_CHANCE)
     # A controller's coarse signal may well stand still, so a channel alone needs several statistics that do.
-    alone = (repeats.to_numpy() >= _REPEATS_BEYOND_CHANCE) | (whole_row[:, None] & ~absent)
+    alone = (repeats.to_numpy() >= _REPEATS_BEYOND_CHANCE) | (whole_row[:, None] & ~absent & ~coarse)
     return absent, alone
 
 
