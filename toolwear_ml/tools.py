@@ -2,11 +2,12 @@
 
 from bisect import bisect_left
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 CutKey = tuple[str, int]
 # A table may name a cut this far ahead of the newest recording.
@@ -24,11 +25,15 @@ class Change:
 
 @dataclass(frozen=True)
 class Tool:
-    """It made the cuts of the folder `cutter` that follow cut `after`, up to its `removal`."""
+    """It made the cuts of the folder `cutter` that follow cut `after`, up to its `removal`.
+
+    `sequence` has the folder's cut numbers in the order of the cuts, where a late file has made that another.
+    """
 
     cutter: str
     after: int | None = None
     removal: Change | None = None
+    sequence: tuple[int, ...] = ()
 
     @property
     def name(self) -> str:
@@ -43,12 +48,32 @@ class Tool:
 
     def is_out_at(self, newest_cut: int) -> bool:
         """Return whether its removal is on record for about its newest cut, and not for one far ahead."""
-        return self.removal is not None and self.removal.cut <= newest_cut + CUTS_IN_TRANSIT
+        return self.removal is not None and self.age_at(self.removal.cut) <= self.age_at(newest_cut) + CUTS_IN_TRANSIT
 
     @property
     def offset(self) -> int:
-        """The folder's cut number less the tool's age in cuts."""
-        return self.after or 0
+        """How many cuts the folder had made when the tool went in."""
+        return self.place_of(self.after or 0)
+
+    def place_of(self, cut: int) -> int:
+        """Return how many cuts the folder had made with this one."""
+        return self._places.get(cut, cut)
+
+    def age_at(self, cut: int) -> int:
+        """Return the tool's age in cuts after this cut of the folder."""
+        return self.place_of(cut) - self.offset
+
+    def cut_at(self, age: int) -> int:
+        """Return the folder's number for the cut that the tool made at this age."""
+        place = int(age) + self.offset
+        return self.sequence[place - 1] if 0 < place <= len(self.sequence) else place
+
+    def cuts_at(self, ages: Iterable[int]) -> NDArray[np.int64]:
+        return np.fromiter(map(self.cut_at, ages), np.int64)
+
+    @cached_property
+    def _places(self) -> dict[int, int]:
+        return {cut: place for place, cut in enumerate(self.sequence, 1)}
 
 
 @dataclass(frozen=True)
@@ -56,6 +81,7 @@ class Tools:
     """Every recorded change, and the way between a folder's cut numbers and its tools' ages."""
 
     changes: tuple[Change, ...] = ()
+    sequences: tuple[tuple[str, tuple[int, ...]], ...] = ()
 
     def named(self, name: str) -> Tool:
         return self._by_name.get(name, Tool(name))
@@ -63,38 +89,46 @@ class Tools:
     def at(self, cutter: str, cut: int) -> Tool:
         """Return the tool that made this cut of the folder."""
         tools = self._by_folder.get(cutter) or [Tool(cutter)]
-        return tools[bisect_left(tools, cut, lo=1, key=lambda tool: tool.offset) - 1]
+        return tools[bisect_left(tools, tools[0].place_of(cut), lo=1, key=lambda tool: tool.offset) - 1]
 
     def key(self, cutter: str, cut: int) -> CutKey:
         """Return the name of the tool that made this cut of the folder, and its age in cuts."""
         tool = self.at(cutter, cut)
-        return tool.name, cut - tool.offset
+        return tool.name, tool.age_at(cut)
 
     def folder_key(self, key: CutKey) -> CutKey:
         """Return the folder and the folder's cut number for a tool's name and age."""
         tool = self.named(key[0])
-        return tool.cutter, key[1] + tool.offset
+        return tool.cutter, tool.cut_at(key[1])
+
+    def order(self, name: str) -> tuple[str, int]:
+        """Return what sorts tools by folder, and within a folder as they went in."""
+        tool = self.named(name)
+        return tool.cutter, tool.offset
 
     def split(self, rows: pd.DataFrame) -> pd.DataFrame:
         """Turn rows by folder and cut into rows by tool and age. Cutting time that runs on starts again too."""
         if not rows.index.unique("cutter").isin(self._by_folder).any():
             return rows
-        by_tool = rows.set_axis(cut_index(self.key(*key) for key in rows.index))
+        by_tool = rows.set_axis(cut_index(self.key(*key) for key in rows.index)).sort_index()
         if "minutes" in rows:
             by_tool = by_tool.assign(minutes=by_tool["minutes"] - self._minutes_before(by_tool["minutes"]))
-        return by_tool.sort_index()
+        return by_tool
 
     def _minutes_before(self, minutes: pd.Series) -> np.ndarray:
         spans = minutes.dropna().groupby("cutter", sort=False).agg(["first", "last"])
+        spans = spans.loc[sorted(spans.index, key=self.order)]
         earlier = spans["last"].groupby([self.named(name).cutter for name in spans.index]).shift()
         return earlier.where(spans["first"] > earlier).reindex(minutes.index, level="cutter").fillna(0).to_numpy()
 
     @cached_property
     def _by_folder(self) -> dict[str, list[Tool]]:
-        tools: dict[str, list[Tool]] = {}
-        for change in sorted(self.changes):
-            own = tools.setdefault(change.cutter, [Tool(change.cutter)])
-            own[-1:] = Tool(change.cutter, own[-1].after, change), Tool(change.cutter, change.cut)
+        first = {cutter: Tool(cutter, sequence=sequence) for cutter, sequence in self.sequences}
+        first |= {change.cutter: Tool(change.cutter) for change in self.changes if change.cutter not in first}
+        tools = {cutter: [tool] for cutter, tool in first.items()}
+        for change in sorted(self.changes, key=lambda change: first[change.cutter].place_of(change.cut)):
+            own = tools[change.cutter]
+            own[-1:] = replace(own[-1], removal=change), replace(own[-1], after=change.cut)
         return tools
 
     @cached_property

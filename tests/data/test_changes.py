@@ -40,7 +40,7 @@ def test_a_bad_row_is_named_and_costs_only_itself(shop):
 
 
 def test_a_log_without_cut_numbers_is_refused(shop):
-    with pytest.raises(InputError, match=r"changes\.csv needs a `cutter` and a `cut` column"):
+    with pytest.raises(InputError, match=r"changes\.csv needs a `cutter` column and a `cut` or `time`"):
         open_folder(shop({"changes.csv": "cutter,reason\nA,worn\n"}))
 
 

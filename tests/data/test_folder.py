@@ -48,7 +48,7 @@ def test_files_that_are_not_read_are_named(shop):
         "A/cut_1 - Copy.csv",
         "A/old/cut_1.csv",
         "A/log 7.txt",
-        "wear.csv",
+        "old wear.csv",
     ]
     messages = " ".join(fault.message for fault in open_folder(shop(dict.fromkeys(files, "x"))).faults)
     assert all(name.removesuffix("/cut_1.csv").split("/")[-1] in messages for name in files)

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from toolwear_ml.data.folder import open_folder
 from toolwear_ml.data.labels import read_labels, read_tables, read_tables_leniently
-from toolwear_ml.data.tables.wear import read_wear
+from toolwear_ml.data.tables.wear_sheets import read_wear
 from toolwear_ml.errors import InputError
 from toolwear_ml.records import stage_of
 
@@ -73,13 +73,13 @@ def test_partly_measured_cuts_are_unknown_and_unrecorded_ones_stay(shop):
         ("A/wear.csv", "cut,vb\n1,50\n2,120\n", "line 3: the largest wear, 120 mm, is far above"),
         ("A/wear.csv", "cut,vb_um\n1,0.05\n", "far below"),
         ("A/wear.csv", "cut,vb\n1,0,1\n", "line 2 has 3 cells"),
-        ("A/wear.csv", "flute_1,flute_2\n0.1,0.1\n", "needs a `cut` column"),
+        ("A/wear.csv", "flute_1,flute_2\n0.1,0.1\n", "needs a `cut` or `time` column"),
         ("conditions.csv", 'cutter,spindle_rpm\nA,"1,750"\n', "line 2.*thousands or decimals"),
         ("conditions.csv", "cutter,spindle_rpm\nA,0\n", "line 2: spindle_rpm cannot be 0"),
         ("conditions.csv", "cutter,depth\nA,1\nA,2\n", "line 3 repeats"),
         ("conditions.csv", "cutter,depth\nA,1 mm\nB,2 um\n", "one unit"),
         ("conditions.csv", "cutter,wear_um\nA,1\n", "no cutting condition"),
-        ("conditions.csv", "tool,depth\nA,1\n", "no `cutter` column"),
+        ("conditions.csv", "insert,depth\nA,1\n", "no `cutter` column"),
     ],
 )
 def test_ambiguous_tables_are_refused(shop, name, text, cause):

@@ -23,7 +23,7 @@ import json, resource, sys
 from pathlib import Path
 resource.setrlimit(resource.RLIMIT_DATA, (2**29, 2**29))
 from toolwear_ml.data.cuts import read_cut
-from toolwear_ml.data.tables.wear import read_wear
+from toolwear_ml.data.tables.wear_sheets import read_wear
 from toolwear_ml.errors import InputError
 for path in map(Path, sys.argv[1:]):
     try:

@@ -10,9 +10,10 @@ import pandas as pd
 
 from toolwear_assets.files import write_atomically
 from toolwear_assets.home import Home
+from toolwear_assets.results.numbers import CutNumbers
 from toolwear_assets.results.sources import tables_of
 from toolwear_ml.data.container import file_behind
-from toolwear_ml.data.folder import DataFolder, open_cutter, open_folder
+from toolwear_ml.data.folder import DataFolder, absolute, open_cutter, open_folder
 from toolwear_ml.data.labels import read_tables
 from toolwear_ml.data.table import load_table
 from toolwear_ml.errors import InputError
@@ -38,15 +39,17 @@ def evaluate(
 ) -> None:
     from toolwear_ml.evaluation.wear import evaluate_tracker
 
-    risk, folder = Settings.resolve(overrides).replace_risk, open_folder(data)
+    risk, home = (
+        Settings.resolve(overrides).replace_risk,
+        home.of_rig(name if (name := absolute(data).name) in home.rigs() else None),
+    )
+    folder = open_folder(data, numbering=CutNumbers(home, keeps=False))
     if predictions:
         _require_writable(predictions, folder)
     tables = read_tables(folder)
     labelled = list(tables.labels["wear_um"].dropna().index.unique("cutter"))
     require_two_cutters(labelled, folder.root)
-    screening = screen(
-        tables, home.of_rig(folder.root.name if folder.root.name in home.rigs() else None).released().values()
-    )
+    screening = screen(tables, home.released().values())
     left_out = screening.quarantined if len(labelled) - len(screening.quarantined) >= 2 else {}
     notes = []
     for cutter, reason in screening.quarantined.items():
@@ -106,7 +109,7 @@ def predict(home: Home, cutter: Path, as_json: bool) -> None:
     if not (champion := Registry(home).champion_or_cached()):
         raise no_champion(home)
     model = replace(champion.package.model(), risk=Settings.resolve(home.remembered()[1]).replace_risk)
-    folder = open_cutter(cutter, model.rig)
+    folder = open_cutter(cutter, model.rig, CutNumbers(home, keeps=False))
     assessment = model.assess(model.read(folder), home.released().values())
     rows, simulated = assessment.rows, model.rig.simulated or folder.rig.simulated
     if as_json:

@@ -7,6 +7,7 @@ import pandas as pd
 
 from toolwear_assets.home import Home
 from toolwear_assets.registry import NetworkRegistry
+from toolwear_assets.results.numbers import CutNumbers
 from toolwear_ml.data.folder import open_cutter
 from toolwear_ml.timestamps import timestamp
 
@@ -17,7 +18,7 @@ def predict(home: Home, cutter: Path, recipe: str, as_json: bool) -> None:
     from toolwear_ml.serving.stages import StageModel
 
     model = StageModel.load(registry.package(version).folder)
-    folder = open_cutter(cutter, model.rig)
+    folder = open_cutter(cutter, model.rig, CutNumbers(home, keeps=False))
     rows, simulated = model.predict(folder), model.rig.simulated or folder.rig.simulated
     if as_json:
         rows = rows.assign(

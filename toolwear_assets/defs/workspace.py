@@ -13,6 +13,7 @@ from toolwear_assets.home import Home, identifier, prefixed
 from toolwear_assets.registry import Registry
 from toolwear_assets.results.cuts import CutStore
 from toolwear_assets.results.labels import Screened, screen_folder
+from toolwear_assets.results.numbers import CutNumbers
 from toolwear_assets.results.sources import has_settled
 from toolwear_ml.data.folder import DataFolder, open_folder
 from toolwear_ml.errors import InputError
@@ -90,9 +91,8 @@ class Workspace(dg.ConfigurableResource):
         raise InputError(f"{self.home} has no data folder yet. Use `toolwear run DATA` or `toolwear ui DATA` once.")
 
     def folder(self) -> DataFolder:
-        if not self.unattended:
-            return open_folder(self.data)
-        return open_folder(self.data, ready=partial(has_settled, seconds=self.settings.settle_seconds))
+        ready = partial(has_settled, seconds=self.settings.settle_seconds) if self.unattended else None
+        return open_folder(self.data, ready, CutNumbers(self.home))
 
     def folder_or_cause(self) -> DataFolder | str:
         """Return the data folder, or why it does not open."""

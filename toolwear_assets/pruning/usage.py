@@ -20,6 +20,7 @@ from toolwear_assets.results.classifiers import Evaluation, grid
 from toolwear_assets.results.cuts import CUT_ASSETS, FEATURES, CutStore
 from toolwear_assets.results.fleet import Fleet
 from toolwear_assets.results.labels import TrainingSet
+from toolwear_assets.results.numbers import CutNumbers
 from toolwear_assets.results.sources import cut_keys, sources_of
 from toolwear_assets.results.tracker import Candidate, FittedTracker
 from toolwear_assets.results.verdicts import opinion_of
@@ -96,7 +97,7 @@ def _ask_for_training(store: Store, settings: Settings, history: History) -> Non
 
 
 def _ask_for_cuts(store: "_Recorder", workspace: Workspace) -> None:
-    folder = open_folder(workspace.data, ready=lambda _: True)
+    folder = open_folder(workspace.data, lambda _: True, CutNumbers(workspace.home, keeps=False))
     cuts, run = CutStore(cast(Store, store), folder.rig, workspace.settings), Registry(workspace.home).last_known_run()
     champions = replace(cuts, features=_features_of(store, run) if run else None)
     for source in sources_of(cuts.store, folder, cut_keys(folder)):

@@ -104,8 +104,12 @@ def cuts_state(cutter: Cutter, up_to: float = math.inf) -> str:
 
 
 def tables_of(folder: DataFolder) -> list[Path]:
-    own = [path for cutter in folder.cutters.values() for path in (cutter.wear_file, cutter.summary_file)]
-    return [path for path in (folder.conditions_file, folder.changes_file, *own) if path]
+    own = [
+        path
+        for cutter in folder.cutters.values()
+        for path in (cutter.wear_sheet, cutter.wear_file, cutter.summary_file)
+    ]
+    return [path for path in dict.fromkeys((folder.conditions_file, folder.changes_file, *own)) if path]
 
 
 def file_age(path: Path) -> float:

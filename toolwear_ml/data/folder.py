@@ -3,20 +3,26 @@
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from pathlib import Path
 from typing import Self
 
 from toolwear_ml.data.container import file_behind
 from toolwear_ml.data.folder_rig import folder_rig
 from toolwear_ml.data.layouts import LAYOUTS, is_packed_cutter, list_cutters
-from toolwear_ml.data.layouts.generic import Generic, holds_cuts, require_folder
+from toolwear_ml.data.layouts.file_names import holds_cuts
+from toolwear_ml.data.layouts.folders import data_folder_above, require_folder
+from toolwear_ml.data.layouts.generic import Generic
 from toolwear_ml.data.layouts.interface import Layout, Ready
 from toolwear_ml.data.listing import SETTINGS_FILE, Cutter, Listing, setting_aside
+from toolwear_ml.data.numbering import Numbering, renumbered
 from toolwear_ml.data.plant import rig_folders
 from toolwear_ml.data.settings_file import FolderSettings, read_settings
 from toolwear_ml.data.spelling import listed
 from toolwear_ml.data.survey import require_agreement, survey
 from toolwear_ml.data.tables.changes import read_changes
+from toolwear_ml.data.tables.timeline import Timelines
+from toolwear_ml.data.times import DAY
 from toolwear_ml.errors import InputError
 from toolwear_ml.records import Fault
 from toolwear_ml.rig import Rig
@@ -45,6 +51,7 @@ class DataFolder:
     changes_file: Path | None = None
     tools: Tools = field(default_factory=Tools)
     layout: Layout = field(default_factory=Generic)
+    timelines: Timelines = field(default_factory=Timelines)
 
     def __repr__(self) -> str:
         return f"<DataFolder {self.root}: cutters {listed(list(self.cutters))}; {self.rig.brief}>"
@@ -58,17 +65,18 @@ class DataFolder:
         unmeasured = self.cutters if names is None else names
         return replace(
             self,
-            cutters=self.cutters | {name: replace(self.cutters[name], wear_file=None) for name in unmeasured},
+            cutters=self.cutters
+            | {name: replace(self.cutters[name], wear_file=None, wear_sheet=None) for name in unmeasured},
         )
 
 
-def open_folder(path: str | Path, ready: Ready | None = None) -> DataFolder:
+def open_folder(path: str | Path, ready: Ready | None = None, numbering: Numbering | None = None) -> DataFolder:
     """Return the data folder at `path`.
 
     `ready` is for a folder that machines are writing to: a cut is not looked into before it says so,
-    and a faulty cutter is set aside rather than refused.
+    and a faulty cutter is set aside rather than refused. `numbering` remembers the numbers of counted cuts.
     """
-    root = _absolute(path)
+    root = absolute(path)
     if rigs := rigs_in(root):
         raise InputError(
             f"{root} is a plant folder, with the rigs {listed(rigs)}. "
@@ -83,6 +91,7 @@ def open_folder(path: str | Path, ready: Ready | None = None) -> DataFolder:
         )
     if not listing.cutters:
         raise _no_cuts(root, listing, "Give each cutter a folder in it with a file for each cut, like T1/cut_1.csv.")
+    listing = _numbered(root, listing, numbering, ready)
     if not ready:
         return _open(root, listing, None)
     arriving = [
@@ -96,24 +105,28 @@ def open_folder(path: str | Path, ready: Ready | None = None) -> DataFolder:
     cutters = {name: cutter for name, cutter in listing.cutters.items() if cutter.cuts or cutter.summary_file}
     if not cutters:
         raise InputError(f"The first cuts in {root} are still being written.")
-    return replace(_open(root, replace(listing, cutters=cutters), None, lenient=True), arriving=tuple(arriving))
+    listing = replace(listing, cutters=cutters, unlisted=listing.unlisted | listing.cutters.keys() - cutters.keys())
+    return replace(_open(root, listing, None, lenient=True), arriving=tuple(arriving))
 
 
-def open_cutter(path: str | Path, fallback: Rig | None = None) -> DataFolder:
-    """Return one cutter, with the settings and conditions of the folder above it.
+def open_cutter(path: str | Path, fallback: Rig | None = None, numbering: Numbering | None = None) -> DataFolder:
+    """Return one cutter, with the settings and tables of the data folder above it.
 
     `fallback` stands in when there is no toolwear.toml and no published layout. It says nothing of the unit
     of a wear table, which must then state its own.
     """
-    folder = _absolute(path)
+    folder = absolute(path)
     if not is_packed_cutter(folder):
         require_folder(folder, ", or ".join(filter(None, (layout.cutter_path for layout in reversed(LAYOUTS)))))
     if folder.name == folder.parent.name and not (folder.parent / SETTINGS_FILE).exists():
         folder = folder.parent
-    listing = list_cutters(folder.parent, only=folder.name)
-    if not listing.cutters:
-        raise _no_cuts(folder, listing, "Give one cutter's folder, with a file for each cut, like cut_1.csv.")
-    return _open(folder.parent, listing, None if listing.settings_file else fallback)
+    # Settings further up may be those of a data folder that this one is no pocket of.
+    for root in dict.fromkeys((data_folder_above(folder), folder.parent)):
+        if (listing := list_cutters(root, only=folder.relative_to(root).as_posix())).cutters:
+            return _open(root, _numbered(root, listing, numbering), None if listing.settings_file else fallback)
+    if pockets := sorted(name for name in listing.unlisted if name.startswith(f"{folder.name}/")):
+        raise InputError(f"{folder} holds the pockets {listed(pockets)}. Give one, such as {root / pockets[0]}.")
+    raise _no_cuts(folder, listing, "Give one cutter's folder, with a file for each cut, like cut_1.csv.")
 
 
 def rigs_in(path: str | Path) -> dict[str, Path]:
@@ -122,19 +135,30 @@ def rigs_in(path: str | Path) -> dict[str, Path]:
     A plant folder has no toolwear.toml. A rig's folder has one, or is a published layout. No file is opened.
     """
     try:
-        return {folder.name: folder for folder in rig_folders(_absolute(path))}
+        return {folder.name: folder for folder in rig_folders(absolute(path))}
     except (InputError, OSError, RuntimeError, ValueError):  # It cannot be listed, or is no path at all.
         return {}
 
 
-def _absolute(path: str | Path) -> Path:
-    # Not resolved: a cutter that is a link still takes its settings from the folder that holds the link.
+def absolute(path: str | Path) -> Path:
+    """Return the path unresolved, so that a cutter that is a link has the settings of the folder that holds it."""
     return Path(os.path.normpath(Path(path).expanduser().absolute()))
 
 
 def _no_cuts(folder: Path, listing: Listing, remedy: str) -> InputError:
     unread = sorted(listing.faults, key=lambda fault: fault.kind != "unsupported_format")[:5]
     return InputError("\n".join([f"{folder} holds no cuts. {remedy}", *(fault.message for fault in unread)]))
+
+
+def _numbered(root: Path, listing: Listing, numbering: Numbering | None, ready: Ready | None = None) -> Listing:
+    def numbered(cutter: Cutter) -> Cutter:
+        if not numbering or not cutter.counted:
+            return cutter
+        # Old cuts are copied in any order, so they get no numbers until the last of them is there.
+        old = (cutter.cuts[cut] for cut, time in cutter.times.items() if datetime.now(time.tzinfo) - time > DAY)
+        return renumbered(cutter, numbering(root, cutter, lambda: not ready or all(map(ready, map(file_behind, old)))))
+
+    return replace(listing, cutters={name: numbered(cutter) for name, cutter in listing.cutters.items()})
 
 
 def _open(root: Path, listing: Listing, fallback: Rig | None, lenient: bool = False) -> DataFolder:
@@ -149,6 +173,18 @@ def _open(root: Path, listing: Listing, fallback: Rig | None, lenient: bool = Fa
         with setting_aside(name, faults, lenient):
             require_agreement(cutter, seen, rig)
             agreeing[name] = cutter
-    changes = listing.changes_file
-    tools, found = read_changes(changes, listing.cutters, listing.unlisted) if changes else (Tools(), [])
-    return DataFolder(root, rig, agreeing, (*faults, *found), unit, listing.conditions_file, (), changes, tools, layout)
+    timelines = Timelines(listing.cutters, frozenset(listing.unlisted), listing.conditions_file, written.time_zone)
+    changes, found = read_changes(listing.changes_file, timelines) if listing.changes_file else ((), [])
+    sequences = tuple((name, cutter.sequence) for name, cutter in agreeing.items() if cutter.sequence)
+    return DataFolder(
+        root,
+        rig,
+        agreeing,
+        (*faults, *found),
+        unit,
+        listing.conditions_file,
+        changes_file=listing.changes_file,
+        tools=Tools(changes, sequences),
+        layout=layout,
+        timelines=timelines,
+    )

@@ -8,7 +8,7 @@ from toolwear_ml.data.listing import Listing
 from toolwear_ml.data.settings_file import FolderSettings, starter_settings
 from toolwear_ml.data.spelling import MICRONS_PER, listed
 from toolwear_ml.data.survey import Survey
-from toolwear_ml.data.tables.wear import read_wear
+from toolwear_ml.data.tables.wear_sheets import read_wear
 from toolwear_ml.errors import InputError
 from toolwear_ml.rig import Rig
 
@@ -43,7 +43,7 @@ def _limit_um(limit: float, unit: str, listing: Listing) -> float:
 def _require_settings(root: Path, listing: Listing, seen: Survey, known: dict[str, Any], base: Rig | None) -> None:
     """A shop that never measures has no limits to give."""
     cutters, lacks_limits = listing.cutters.values(), not (base and base.wear_limit_um)
-    is_measured = lacks_limits and any(cutter.wear_file for cutter in cutters)
+    is_measured = lacks_limits and any(cutter.is_measured for cutter in cutters)
     needed = {
         "sample_rate_hz": not base and any(cutter.cuts for cutter in cutters),
         "channels": not base,
@@ -62,7 +62,8 @@ def _require_settings(root: Path, listing: Listing, seen: Survey, known: dict[st
 
 def _likely_unit(listing: Listing) -> str:
     """Return the unit for the starter's example: only a table in mm is plausible when read as mm."""
-    for path in filter(None, (cutter.wear_file for cutter in listing.cutters.values())):
+    tables = (path for cutter in listing.cutters.values() for path in (cutter.wear_file, cutter.wear_sheet))
+    for path in filter(None, dict.fromkeys(tables)):
         for unit in MICRONS_PER:
             with suppress(InputError):
                 if read_wear(path, unit, limit_um=300)[0]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from datetime import datetime
 from pathlib import Path
 
 from toolwear_ml.errors import InputError
@@ -14,12 +15,30 @@ SETTINGS_FILE = "toolwear.toml"
 
 @dataclass(frozen=True)
 class Cutter:
-    """One tool's files. `cuts` is sorted by number, and empty when the cutter has only a summary."""
+    """One folder's files. `cuts` is in the order in which they were made, and empty when there is only a summary.
+
+    `times` is when each cut began, where the files say. `counted`: the numbers are ours, and not in the files' names.
+    `sequence` has all the numbers ever given, in the order of the cuts, where a late file has made that another.
+    `wear_sheet` is the data folder's wear table for all cutters.
+    """
 
     name: str
     cuts: dict[int, Path]
     summary_file: Path | None = None
     wear_file: Path | None = None
+    wear_sheet: Path | None = None
+    times: dict[int, datetime] = field(default_factory=dict)
+    counted: bool = False
+    sequence: tuple[int, ...] = ()
+
+    @property
+    def is_measured(self) -> bool:
+        """Whether it has a wear table, which may be without a row for it."""
+        return bool(self.wear_file or self.wear_sheet)
+
+    def came_late(self, cut: int) -> bool:
+        """Return whether a cut was numbered after one that was made later."""
+        return cut in self.sequence and cut > min(self.sequence[self.sequence.index(cut) :])
 
     def __repr__(self) -> str:
         cuts = self.summary_file.name if self.summary_file else f"{len(self.cuts)} cuts"
@@ -30,7 +49,7 @@ class Cutter:
 class Listing:
     """A data folder's cutters and shared files.
 
-    `loose_files` belong to no cutter and are not read. `unlisted` names the other cutters, where one was asked for.
+    `loose_files` belong to no cutter and are not read. `unlisted` names the folders that gave no cutter here.
     """
 
     cutters: dict[str, Cutter]

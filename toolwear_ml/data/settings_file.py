@@ -5,6 +5,7 @@ import json
 import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal
+from zoneinfo import ZoneInfo
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
@@ -26,6 +27,7 @@ class FolderSettings(BaseModel):
     stage_limits: Annotated[tuple[Positive, ...], Field(min_length=1)] | None = None
     wear_limit: Positive | None = None
     spindle_rpm: Positive | None = None
+    time_zone: ZoneInfo | None = None
     simulated: bool = False
 
     @field_validator("wear_unit", mode="before")
@@ -99,6 +101,7 @@ def _examples(wear_unit: str) -> dict[str, Any]:
         "stage_limits": [100 / per_unit, 300 / per_unit],
         "wear_limit": 300 / per_unit,
         "spindle_rpm": 3000,
+        "time_zone": "Europe/Berlin",
         "simulated": True,
     }
 

@@ -1,5 +1,7 @@
 """Finds the single readings in a tool's wear that cannot be right, such as 1050 typed for 105."""
 
+from collections.abc import Callable
+
 import numpy as np
 import pandas as pd
 
@@ -11,19 +13,19 @@ _WELL_WORN = 0.6
 
 
 def suspect_readings(
-    wear_um: pd.Series, limit_um: float, offset: int = 0, estimates_um: pd.Series | None = None
+    wear_um: pd.Series, limit_um: float, cut_at: Callable[[int], int] = int, estimates_um: pd.Series | None = None
 ) -> dict[int, str]:
     """Return the cause and the remedy for each suspect cut of one tool.
 
-    `wear_um` is by age in cuts. Messages add `offset`, so as to name the cut as its folder does.
+    `wear_um` is by age in cuts. Messages name a cut as its folder does, which `cut_at` gives for an age.
     `estimates_um` are a model's for the same cuts, made without any measurement.
     """
     causes = _jumps(wear_um, limit_um)
     if estimates_um is not None:
         causes |= _far_too_low(wear_um, estimates_um, limit_um)
-    causes |= _contradictions(wear_um.drop(list(causes)), limit_um, offset)
+    causes |= _contradictions(wear_um.drop(list(causes)), limit_um, cut_at)
     return {
-        cut: f"The wear of {wear_um[cut]:.5g} µm at cut {cut + offset} {cause}. Measure again, and correct that row."
+        cut: f"The wear of {wear_um[cut]:.5g} µm at cut {cut_at(cut)} {cause}. Measure again, and correct that row."
         for cut, cause in sorted(causes.items())
     }
 
@@ -51,7 +53,7 @@ def _far_too_low(wear_um: pd.Series, estimates_um: pd.Series, limit_um: float) -
     }
 
 
-def _contradictions(wear_um: pd.Series, limit_um: float, offset: int) -> dict[int, str]:
+def _contradictions(wear_um: pd.Series, limit_um: float, cut_at: Callable[[int], int]) -> dict[int, str]:
     """Of two readings between which wear falls steeply, the one that more neighbours contradict. In a tie, both."""
     values, cuts = wear_um.to_numpy(), wear_um.index
     pairs = [
@@ -63,7 +65,7 @@ def _contradictions(wear_um: pd.Series, limit_um: float, offset: int) -> dict[in
     ]
     counts = np.bincount(np.ravel(pairs).astype(int), minlength=len(values))
     return {
-        int(cuts[own]): f"contradicts the {values[other]:.5g} µm at cut {cuts[other] + offset}, since wear only grows "
+        int(cuts[own]): f"contradicts the {values[other]:.5g} µm at cut {cut_at(cuts[other])}, since wear only grows "
         "(a tool that was changed needs a row in changes.csv)"
         for pair in pairs[::-1]
         for own, other in (pair, pair[::-1])

@@ -66,7 +66,7 @@ def screen(table: CutTable, released: Collection[str] = (), estimates_um: pd.Ser
     for name, rows in measured.groupby("cutter").indices.items():
         wear = measured.iloc[rows].droplevel("cutter")
         own = None if expected is None else expected.iloc[rows].droplevel("cutter")
-        found = {} if name in vouched else suspect_readings(wear, limit, table.tools.named(name).offset, own)
+        found = {} if name in vouched else suspect_readings(wear, limit, table.tools.named(name).cut_at, own)
         readings |= {(name, cut): message for cut, message in found.items()}
         # A few slips must not cost the whole table, and many must not hide that it is reversed.
         if len(wear) > 2 and len(found) <= max(_SHARE_OF_SLIPS * len(wear), 2):
@@ -77,11 +77,11 @@ def screen(table: CutTable, released: Collection[str] = (), estimates_um: pd.Ser
     faults = []
     for (name, cut), message in readings.items():
         tool = table.tools.named(name)
-        faults.append(Reading(SUSPECT_READING, message, tool.cutter, cut + tool.offset, wear_um=measured[name, cut]))
+        faults.append(Reading(SUSPECT_READING, message, tool.cutter, tool.cut_at(cut), wear_um=measured[name, cut]))
     for name, reason in quarantined.items():
         tool, wear = table.tools.named(name), measured[name]
         message = f"The measured wear is ignored. {reason}"
-        faults.append(Reading(QUARANTINED, message, tool.cutter, int(wear.index[0]) + tool.offset))
+        faults.append(Reading(QUARANTINED, message, tool.cutter, tool.cut_at(wear.index[0])))
     index = table.labels.index
     trusted = table.with_wear_where(~index.isin(readings) & ~index.get_level_values("cutter").isin(quarantined))
     suspects = {name: message for (name, _), message in readings.items()} | quarantined

@@ -43,7 +43,7 @@ def hear(table: CutTable, tool: Tool, envelope: Envelope, faults: list[Fault], o
     table = envelope.levelled(recorded)
     compared = recorded.summaries.index.isin(table.summaries.index)
     rows = table.labels.index.get_indexer(table.summaries.index)
-    cuts = table.labels.index.get_level_values("cut").to_numpy() + tool.offset
+    cuts = tool.cuts_at(table.labels.index.get_level_values("cut"))
     usable = table.labels.index.get_indexer(recorded.summaries.index)
     doubts = [*_unheard(cuts, usable, faults), *_uncompared(recorded, cuts, usable[~compared])]
     if not len(rows):
@@ -51,8 +51,7 @@ def hear(table: CutTable, tool: Tool, envelope: Envelope, faults: list[Fault], o
     measured = table.labels["wear_um"].notna().to_numpy()
     unfamiliar = envelope.faults(recorded)
     found = [
-        replace(each, cutter=tool.cutter, cut=(each.cut or 0) + tool.offset)
-        for each in drift_faults(table) + unfamiliar
+        replace(each, cutter=tool.cutter, cut=tool.cut_at(each.cut or 0)) for each in drift_faults(table) + unfamiliar
     ]
     missing, frozen = (each[compared] for each in _silent(recorded))
     odd_size, odd_shape = _odd(table, envelope)
@@ -160,7 +159,7 @@ def _new_conditions(cuts: NDArray[np.int64], measured: Mask, faults: list[Fault]
     """Cutting conditions outside the training's are a doubt until the tool has been measured under them."""
     known: set[str] = set()
     for fault in faults:
-        row = int(cuts.searchsorted(fault.cut or 0))
+        row = int(np.argmax(cuts == fault.cut))
         if measured[row]:
             known.add(fault.message)
         elif fault.message not in known:

@@ -24,7 +24,7 @@ def measurement_doubts(wear_um: pd.Series, faults: list[Fault], limit_um: float)
     yield from _past_the_limit(wear_um, lower_bounds(wear_um.index, faults, limit_um), limit_um)
     measured = np.flatnonzero(wear_um.notna())
     for fault in faults:
-        row = len(wear_um) - 1 if fault.cut is None else int(wear_um.index.searchsorted(fault.cut))
+        row = len(wear_um) - 1 if fault.cut is None else _row_of(wear_um.index, fault.cut)
         if fault.kind == UNREADABLE_CHANGE:
             yield Doubt([row], f"Its age is in doubt. {fault.message}")
         elif isinstance(fault, Reading) and not _is_bound(fault, limit_um):
@@ -32,6 +32,11 @@ def measurement_doubts(wear_um: pd.Series, faults: list[Fault], limit_um: float)
             later = measured[measured >= row + (fault.cut is not None)]
             settled = len(later) and fault.kind != QUARANTINED and (fault.wear_um or 0) < limit_um
             yield Doubt(slice(row, later[0] if settled else None), f"A measurement is in doubt. {fault.message}")
+
+
+def _row_of(cuts: pd.Index, cut: int) -> int:
+    """After a late file, the cuts are not in the order of their numbers."""
+    return int(cuts.get_loc(cut) if cut in cuts else (cuts < cut).sum())
 
 
 def _is_bound(reading: Reading, limit_um: float) -> bool:

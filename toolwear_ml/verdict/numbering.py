@@ -18,8 +18,8 @@ def believable_ages(ages: NDArray[np.int64], tool: Tool, oldest_cut: float) -> t
     if not len(leaps):
         return ages, []
     first = int(leaps[0])
-    cut, steps[first:] = ages[first] + tool.offset, 1
-    leap = f"leaps from {ages[first - 1] + tool.offset} to {cut}" if first else f"starts at {cut}"
+    cut, steps[first:] = tool.cut_at(ages[first]), 1
+    leap = f"leaps from {tool.cut_at(ages[first - 1])} to {cut}" if first else f"starts at {cut}"
     reason = (
         f"The numbering of its cuts {leap}, further than any tool has lasted, so its age is unknown and its cuts are "
         f"counted one by one. If the tool went in new then, add the row {tool.cutter},{cut - 1},new to changes.csv. "

@@ -62,7 +62,7 @@ def assess(
         raise InputError(next((fault.message for fault in reversed(table.faults)), "There are no cuts yet."))
     limits = {name: getattr(table.rig, name) or getattr(estimator.rig, name) for name in _LIMITS}
     table = replace(table, rig=table.rig.model_copy(update=limits))
-    names = sorted(table.labels.index.unique("cutter"), key=lambda name: table.tools.folder_key((name, 0)))
+    names = sorted(table.labels.index.unique("cutter"), key=table.tools.order)
     tools = [
         _assess_tool(
             replace(table.of([name]), faults=tuple(table.faults_of(name))), estimator, envelope, risk, released
@@ -81,7 +81,7 @@ def _assess_tool(
 ) -> Assessment:
     index, limit_um = table.labels.index, table.rig.wear_limit_um or np.inf
     tool, numbers = table.tools.named(index[0][0]), index.get_level_values("cut").to_numpy()
-    cuts = pd.Index(numbers + tool.offset)
+    cuts = pd.Index(tool.cuts_at(numbers))
     oldest_cut = estimator.oldest_cut or _UNKNOWN_OLDEST_CUT
     ages, doubts = believable_ages(numbers, tool, oldest_cut)
     if estimator.in_minutes and "minutes" in table.labels:

@@ -11,7 +11,9 @@ import pandas as pd
 from toolwear_ml.data.formats.signal_file import SignalFile
 from toolwear_ml.data.listing import Listing
 from toolwear_ml.data.tables.conditions import read_conditions
-from toolwear_ml.data.tables.wear import read_wear
+from toolwear_ml.data.tables.timeline import Timelines
+from toolwear_ml.data.tables.wear import Measured
+from toolwear_ml.data.tables.wear_sheets import read_wear
 from toolwear_ml.records import Fault
 from toolwear_ml.rig import Rig
 
@@ -53,12 +55,12 @@ class Layout(ABC):
         """Return a cut's signals, or None to leave it to the next layout."""
         return None
 
-    def read_wear(
-        self, file: Path, cutter: str, unit: str | None, limit_um: float
-    ) -> tuple[dict[int, float], list[Fault]]:
+    def read_wear(self, file: Path, cutter: str, unit: str | None, limit_um: float, timelines: Timelines) -> Measured:
         """Return a cutter's wear in µm by cut, and the faults in its table."""
-        return read_wear(file, unit, limit_um)
+        return read_wear(file, unit, limit_um, cutter, timelines)
 
-    def read_conditions(self, file: Path, cuts: pd.MultiIndex) -> tuple[pd.DataFrame, list[Fault]]:
+    def read_conditions(
+        self, file: Path, cuts: pd.MultiIndex, timelines: Timelines
+    ) -> tuple[pd.DataFrame, list[Fault]]:
         """Return a row of cutting conditions for each of `cuts`, and the faults in their table."""
-        return read_conditions(file, cuts)
+        return read_conditions(file, cuts, timelines)

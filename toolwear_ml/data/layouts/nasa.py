@@ -20,6 +20,8 @@ from toolwear_ml.data.layouts.generic import list_folder
 from toolwear_ml.data.layouts.interface import Layout, Ready
 from toolwear_ml.data.listing import SETTINGS_FILE, Cutter, Listing
 from toolwear_ml.data.spelling import MICRONS_PER, listed
+from toolwear_ml.data.tables.timeline import Timelines
+from toolwear_ml.data.tables.wear import Measured
 from toolwear_ml.errors import InputError
 from toolwear_ml.records import Fault
 from toolwear_ml.rig import Rig
@@ -93,13 +95,13 @@ class Nasa(Layout):
             raise InputError(f"{file} has no run {path.name} of {case}. `toolwear check` lists what it holds.")
         return signals_of(table_of(path, run.signals))
 
-    def read_wear(
-        self, file: Path, cutter: str, unit: str | None, limit_um: float
-    ) -> tuple[dict[int, float], list[Fault]]:
+    def read_wear(self, file: Path, cutter: str, unit: str | None, limit_um: float, timelines: Timelines) -> Measured:
         wear_mm = {cut: run.facts["VB"] for cut, run in _read_cases(file).get(cutter, {}).items()}
         return {cut: round(wear * MICRONS_PER["mm"], 6) for cut, wear in wear_mm.items() if 0 <= wear < np.inf}, []
 
-    def read_conditions(self, file: Path, cuts: pd.MultiIndex) -> tuple[pd.DataFrame, list[Fault]]:
+    def read_conditions(
+        self, file: Path, cuts: pd.MultiIndex, timelines: Timelines
+    ) -> tuple[pd.DataFrame, list[Fault]]:
         facts = {(case, cut): run.facts for case, runs in _read_cases(file).items() for cut, run in runs.items()}
         table = pd.DataFrame([facts.get(key, {}) for key in cuts], index=cuts, columns=_FACTS, dtype=float)
         conditions = table[list(_CONDITIONS)].rename(columns=_CONDITIONS)

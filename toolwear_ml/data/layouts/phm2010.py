@@ -6,7 +6,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from toolwear_ml.data.formats.signal_file import SignalFile
-from toolwear_ml.data.layouts.generic import cutter_files, entries, list_folder, split_name
+from toolwear_ml.data.layouts.file_names import split_name
+from toolwear_ml.data.layouts.folders import cutter_files, entries
+from toolwear_ml.data.layouts.generic import list_folder
 from toolwear_ml.data.layouts.interface import Layout, Ready
 from toolwear_ml.data.listing import Listing
 from toolwear_ml.rig import Rig
@@ -42,7 +44,9 @@ class Phm2010(Layout):
         # A folder with the files of a single cutter, directly or as c1/c1, is that cutter's.
         flat = {found[1] for file in files if (found := _CUT.fullmatch(file.name))}
         cutters = (folder for folder in folders if re.fullmatch(r"c\d+", folder.name) and folder.name != path.name)
-        return len(flat) > 1 or any(_CUT.fullmatch(file.name) for each in cutters for file in cutter_files(each, []))
+        return len(flat) > 1 or any(
+            _CUT.fullmatch(file.name) for each in cutters for file in cutter_files(each, "", [])
+        )
 
     def cutter_of(self, file: Path) -> str | None:
         if cut := _CUT.fullmatch(file.name):

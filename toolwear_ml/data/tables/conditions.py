@@ -19,10 +19,12 @@ from toolwear_ml.data.spelling import (
     listed,
     snake_case,
 )
-from toolwear_ml.data.tables.keys import CUTTER_KEYS, cut_numbers, cutters_meant, refuse_long_rows, rows_by_key
+from toolwear_ml.data.tables.keys import CUTTER_KEYS, cutter_column, cutters_of_rows, refuse_long_rows, rows_by_key
+from toolwear_ml.data.tables.timeline import Timelines, UnplacedError, moment_of, time_cells, time_columns
+from toolwear_ml.data.times import DAY, resolved, time_in_cell
 from toolwear_ml.errors import InputError
 from toolwear_ml.records import Fault
-from toolwear_ml.tools import Tools
+from toolwear_ml.tools import Tools, cut_index
 
 _LOWEST = {"spindle_rpm": 1, "minutes": 0}
 _CATEGORY_NAME = re.compile(r"(\w+_)?(material|alloy|grade|machine|operator)|operation")
@@ -30,29 +32,37 @@ _WEAR_NAME = re.compile(r"(\w+_)?(wear|vb)(_\w+)?")
 _WITH_UNIT = re.compile(r"(.*\d)\s*(\D+)")
 
 
-def read_conditions(path: Path, cuts: pd.MultiIndex) -> tuple[pd.DataFrame, list[Fault]]:
-    """Return a row for each of `cuts`. A row without a cut number fills in for all of its cutter's cuts."""
-    table = read_table(path, CUTTER_KEYS)
-    if (cutter_column := table.column_named(CUTTER_KEYS)) is None:
+def read_conditions(
+    path: Path, cuts: pd.MultiIndex, timelines: Timelines | None = None
+) -> tuple[pd.DataFrame, list[Fault]]:
+    """Return a row for each of `cuts`.
+
+    A row without a cut number fills in for its cutter's cuts from its time on, or for all of them if it has no time.
+    """
+    table, cutters, timelines = read_table(path, CUTTER_KEYS), list(cuts.unique("cutter")), timelines or Timelines()
+    if (written := cutters_of_rows(table, timelines.names or cutters)) is None:
         raise InputError(f"{path} has no `cutter` column. Give it a header such as cutter,cut,spindle_rpm.")
-    cutters = list(cuts.unique("cutter"))
-    written = cutters_meant(table.texts(cutter_column), cutters)
     try:
-        conditions = _conditions_of(table, written, cuts)
+        conditions = _conditions_of(table, written, cuts, timelines)
     except InputError:
         # A fault in another cutter's row is no reason to refuse these.
         own = pd.Index(written).isin(cutters)
-        conditions = _conditions_of(table.rows_where(own), list(compress(written, own)), cuts)
+        conditions = _conditions_of(table.rows_where(own), list(compress(written, own)), cuts, timelines)
     return conditions, list(table.faults)
 
 
-def _conditions_of(table: Table, written: list[str], cuts: pd.MultiIndex) -> pd.DataFrame:
+def _conditions_of(table: Table, written: list[str], cuts: pd.MultiIndex, timelines: Timelines) -> pd.DataFrame:
     refuse_long_rows(table)
     cut_column = table.column_named(CUT_KEYS)
-    values = _condition_columns(table, skip=(table.column_named(CUTTER_KEYS), cut_column))
+    values = _condition_columns(table, skip=(cutter_column(table), cut_column, *time_columns(table)))
     if values.columns.empty:
         return pd.DataFrame(index=cuts)
-    numbers = [None] * len(written) if cut_column is None else cut_numbers(table, cut_column)
+    numbers, wrong = timelines.cuts_of_rows(table, written, by_time=False)
+    for message in wrong.values():
+        raise InputError(message)
+    starts = _first_cuts(table, written, numbers, timelines)
+    # A row by time is a key of its own.
+    numbers = [-1 - row if row in starts else cut for row, cut in enumerate(numbers)]
     keys = [(name, cut) if name else None for name, cut in zip(written, numbers, strict=True)]
     rows = rows_by_key(table, keys, values.to_numpy(object), "cutter" if cut_column is None else "cutter and cut")
 
@@ -60,7 +70,39 @@ def _conditions_of(table: Table, written: list[str], cuts: pd.MultiIndex) -> pd.
         return values.reindex(chosen).set_axis(cuts)
 
     own = pick([rows.get(key, -1) for key in cuts])
+    if starts:
+        own = own.where(own.notna(), _from_then_on(values, written, starts, timelines).reindex(cuts))
     return own.where(own.notna(), pick([rows.get((cutter, None), -1) for cutter, _ in cuts]))
+
+
+def _first_cuts(
+    table: Table, names: list[str], numbers: list[int | None], timelines: Timelines
+) -> dict[int, int | None]:
+    """Return the first cut of each row that has a time of day and no number, or None if that is yet to come.
+
+    The rows are in order of time. A time says nothing of cuts that have none.
+    """
+    cells = time_cells(table) if time_columns(table) else []
+    written = list(map(time_in_cell, cells))
+    starts = {}
+    for row, moment in enumerate(resolved(written)):
+        if cells[row] and numbers[row] is None and (timeline := timelines.of(names[row])).times:
+            try:
+                moment = moment_of(cells[row], written[row], moment)
+                if moment.span < DAY:
+                    starts[row] = moment.start.replace(tzinfo=None), timeline.first_cut_from(moment)
+            except UnplacedError as error:
+                raise InputError(f"{table.at(row)}: {error}") from None
+    return {row: starts[row][1] for row in sorted(starts, key=lambda row: starts[row][0])}
+
+
+def _from_then_on(
+    values: pd.DataFrame, names: list[str], starts: dict[int, int | None], timelines: Timelines
+) -> pd.DataFrame:
+    begun = {row: (names[row], cut) for row, cut in starts.items() if cut is not None}
+    given = values.loc[list(begun)].set_axis(cut_index(begun.values())).groupby(["cutter", "cut"]).last()
+    in_order = cut_index((name, cut) for name in given.index.unique("cutter") for cut in timelines.of(name).times)
+    return given.reindex(in_order).groupby("cutter").ffill()
 
 
 def condition_faults(path: Path, conditions: pd.DataFrame, tools: Tools) -> list[Fault]:
@@ -71,6 +113,7 @@ def condition_faults(path: Path, conditions: pd.DataFrame, tools: Tools) -> list
             names, cuts = listed(lacking.columns[lacking.any()]), listed(lacking.index[lacking.any(axis=1)])
             faults.append(Fault("missing_conditions", f"{path} gives no {names} for cut {cuts}.", str(cutter)))
         minutes = own.get("minutes", pd.Series()).dropna()
+        minutes = minutes.loc[sorted(minutes.index, key=lambda key: tools.key(*key))]
         if (falls := minutes.groupby([tools.at(*key).name for key in minutes.index]).diff() < 0).any():
             message = f"{path}: minutes falls here. It should be the cutter's cutting time so far."
             faults.append(Fault("falling_minutes", message, str(cutter), int(falls.idxmax()[1])))

@@ -2,18 +2,23 @@
 
 import re
 import unicodedata
-from collections.abc import Hashable, Iterable, Sequence
+from collections import Counter
+from collections.abc import Collection, Hashable, Iterable, Sequence
+from functools import cache
 from typing import TypeVar
 
 import numpy as np
 import pandas as pd
 
 from toolwear_ml.data.formats.delimited import Table
-from toolwear_ml.data.spelling import is_number
+from toolwear_ml.data.spelling import is_number, listed
 from toolwear_ml.errors import InputError
+from toolwear_ml.records import Fault
 
 Key = TypeVar("Key", bound=Hashable)
-CUTTER_KEYS = frozenset({"cutter", "cutterid", "cuttername"})
+# In the order in which a column is taken to name the cutter.
+_CUTTER_COLUMNS = ({"cutter", "cutterid", "cuttername"}, {"pocket"}, {"tool", "toolno", "toolnumber", "toolid"})
+CUTTER_KEYS = frozenset().union(*_CUTTER_COLUMNS)
 _GROUPED = re.compile(r"([1-9]\d{0,2})[.,](\d{3})")
 
 
@@ -62,24 +67,50 @@ def _grouped_numbers(cells: list[str]) -> dict[int, float]:
     return {} if all_decimals else dict.fromkeys(grouped, np.nan)
 
 
-def cut_numbers(table: Table, column: int) -> list[int | None]:
-    """Return each row's cut number, or None where the cell is empty. Anything else is refused."""
-    cuts, wrong = readable_cut_numbers(table, column)
-    for message in wrong.values():
-        raise InputError(message)
-    return cuts
+def cutter_column(table: Table) -> int | None:
+    return next((at for keys in _CUTTER_COLUMNS if (at := table.column_named(keys)) is not None), None)
 
 
-def cutters_meant(written: list[str], cutters: list[str]) -> list[str]:
-    """Return the folder's name for each name in a table, or the name as written where no folder has it."""
+def cutters_of_rows(table: Table, cutters: list[str]) -> list[str] | None:
+    """Return the folder's name for each row's cutter, or the name as written where no folder has it.
 
-    def loosely(name: str) -> str:
-        # A spreadsheet turns the name 007 into 7, and macOS writes accents in folder names its own way.
-        return "".join(unicodedata.normalize("NFKC", name).casefold().split()).lstrip("0") or name
-
+    A pocket may go without its machine where that is in a `machine` column, or where no other machine has one so named.
+    None if the table has no column for the cutter.
+    """
+    if (column := cutter_column(table)) is None:
+        return None
+    written = table.texts(column)
+    machines = [""] * len(written) if (at := table.column_named({"machine"})) is None else table.texts(at)
     exact = set(written) & set(cutters)
-    alike = {loosely(name): name for name in cutters if name not in exact}
-    return [name if name in exact else alike.get(loosely(name), name) for name in written]
+    alike = {_loosely(name): name for name in cutters if name not in exact} | {name: name for name in exact}
+    nested = {_loosely(name): name for name in cutters if "/" in name}
+    ends = Counter(key.rpartition("/")[2] for key in nested)
+    lone = {end: name for key, name in nested.items() if ends[end := key.rpartition("/")[2]] == 1}
+
+    @cache
+    def meant(machine: str, name: str) -> str:
+        if machine and (pocket := nested.get(_loosely(f"{machine}/{name}"))):
+            return pocket
+        return alike.get(name) or alike.get(_loosely(name)) or (not machine and lone.get(_loosely(name))) or name
+
+    return list(map(meant, machines, written))
+
+
+def _loosely(name: str) -> str:
+    # A spreadsheet turns the name 007 into 7, and macOS writes accents in folder names its own way.
+    parts = re.split(r"[/\\]", "".join(unicodedata.normalize("NFKC", name).casefold().split()).strip("/\\"))
+    return "/".join(part.lstrip("0") or part for part in parts)
+
+
+def unknown_cutters(table: Table, names: list[str], cutters: Collection[str]) -> list[Fault]:
+    """Return a fault for each name in the rows that no folder has."""
+    lines: dict[str, list[int]] = {}
+    for name, line in zip(names, table.lines.tolist(), strict=True):
+        if name and name not in cutters:
+            lines.setdefault(name, []).append(line)
+    places = [f"{name[:40]} ({table.line_word} {listed(own, 3)})" for name, own in lines.items()]
+    message = f"{table.path} names {listed(places)}, of which there is no folder of cuts."
+    return [Fault("unknown_cutter", message)] if lines else []
 
 
 def rows_by_key(

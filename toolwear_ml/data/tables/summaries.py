@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from toolwear_ml.data.formats.delimited import Table, read_table
 from toolwear_ml.data.spelling import CUT_KEYS, is_number, listed, name_key, snake_case, split_unit
 from toolwear_ml.data.tables.keys import readable_cut_numbers, refuse_long_rows, rows_by_key
+from toolwear_ml.data.tables.timeline import time_columns
 from toolwear_ml.errors import InputError
 from toolwear_ml.records import Fault
 
@@ -88,11 +89,11 @@ def _open(path: Path, head_only: bool = False) -> tuple[Table, int]:
 def _statistic_columns(table: Table, cut_column: int, channels: Sequence[str]) -> tuple[dict[str, int], list[Fault]]:
     spelling = {name_key(channel): channel for channel in channels}
     columns: dict[str, int] = {}
-    seen, unused = set(), []
+    seen, unused, keys = set(), [], (cut_column, *time_columns(table))
     for at, written in enumerate(table.layout.names or ()):
         words = snake_case(split_unit(written)[0]).split("_")
         length = next((n for n in range(len(words) - 1, 0, -1) if "".join(words[:n]) in spelling), None)
-        if at == cut_column or not written:
+        if at in keys or not written:
             continue
         if length is None:
             unused.append(written)

@@ -1,16 +1,17 @@
-"""Reads one cutter's measured wear."""
+"""Reads the measured wear in a table's rows."""
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import compress
-from pathlib import Path
+from typing import Self
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from toolwear_ml.data.formats.delimited import Table, read_table
+from toolwear_ml.data.formats.delimited import Table
 from toolwear_ml.data.spelling import (
     CUT_KEYS,
     MICRONS_PER,
@@ -21,51 +22,84 @@ from toolwear_ml.data.spelling import (
     listed,
     snake_case,
 )
-from toolwear_ml.data.tables.keys import readable_cut_numbers, refuse_long_rows
+from toolwear_ml.data.tables.keys import long_rows, refuse_long_rows
+from toolwear_ml.data.tables.timeline import has_row_key
 from toolwear_ml.errors import InputError
 from toolwear_ml.records import PARTLY_MEASURED, SUSPECT_READING, Fault, Reading
 
-_NOT_WEAR = re.compile(rf"{REMARK_NAME.pattern}|cutter|tool|time\w*|minutes")
+# The worst flute's wear in µm by cut, and a `Reading` for each row that does not give it.
+Measured = tuple[dict[int, float], list[Fault]]
+_NOT_WEAR = re.compile(
+    rf"{REMARK_NAME.pattern}|(cutter|tool)(_(id|name|no|number))?|pocket|machine|operator|(date_?)?time\w*|minutes"
+)
 
 
-def read_wear(path: Path, unit: str | None, limit_um: float) -> tuple[dict[int, float], list[Fault]]:
-    """Return the worst flute's wear in µm by cut, with a `Reading` for each row that does not give it.
+@dataclass(frozen=True)
+class WearTable:
+    """`wear` is `(rows, flutes)` in µm, and `unreadable` marks the cells that hold something else.
 
-    A unit that a column states goes before `unit`.
+    `hinted` is the most that each row says, counting a cell such as >200. `faults` are about the whole table.
     """
-    table = read_table(path, CUT_KEYS)
-    refuse_long_rows(table)
-    cut_column, flutes, faults = _find_columns(table)
-    columns = [_in_microns(table, column, unit) for column in flutes]
-    wear, unreadable = (np.column_stack(parts) for parts in zip(*columns, strict=True))
-    # A cell such as >200 is no number, yet says whether the doubt about it is past the limit.
-    bare = replace(table, cells=table.cells.select(pl.all().str.strip_chars(">≥=~≈+?* ")))
-    hinted = (
-        np.fmax.reduce([_in_microns(bare, column, unit)[0] for column in flutes]) if unreadable.any() else wear[:, 0]
-    )
-    _refuse_wrong_unit(table, flutes, wear, unit, limit_um)
-    cuts, wrong_cuts = readable_cut_numbers(table, cut_column)
-    worst = [None if np.isnan(value) else value for value in np.fmax.reduce(wear, axis=1).tolist()]
-    rows: dict[int, int] = {}
-    measured: dict[int, float] = {}
-    for row in np.flatnonzero((~np.isnan(wear) | unreadable).any(axis=1)).tolist():
-        if (cut := cuts[row]) is None:
-            message = wrong_cuts.get(row, f"{table.at(row)} has values but no cut number. Fill it in.")
-            faults.append(Reading(SUSPECT_READING, message, wear_um=worst[row]))
-        elif (first := rows.setdefault(cut, row)) != row:
-            if not np.array_equal(wear[row], wear[first], equal_nan=True) or unreadable[row].any():
-                measured.pop(cut, None)
-                message = (
-                    f"{table.at(row)} repeats the cut number of {table.line_word} {table.lines[first]} with other "
-                    "values. Keep the right row and remove the other."
-                )
-                most = max(filter(None, (worst[row], worst[first])), default=None)
-                faults.append(Reading(SUSPECT_READING, message, cut=cut, wear_um=most))
-        elif np.isnan(wear[row]).any():
-            faults += _incomplete(table, row, cut, worst[row], hinted[row], compress(flutes, np.isnan(wear[row])))
-        else:
-            measured[cut] = float(wear[row].max())
-    return measured, [*table.faults, *faults]
+
+    table: Table
+    flutes: list[int]
+    wear: NDArray[np.float64]
+    unreadable: NDArray[np.bool_]
+    hinted: NDArray[np.float64]
+    faults: list[Fault]
+
+    @classmethod
+    def of(cls, table: Table, unit: str | None, limit_um: float) -> Self:
+        """A unit that a column states goes before `unit`."""
+        if 2 * len(long_rows(table)) > len(table.lines):
+            refuse_long_rows(table)
+        table, flutes, faults = _find_columns(table)
+        columns = [_in_microns(table, column, unit) for column in flutes]
+        wear, unreadable = (np.column_stack(parts) for parts in zip(*columns, strict=True))
+        hinted = wear[:, 0]
+        if unreadable.any():
+            bare = replace(table, cells=table.cells.select(pl.all().str.strip_chars(">≥=~≈+?* ")))
+            hinted = np.fmax.reduce([_in_microns(bare, column, unit)[0] for column in flutes])
+        _refuse_wrong_unit(table, flutes, wear, unit, limit_um)
+        return cls(table, flutes, wear, unreadable, hinted, [*table.faults, *faults])
+
+    @cached_property
+    def filled(self) -> list[int]:
+        """The rows that say anything."""
+        return np.flatnonzero((~np.isnan(self.wear) | self.unreadable).any(axis=1)).tolist()
+
+    def measured(
+        self, rows: list[int], cuts: list[int | None], wrong_cuts: dict[int, str], has_all_flutes: bool
+    ) -> Measured:
+        """Return what one cutter's rows say. Without `has_all_flutes`, it lacks a flute that none of them fills."""
+        table, too_long = self.table, long_rows(self.table)
+        has = has_all_flutes | (~np.isnan(self.wear[rows]) | self.unreadable[rows]).any(axis=0)
+        wear = dict(zip(rows, self.wear[rows][:, has], strict=True))
+        worst = {row: None if np.isnan(own).all() else float(np.nanmax(own)) for row, own in wear.items()}
+        firsts: dict[int, int] = {}
+        measured: dict[int, float] = {}
+        faults: list[Fault] = []
+        for row in rows:
+            if row in too_long:
+                faults.append(Reading(SUSPECT_READING, too_long[row], cut=cuts[row]))
+            elif (cut := cuts[row]) is None:
+                message = wrong_cuts.get(row, f"{table.at(row)} has values but no cut number. Fill it in.")
+                faults.append(Reading(SUSPECT_READING, message, wear_um=worst[row]))
+            elif (first := firsts.setdefault(cut, row)) != row:
+                if not np.array_equal(wear[row], wear[first], equal_nan=True) or self.unreadable[row].any():
+                    measured.pop(cut, None)
+                    message = (
+                        f"{table.at(row)} repeats the cut number of {table.line_word} {table.lines[first]} with other "
+                        "values. Keep the right row and remove the other."
+                    )
+                    most = max(filter(None, (worst[row], worst[first])), default=None)
+                    faults.append(Reading(SUSPECT_READING, message, cut=cut, wear_um=most))
+            elif np.isnan(wear[row]).any():
+                lacking = compress(self.flutes, has & np.isnan(self.wear[row]))
+                faults += _incomplete(table, row, cut, worst[row], self.hinted[row], lacking)
+            else:
+                measured[cut] = float(wear[row].max())
+        return measured, faults
 
 
 def _incomplete(
@@ -89,28 +123,30 @@ def _incomplete(
         )
 
 
-def _find_columns(table: Table) -> tuple[int, list[int], list[Fault]]:
+def _find_columns(table: Table) -> tuple[Table, list[int], list[Fault]]:
+    """Return the table with a name for each column, and its flutes' columns."""
     names, cut_column = table.layout.names, table.column_named(CUT_KEYS)
     if names is None and table.layout.width > 1:
         message = f"{table.path} has no header: its first column is read as the cut and the rest as flutes."
         flutes = [at for at in range(1, table.layout.width) if any(table.texts(at))] or [1]
-        return 0, flutes, [Fault("assumed_columns", message)]
+        layout = replace(table.layout, names=("cut", *[""] * (table.layout.width - 1)))
+        return replace(table, layout=layout), flutes, [Fault("assumed_columns", message)]
     others = [at for at, name in enumerate(names or ()) if not _NOT_WEAR.fullmatch(snake_case(name))]
     others = [at for at in others if at != cut_column]
-    if cut_column is None or not others:
+    if not has_row_key(table) or not others:
         raise InputError(
-            f"{table.path} needs a `cut` column and a column for each flute, but has "
+            f"{table.path} needs a `cut` or `time` column and a column for each flute, but has "
             f"{listed(names or ['no header'])}. Give it a header such as cut,flute_1,flute_2."
         )
     flutes = [at for at in others if is_flute_name(table.label(at))]
     if flutes and flutes != others:
         unused = listed(table.label(at) for at in others if at not in flutes)
         message = f"{table.path}: {unused} is not read as wear. Name a flute's column like flute_1."
-        return cut_column, flutes, [Fault("unused_columns", message)]
+        return table, flutes, [Fault("unused_columns", message)]
     if not flutes and len(others) > 1:
         message = f"{table.path}: {listed(map(table.label, others))} are each read as a flute's wear."
-        return cut_column, others, [Fault("assumed_columns", message)]
-    return cut_column, others, []
+        return table, others, [Fault("assumed_columns", message)]
+    return table, others, []
 
 
 def _unit_of(table: Table, column: int, unit: str | None) -> str:
