@@ -46,7 +46,8 @@ def process(file: str, start: int, samples: int, out: str) -> None:
     deviation = np.abs(parts - parts.mean(-1, keepdims=True)).mean(-1)
     statistics = [parts.max(-1), parts.min(-1), parts.mean(-1), parts.sum(-1), deviation]
     statistics += [np.sqrt((parts**2).mean(-1)), parts.std(-1, ddof=1)]
-    cwt = np.moveaxis(pywt.cwt(windows, SCALES, "morl", method="fft")[0], 0, 2)
+    cwt = np.moveaxis(pywt.cwt(windows.astype(float), SCALES, "morl", method="fft", precision=18)[0], 0, 2)
+    cwt = cwt.astype(np.float32)
     np.savez(f"{stem}-views.npz", time=np.stack(statistics, axis=2), fft=np.abs(np.fft.rfft(windows)), cwt=cwt)
 
     forces = windows_of(signals[:3], 2019, 95)

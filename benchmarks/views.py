@@ -49,9 +49,10 @@ def gasf_row() -> list[str]:
 def cwt_row(scales: NDArray, which: str) -> list[str]:
     windows = simulated(14, 7, 250)
     tensor = torch.from_numpy(windows).to(training.best_device())
+    wide, precision = windows.astype(float), views.cwt_precision(scales)
     return compare(
-        f"`views.cwt`, 14 × 7 windows of 250, {which}, against PyWavelets' FFT method in float32",
-        lambda: np.moveaxis(pywt.cwt(windows, scales, "morl", method="fft")[0], 0, -2),
+        f"`views.cwt`, 14 × 7 windows of 250, {which}, against PyWavelets' FFT method at precision {precision}",
+        lambda: np.moveaxis(pywt.cwt(wide, scales, "morl", method="fft", precision=precision)[0], 0, -2),
         lambda: views.cwt(tensor, scales),
     )
 
@@ -63,6 +64,6 @@ if __name__ == "__main__":
         [
             gasf_row(),
             cwt_row(views.scales_below_nyquist(64, 250), "the `paper` preset's 64 scales"),
-            cwt_row(np.arange(1, 65), "scales 1 to 64"),
+            cwt_row(np.arange(2, 66), "scales 2 to 65"),
         ],
     )

@@ -9,6 +9,7 @@ import pytest
 import pywt
 import torch
 from PIL import Image
+from scipy.special import erf
 
 from toolwear_ml import views
 from toolwear_ml.report.thumbnails import image_thumbnail, spectrum_thumbnail
@@ -71,15 +72,35 @@ def test_the_thumbnail_is_the_image():
 
 @pytest.mark.parametrize(
     ("samples", "scales"),
-    [(250, views.scales_below_nyquist(64, 250)), (101, np.arange(1, 200, 7)), (5000, np.array([2.5, 9, 30]))],
+    [(250, views.scales_below_nyquist(64, 250)), (101, np.arange(2, 200, 7)), (5000, np.array([2.5, 9, 30]))],
 )
 def test_cwt_equals_pywavelets(samples, scales):
     windows = np.random.default_rng(0).normal(size=(2, 3, samples))
 
     coefficients = views.cwt(torch.from_numpy(windows).float(), scales)
 
-    expected = np.moveaxis(pywt.cwt(windows, scales, "morl")[0], 0, 2)
+    expected = np.moveaxis(pywt.cwt(windows, scales, "morl", precision=views.cwt_precision(scales))[0], 0, 2)
     np.testing.assert_allclose(coefficients, expected, atol=2e-4)
+
+
+@pytest.mark.parametrize(("samples", "count"), [(64, 16), (250, 64), (1000, 16), (2048, 17)])
+def test_cwt_is_within_a_percent_of_the_integrated_morlet_at_every_scale(samples, count):
+    signal, scales = np.random.default_rng(0).normal(size=samples), views.scales_below_nyquist(count, samples)
+
+    found = views.cwt(torch.from_numpy(signal).float()[None, None], scales)[0, 0].numpy()
+
+    for scale, coefficients in zip(scales, found, strict=True):
+        edges = -8 + np.arange(int(16 * scale) + 1) / scale
+        integral = (erf((edges - 5j) / np.sqrt(2)) * np.exp(-12.5) * np.sqrt(np.pi / 2)).real
+        whole = -np.sqrt(scale) * np.diff(np.convolve(signal, integral[::-1]))
+        exact = whole[(len(whole) - samples) // 2 :][:samples]
+        assert np.abs(coefficients - exact).max() < 0.01 * np.abs(exact).max()
+
+
+@pytest.mark.parametrize("samples", [250, 9000])
+def test_cwt_refuses_a_scale_above_nyquist(samples):
+    with pytest.raises(ValueError, match="scale 1 is above the Nyquist"):
+        views.cwt(torch.zeros(1, 1, samples), [4, 1])
 
 
 @pytest.mark.parametrize("count", [1, 16, 64])

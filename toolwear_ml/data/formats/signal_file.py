@@ -45,6 +45,7 @@ class SignalFile:
     starts_with_clock: bool
     sample_rate_hz: float | None
     faults: tuple[Fault, ...]
+    units: tuple[str, ...] = ()
 
 
 def read_signal_file(path: Path, *, head_only: bool = False) -> SignalFile:
@@ -102,6 +103,7 @@ def signals_of(table: Table) -> SignalFile:
         starts_with_clock=len(signals) > 1 and 0 in columns and clock.is_clock(signals[0]),
         sample_rate_hz=table.sample_rate_hz or _stated_rate(table) or rate,
         faults=(*faults, *row_faults),
+        units=tuple(layout.units[at] or split_unit(table.label(at))[1] for at in columns),
     )
 
 
