@@ -2,8 +2,10 @@ import json
 
 import pytest
 
+from toolwear_assets import cli
 from toolwear_ml.data.check import check_path
 from toolwear_ml.data.check_text import describe
+from toolwear_ml.errors import InputError
 
 
 def checked(path):
@@ -44,6 +46,18 @@ def test_a_folder_gathers_faults_of_every_kind(shop, signal):
     }
     assert report["rig"]["wear_limit_um"] == 300
     assert "B cut 2: " in describe(report)
+
+
+def test_the_first_line_says_when_no_cut_is_usable(shop, signal):
+    root = shop()
+    assert describe(checked(root)).startswith("Data:")
+    for path in root.glob("*/cut_*"):
+        path.write_text(signal("Fx [N],Fy [µm]", rows=9), encoding="utf-8")
+    assert describe(checked(root)).startswith("Not one cut is usable.")
+    assert describe(checked(root.parent)).startswith("Not one cut is usable.")
+    assert (text := describe(checked(root / "A/cut_1.csv"))).startswith("This cut is not usable.") and "µm" in text
+    with pytest.raises(InputError, match="not one usable cut"):
+        cli.check(root)
 
 
 def test_a_cutters_folder(shop):

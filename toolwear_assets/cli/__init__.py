@@ -138,11 +138,13 @@ def check(
     """Show what is understood of a cut file or a data folder, and what is wrong with it."""
     import json
 
-    from toolwear_ml.data.check import check_path
+    from toolwear_ml.data.check import check_path, has_usable_cuts
     from toolwear_ml.data.check_text import describe
 
     report = check_path(path)
     print(json.dumps(report, indent=2) if as_json else describe(report))
+    if "rows" not in report and not has_usable_cuts(report):
+        raise InputError(f"{path} has not one usable cut. Correct the faults that the report lists.")
 
 
 @app.command()

@@ -46,6 +46,13 @@ def check_path(path: str | Path) -> Report:
         raise refusal
 
 
+def has_usable_cuts(report: Report) -> bool:
+    """Return whether the report of a file or of any kind of folder found a cut that can be used."""
+    if "rigs" in report:
+        return any(map(has_usable_cuts, report["rigs"].values()))
+    return bool(report.get("usable")) or any(cutter["usable"] for cutter in report.get("cutters", {}).values())
+
+
 def _check_rig(path: Path) -> Report:
     try:
         return _check_folder(open_folder(path))
@@ -62,12 +69,18 @@ def _check_file(path: Path) -> Report:
             recording, rate = recording if file.names else named, rate or rig.sample_rate_hz
         except InputError as error:
             recording = replace(recording, faults=(*recording.faults, Fault("disagrees", str(error))))
+    cleaned = clean(replace(recording, sample_rate_hz=rate))
+    units = dict(zip(file.names or (), file.units, strict=False))
     return {
         "path": str(path),
+        "usable": cleaned.usable,
         "rows": recording.values.shape[1],
         "sample_rate_hz": rate,
-        "channels": list(map(_channel_report, recording.channels, recording.values)),
-        "faults": [asdict(fault) for fault in clean(replace(recording, sample_rate_hz=rate)).faults],
+        "channels": [
+            _channel_report(name, units.get(name, ""), samples)
+            for name, samples in zip(recording.channels, recording.values, strict=True)
+        ],
+        "faults": [asdict(fault) for fault in cleaned.faults],
     }
 
 
@@ -82,10 +95,10 @@ def _rig_around(path: Path) -> Rig | None:
     return None
 
 
-def _channel_report(name: str, samples: NDArray[np.float32]) -> Report:
+def _channel_report(name: str, unit: str, samples: NDArray[np.float32]) -> Report:
     known = samples[~np.isnan(samples)].astype(np.float64)
     mean, std = (float(known.mean()), float(known.std())) if len(known) else (None, None)
-    return {"name": name, "mean": mean, "std": std, "missing": len(samples) - len(known)}
+    return {"name": name, "unit": unit, "mean": mean, "std": std, "missing": len(samples) - len(known)}
 
 
 def _check_folder(folder: DataFolder) -> Report:

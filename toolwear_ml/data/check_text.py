@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from toolwear_ml.data.check import Report
+from toolwear_ml.data.check import Report, has_usable_cuts
 from toolwear_ml.data.spelling import listed
 from toolwear_ml.rig import Rig
 
@@ -10,7 +10,14 @@ _SHOWN_OF_A_KIND = 5
 
 
 def describe(report: Report) -> str:
-    """Return the text of a report from `check_path`."""
+    """Return the text of a report from `check_path`. If no cut is usable, its first line says so."""
+    if has_usable_cuts(report) or "error" in report:
+        return _describe(report)
+    finding = "This cut is not usable." if "rows" in report else "Not one cut is usable."
+    return f"{finding} The reasons are below.\n\n{_describe(report)}"
+
+
+def _describe(report: Report) -> str:
     if "rigs" in report:
         return "\n\n".join(f"{'Rig:':13}{name}\n{describe(rig)}" for name, rig in report["rigs"].items())
     if "error" in report:
@@ -22,6 +29,7 @@ def describe(report: Report) -> str:
 def _describe_file(report: Report) -> list[str]:
     rate = f" at {report['sample_rate_hz']:,g} Hz" if report["sample_rate_hz"] else ""
     channels = pd.DataFrame(report["channels"]).rename(columns={"name": "channel"})
+    channels = channels if channels["unit"].any() else channels.drop(columns="unit")
     return [
         f"{report['path']}: {report['rows']:,} rows{rate}",
         "",
