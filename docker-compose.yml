@@ -129,8 +129,9 @@ services:
   mlflow:
     <<: *image
     command:
+      - toolwear
+      - cluster
       - mlflow
-      - server
       - --host=0.0.0.0
       - --workers=2
       - --artifacts-destination=s3://toolwear/mlflow

@@ -75,13 +75,12 @@ class MlflowStore:
         return client
 
     def experiment_id(self, name: str | None = None) -> str:
-        """Return the id of the experiment, which is created if it is missing."""
+        """Return the id of the experiment, which is created if it is missing, and restored if it was deleted."""
         client, name = self.connect(), name or self.name
         with self.lock("mlflow"), self.explained():
             if (found := client.get_experiment_by_name(name)) is None:
                 return client.create_experiment(name, self.artifacts.as_uri() if self.artifacts else None)
-        if found.lifecycle_stage != "active":
-            raise InputError(f"The experiment `{name}` has been deleted in {self.shown}. Restore it there.")
+            _restore(client, found)
         return found.experiment_id
 
     def open_runs(self) -> dict[str, str]:
@@ -106,9 +105,15 @@ class MlflowStore:
             raise InputError(self._trouble(cause)) from None
 
     def _client(self) -> "MlflowClient":
-        from mlflow import MlflowClient
+        from toolwear_assets.mlflow_schema import outdated_revision
 
-        return MlflowClient(self.uri, self.uri)
+        is_new = self.uri.startswith("sqlite:///") and not Path(self.uri.removeprefix("sqlite:///")).exists()
+        if not is_new and outdated_revision(self.uri, self.shown):
+            raise InputError(
+                f"MLflow's database {self.shown} has the schema of an older MLflow, and others may depend on that. "
+                "Back it up and run `mlflow db upgrade` on it, or set TOOLWEAR_MLFLOW_URL to a server in front of it."
+            )
+        return _client_of(self.uri)
 
     def _trouble(self, cause: str) -> str:
         return f"MLflow at {self.shown} cannot be used ({cause}). Check it, and {TRACKING_VARIABLE}."
@@ -128,7 +133,7 @@ class MlflowServer(MlflowStore):
 
     def _client(self) -> "MlflowClient":
         self._probe("experiments/get-by-name", experiment_name=self.name)
-        return super()._client()
+        return _client_of(self.uri)
 
     def _probe(self, route: str, **about: str) -> dict[str, Any]:
         """Ask once, where MLflow's client would take a second to import and then retry for minutes.
@@ -186,8 +191,10 @@ class MlflowFolder(MlflowStore):
         if not self.exists() or self.database.with_name(f"{self.database.name}-wal").exists():
             return None
         status = self.database.stat()
-        age = time.time() - status.st_ctime
-        if status.st_ctime.is_integer() and age < _COARSE_TICK_SECONDS:
+        # On Windows `st_ctime` is when the file was created.
+        written = max(status.st_ctime, status.st_mtime)
+        age = time.time() - written
+        if written.is_integer() and age < _COARSE_TICK_SECONDS:
             return None
         time.sleep(min(max(_TICK_SECONDS - age, 0), _TICK_SECONDS))
         return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
@@ -207,16 +214,18 @@ class MlflowFolder(MlflowStore):
         return {run.info.run_id: owner for run in runs if (owner := run.data.tags.get(DAGSTER_RUN_TAG))}
 
     def _client(self) -> "MlflowClient":
-        from mlflow import MlflowClient
+        from toolwear_assets.mlflow_schema import copy_database, migrate_file
 
         # Made aside and under a lock: a creation that is cut short, or that meets another, breaks the database.
         with self.lock("mlflow"):
             if not self.exists():
                 with draft_in(self.database.parent) as draft:
-                    new = f"sqlite:///{draft / 'new.db'}"
-                    MlflowClient(new, new).create_experiment(self.name, self.artifacts.as_uri())
-                    (draft / "new.db").rename(self.database)
-            client = super()._client()
+                    _client_of(f"sqlite:///{draft / 'new.db'}").create_experiment(self.name, self.artifacts.as_uri())
+                    # MLflow keeps that file open, and Windows renames no open file.
+                    copy_database(draft / "new.db", draft / "closed.db")
+                    (draft / "closed.db").rename(self.database)
+            migrate_file(self.database)
+            client = _client_of(self.uri)
             _follow_a_move(client, self.name, self.artifacts.as_uri())
         return client
 
@@ -239,6 +248,19 @@ def choose_mlflow(root: Path, name: str, lock: Lock, team_url: str | None) -> Ml
     if uri.startswith(_SERVERS):
         return MlflowServer(uri, name, lock, choice=choice if is_new else None)
     return MlflowStore(uri, name, lock, artifacts, choice if is_new else None)
+
+
+def _client_of(uri: str) -> "MlflowClient":
+    from mlflow import MlflowClient
+
+    return MlflowClient(uri, uri)
+
+
+def _restore(client: "MlflowClient", experiment: Any) -> None:
+    """A deleted experiment keeps its name and takes no runs, and MLflow's UI cannot bring it back."""
+    if experiment.lifecycle_stage != "active":
+        client.restore_experiment(experiment.experiment_id)
+        print(f"MLflow's experiment `{experiment.name}` had been deleted, and is restored.", file=sys.stderr)
 
 
 def _adoptable(uri: str) -> str | None:
@@ -304,6 +326,7 @@ def _follow_a_move(client: "MlflowClient", name: str, here: str) -> None:
     experiment = client.get_experiment_by_name(name)
     if experiment is None or experiment.artifact_location == here:
         return
+    _restore(client, experiment)
     for model in sorted({name, *(each.name.removesuffix(_MOVING) for each in network_models(client, name))}):
         _register_again(client, model, experiment.artifact_location, here)
     client.rename_experiment(experiment.experiment_id, f"{_before_move(name)}{experiment.experiment_id}")

@@ -138,9 +138,9 @@ class RegisteredModel(ABC):
         with warnings.catch_warnings(record=True):
             logged = mlflow.pyfunc.log_model(
                 name="toolwear",
-                python_model=str(Path(__file__).with_name("served_model.py")),
+                python_model=str(Path(__file__).with_name("model_loader.py")),
                 artifacts={"model": str(package.folder)},
-                code_paths=[str(Path(toolwear_ml.__file__).parent)],
+                code_paths=[str(Path(toolwear_ml.__file__).parent), str(Path(__file__).with_name("served_model.py"))],
                 pip_requirements=[*needs, *sorted({plugin.requirement for plugin in package.plugins})],
                 model_config={"answers": self._answers, "model_version": number},
             )

@@ -1,4 +1,4 @@
-"""The registered models' code, as MLflow stores and runs it. It needs toolwear_ml alone."""
+"""The registered models' code, which model_loader.py runs. It needs toolwear_ml alone."""
 
 import json
 import os

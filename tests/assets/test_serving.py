@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import subprocess
 import sys
 from dataclasses import replace
@@ -12,6 +13,7 @@ import yaml
 from mlflow.artifacts import download_artifacts
 from pydantic import ValidationError
 
+import toolwear_ml
 from tests.assets.servers import served
 from toolwear_assets.defs.run_logger import _borrowed_globals
 from toolwear_assets.deployment import open_home
@@ -147,8 +149,9 @@ def test_an_unusable_cut_is_answered_by_age_and_is_no_keep(post):
 def test_pyfunc_loads_it_with_its_own_code(exported, simulated, post, tmp_path):
     request = {"cut": 1, "signals": signals(simulated, 1)}
     script = (
-        "import json, sys, mlflow.pyfunc; model = mlflow.pyfunc.load_model(sys.argv[1]); import toolwear_ml; "
-        "print(json.dumps([toolwear_ml.__file__, model.predict([json.load(sys.stdin)])]))"
+        "import inspect, json, sys, mlflow.pyfunc; model = mlflow.pyfunc.load_model(sys.argv[1]); "
+        "code = inspect.getfile(type(model.unwrap_python_model().model)); "
+        "print(json.dumps([code, model.predict([json.load(sys.stdin)])]))"
     )
 
     printed = subprocess.check_output(
@@ -164,6 +167,30 @@ def test_pyfunc_loads_it_with_its_own_code(exported, simulated, post, tmp_path):
     (served_later,) = post({"inputs": [request]}).json()["predictions"]
     assert verdicts[0].pop("scored_at") < served_later.pop("scored_at")
     assert verdicts == [served_later] and served_later["model_version"] == 1
+
+
+TWO_VERSIONS = """
+import json, sys, mlflow.pyfunc
+models = [mlflow.pyfunc.load_model(folder) for folder in sys.argv[1:3]]
+import toolwear_ml.serving.requests
+models.append(mlflow.pyfunc.load_model(sys.argv[2]))
+request = json.load(sys.stdin)
+print(json.dumps([toolwear_ml.__file__, [model.predict([request])[0]["scored_at"] for model in models]]))
+"""
+
+
+def test_versions_in_one_process_each_run_their_own_code_and_leave_the_installed_one(exported, simulated, tmp_path):
+    for name in ("first", "second"):
+        file = shutil.copytree(exported, tmp_path / name) / "code" / "toolwear_ml" / "timestamps.py"
+        file.write_text(f"{file.read_text()}\ndef timestamp(*_):\n    return {name!r}\n")
+
+    printed = subprocess.check_output(
+        [sys.executable, "-c", TWO_VERSIONS, tmp_path / "first", tmp_path / "second"],
+        input=json.dumps({"cut": 1, "signals": signals(simulated, 1)}),
+        text=True,
+    )
+
+    assert json.loads(printed.splitlines()[-1]) == [toolwear_ml.__file__, ["first", "second", "second"]]
 
 
 def test_a_model_names_its_own_version_even_after_a_number_was_used_up(trained, tmp_path):

@@ -13,6 +13,7 @@ import pytest
 import requests
 
 from tests.assets.servers import answers, free_ports, server, wait_for
+from tests.assets.test_mlflow_upkeep import retrains_after_deletions
 from toolwear_assets.automation.recovery import close_leftovers
 from toolwear_assets.deployment import open_home
 from toolwear_assets.registry import Registry
@@ -138,6 +139,10 @@ def test_ui_starts_no_mlflow_of_its_own(shop, url, tmp_path):
 
     assert f"MLflow:  {url}" in (tmp_path / "said").read_text()
     assert sorted(file.name for file in shop.home.logs.glob("*.log")) == ["dagster.log", "reports.log"]
+
+
+def test_retraining_goes_on_after_deletions_on_the_server(shop):
+    retrains_after_deletions(shop)
 
 
 def test_an_existing_home_keeps_its_own_until_it_is_told_and_then_brings_its_champion(new_shop, team, url, monkeypatch):

@@ -8,11 +8,20 @@ import dagster as dg
 import pytest
 
 from tests.assets.conftest import TRACKER_ALONE, Shop
+from tests.assets.test_serving import signals
 from tests.release.installation import CHECKOUT, bare_environment, output_of, set_options
 from toolwear_assets.deployment import open_home
 from toolwear_ml.simulation import simulate
 
 FORMAT_1 = "d078455"
+# Only today's code gives a reason.
+ASK = """
+import json, sys, mlflow
+mlflow.set_tracking_uri(sys.argv[1])
+models = {number: mlflow.pyfunc.load_model(f"models:/toolwear/{number}") for number in sys.argv[2]}
+request = json.load(open("request.json"))
+print(json.dumps({number: "reason" in model.predict([request])[0] for number, model in models.items()}))
+"""
 
 
 @pytest.fixture(scope="module")
@@ -56,6 +65,11 @@ def test_its_champion_answers_as_it_did_and_it_keeps_its_history_and_versions_th
         assert len(instance.fetch_materializations(dg.AssetKey("champion_model"), limit=9).records) == 3
         assert instance.get_dynamic_partitions("recipe") == ["none-tracker"]
     assert 'data-cutter="c1"' in shop.home.report("fleet").read_text().partition("</main>")[0]
+
+    (shop.data.parent / "request.json").write_text(json.dumps({"cut": 1, "signals": signals(shop.data, 1)}))
+    for order in ("23", "32"):
+        asked = output_of(sys.executable, "-c", ASK, shop.home.mlflow.uri, order, cwd=shop.data.parent)
+        assert json.loads(asked.splitlines()[-1]) == {"2": False, "3": True}
 
     shop.command("rollback")
     assert estimates(shop) == pytest.approx([row["wear_um"] for row in shop.before])

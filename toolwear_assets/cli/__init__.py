@@ -345,6 +345,14 @@ def reports(context: typer.Context, host: Host = _LOOPBACK, port: Port = 3001, h
     servers.reports(chosen_home(context, home), host, port)
 
 
+@cluster.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})
+def mlflow(context: typer.Context) -> None:
+    """Run `mlflow server` with the options given, after backing up and migrating a database of an older MLflow."""
+    from toolwear_assets.cli import servers
+
+    servers.mlflow_server(context.args)
+
+
 @cluster.command()
 def worker(
     context: typer.Context,

@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 
 _LOCATION, _DEFINITIONS = "toolwear", "toolwear_assets.definitions"
 _HOST = "127.0.0.1"
+_BACKEND_VARIABLE = "MLFLOW_BACKEND_STORE_URI"
 _SECONDS_TO_STOP = 30
 
 
@@ -91,6 +92,18 @@ def client_of(code_server: str, home: Home, program: str, *arguments: object) ->
 def reports(home: Home, host: str, port: int) -> None:
     _joined(home)
     _run("uvicorn", *_reports(host, port))
+
+
+def mlflow_server(options: list[str]) -> None:
+    """Run the cluster's own MLflow server, on a database that has been brought up to the installed MLflow."""
+    from toolwear_assets.mlflow_schema import migrate_postgres
+
+    if not (uri := os.environ.get(_BACKEND_VARIABLE, "")).startswith("postgresql+psycopg2://"):
+        raise InputError(
+            f"Set {_BACKEND_VARIABLE} to MLflow's database: postgresql+psycopg2://USER:PASSWORD@HOST/NAME."
+        )
+    migrate_postgres(uri)
+    _run("mlflow", "server", *options)
 
 
 def worker(home: Home, queues: list[str]) -> None:
