@@ -3,7 +3,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 
 SERVICES := $(abspath .services)
-WITH_SERVICES := PATH="$(SERVICES)/bin:$$PATH"
+WITH_SERVICES := PATH="$(SERVICES)/bin:$$PATH:/usr/sbin"
 
 .PHONY: install run ui env cluster test test-cluster test-release lint bench bench-cluster
 
@@ -43,8 +43,8 @@ test: install
 
 # Pruning has a bucket of its own, and one process cannot talk to two.
 test-cluster: $(VENV)/cluster-installed .services/installed
-	$(WITH_SERVICES) OMP_NUM_THREADS=1 $(BIN)/pytest tests/cluster/test_prune.py
-	$(WITH_SERVICES) OMP_NUM_THREADS=1 $(BIN)/pytest tests/cluster --ignore tests/cluster/test_prune.py
+	$(WITH_SERVICES) OMP_NUM_THREADS=1 $(BIN)/pytest tests/cluster/test_prune.py tests/cluster/test_services.py
+	$(WITH_SERVICES) OMP_NUM_THREADS=1 $(BIN)/pytest tests/cluster --ignore tests/cluster/test_prune.py --ignore tests/cluster/test_services.py
 
 test-release: install
 	$(BIN)/pytest tests/release

@@ -205,7 +205,7 @@ services:
   gpu-trainer:
     <<: *worker
     profiles: [gpu]
-    command: [toolwear, cluster, worker, --queue, gpu]
+    command: [toolwear, cluster, worker, --queue, gpu, --require-gpu]
     deploy:
       resources:
         reservations:

@@ -10,7 +10,7 @@ ROOT = Path(__file__).parents[1]
 
 LAYERS = [
     {"errors", "lettering"},
-    {"checksums", "parallel", "plugins", "rig", "spill", "layers", "checkpoints", "tools", "timestamps"},
+    {"checksums", "devices", "parallel", "plugins", "rig", "spill", "layers", "checkpoints", "tools", "timestamps"},
     {"records", "settings", "training"},
     {"signals", "samples", "recipes", "simulation", "promotion", "operations"},
     {"data", "views", "balance", "monitoring", "experiment"},

@@ -74,11 +74,11 @@ def _post(message: dict[str, Any]) -> bool | None:
     import requests
 
     try:
-        # A redirect that is followed becomes a GET without the message.
-        status = requests.post(
-            os.environ[URL_VARIABLE], json=message, timeout=_SECONDS_TO_ANSWER, allow_redirects=False
-        ).status_code
-        accepted, cause = status // 100 == 2, f"HTTP {status}"
+        # A redirect that is followed becomes a GET without the message. The answer's body may never end.
+        with requests.post(
+            os.environ[URL_VARIABLE], json=message, timeout=_SECONDS_TO_ANSWER, allow_redirects=False, stream=True
+        ) as answer:
+            accepted, cause = answer.status_code // 100 == 2, f"HTTP {answer.status_code}"
     except requests.RequestException as error:
         # The error's own text would put the address, often a secret, into the log.
         accepted, cause = None, type(error).__name__

@@ -1,8 +1,10 @@
 """Whether this machine works alone or as part of a cluster, and the home that goes with that."""
 
 import os
+import re
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 from toolwear_assets.home import DEFAULT_HOME, HOME_VARIABLE, Home
 from toolwear_ml.errors import InputError
@@ -15,12 +17,13 @@ _STARTS = {
     MLFLOW_VARIABLE: ("http://", "https://"),
 }
 VARIABLES = tuple(_STARTS)
+_TLS_CHECKS = {"required", "optional", "none", "CERT_REQUIRED", "CERT_OPTIONAL", "CERT_NONE"}
 _EXTRA = ("dagster_celery", "dagster_postgres", "redis", "s3fs")
 
 CPU_QUEUE, GPU_QUEUE = "cpu", "gpu"
 GPU_POOL = "gpu"
 LEASE_SECONDS = 30
-CELERY_SETTINGS = {
+_CELERY_SETTINGS = {
     "task_default_queue": CPU_QUEUE,
     # A step stays in Redis until it has finished, and goes back to its queue if its worker falls silent.
     "task_acks_late": True,
@@ -38,6 +41,12 @@ CELERY_SETTINGS = {
     "result_backend_always_retry": True,
     "result_expires": 3600,
 }
+
+
+def celery_settings(broker: str) -> dict[str, Any]:
+    """Over TLS the certificate is checked unless the address says otherwise. Celery's queues would check none."""
+    tls = ("broker_use_ssl", "redis_backend_use_ssl") if broker.startswith("rediss://") else ()
+    return _CELERY_SETTINGS | {name: {"ssl_cert_reqs": "required"} for name in tls}
 
 
 def open_home(path: str | Path | None = None, rig: str | None = None) -> Home:
@@ -72,4 +81,6 @@ def _addresses() -> dict[str, str]:
     for name, address in given.items():
         if not address.startswith(_STARTS[name]):
             raise InputError(f"{name} must start with {' or '.join(_STARTS[name])}.")
+    if not _TLS_CHECKS.issuperset(re.findall(r"[?&]ssl_cert_reqs=([^&]*)", given.get(BROKER_VARIABLE, ""))):
+        raise InputError(f"In {BROKER_VARIABLE}, `ssl_cert_reqs` must be required, optional or none.")
     return given

@@ -66,7 +66,7 @@ def _save(file: Path, parts: list[Part], step: int, waiting: Tensor) -> None:
     file.parent.mkdir(parents=True, exist_ok=True)
     draft = file.with_name(uuid.uuid4().hex)
     draft.write_bytes(save({key: tensor.cpu().contiguous().clone() for key, tensor in state.items()}))
-    draft.rename(file)
+    draft.replace(file)
 
 
 def _tensors(part: Part) -> dict[str, Tensor]:

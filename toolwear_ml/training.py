@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from toolwear_ml import spill
+from toolwear_ml.devices import gpu_fault
 from toolwear_ml.errors import DivergedError
 
 Monitor = Callable[[str, int, int, Mapping[str, float]], None]
@@ -26,12 +27,14 @@ def unmonitored(name: str, step: int, steps: int, figures: Mapping[str, float]) 
 
 
 def best_device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    return torch.device("cpu" if gpu_fault() else "cuda")
 
 
 @contextmanager
 def seeded(seed: int) -> Iterator[None]:
-    with torch.random.fork_rng(), torch.backends.cudnn.flags(enabled=True, deterministic=True):
+    # Left to itself, it starts every GPU that it can count, and fails on one whose driver is too old.
+    gpus = [] if gpu_fault() else [torch.cuda.current_device()]
+    with torch.random.fork_rng(gpus), torch.backends.cudnn.flags(enabled=True, deterministic=True):
         torch.manual_seed(seed)
         yield
 

@@ -14,7 +14,7 @@ class Interrupting:
     def __init__(self, at):
         self.at, self.steps, self.stopped, self.run = at, [], set(), {}
 
-    def training(self, name, parameters):
+    def training(self, name, parameters, is_network=True):
         return nullcontext(self)
 
     def picture(self, name, png):

@@ -77,7 +77,12 @@ def served(model):
 
 
 class Webhook(ThreadingHTTPServer):
-    """It answers a POST with `status`, or not at all if that is None. `messages` are those that it accepted."""
+    """It answers a POST with `status`, or not at all if that is None. `messages` are those that it accepted.
+
+    If it `stalls`, the answer's body never comes.
+    """
+
+    stalls = False
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Listener)
@@ -106,6 +111,8 @@ class _Listener(BaseHTTPRequestHandler):
         self.send_response(status)
         self.send_header("Location", "/moved")
         self.end_headers()
+        if self.server.stalls:
+            self.server.closing.wait(30)
 
     def do_GET(self):
         self.send_response(200)

@@ -54,7 +54,7 @@ def test_the_gpu_profile_takes_the_place_of_the_cpu_trainer(env_file):
     plain, with_gpu = services(env_file), services(env_file, "--profile", "gpu")
 
     assert (plain.keys() - with_gpu.keys(), with_gpu.keys() - plain.keys()) == ({"cpu-trainer"}, {"gpu-trainer"})
-    assert with_gpu["gpu-trainer"]["command"] == plain["cpu-trainer"]["command"]
+    assert with_gpu["gpu-trainer"]["command"] == [*plain["cpu-trainer"]["command"], "--require-gpu"]
     assert with_gpu["gpu-trainer"]["deploy"]["resources"]["reservations"]["devices"][0]["capabilities"] == ["gpu"]
 
 

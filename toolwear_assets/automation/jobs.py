@@ -1,5 +1,6 @@
 """A rig's jobs: one for each layer of the graph, and those that stand for a command."""
 
+import os
 from collections.abc import Callable
 from typing import Any
 
@@ -11,7 +12,7 @@ from toolwear_assets.automation.housekeeping import build_prune_job
 from toolwear_assets.defs.cuts import IMAGE_CHECK
 from toolwear_assets.defs.steps import note_start_of_plan, plain_failures
 from toolwear_assets.defs.workspace import Names, Workspace
-from toolwear_assets.deployment import BROKER_VARIABLE, CELERY_SETTINGS, on_a_cluster
+from toolwear_assets.deployment import BROKER_VARIABLE, celery_settings, on_a_cluster
 from toolwear_assets.registry import Registry
 from toolwear_assets.results.cuts import CUT_ASSETS, IMAGES
 from toolwear_ml.recipes import Recipe
@@ -88,8 +89,8 @@ def executor() -> dg.ExecutorDefinition:
         return dg.in_process_executor
     from dagster_celery import celery_executor
 
-    broker = {"env": BROKER_VARIABLE}
-    return celery_executor.configured({"broker": broker, "backend": broker, "config_source": CELERY_SETTINGS})
+    broker, settings = {"env": BROKER_VARIABLE}, celery_settings(os.environ[BROKER_VARIABLE])
+    return celery_executor.configured({"broker": broker, "backend": broker, "config_source": settings})
 
 
 def build_jobs(names: Names) -> dict[str, Any]:

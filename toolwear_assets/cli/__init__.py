@@ -357,12 +357,13 @@ def mlflow(context: typer.Context) -> None:
 def worker(
     context: typer.Context,
     queue: Annotated[list[str] | None, typer.Option(help="gpu for training, cpu for the rest. [default: both]")] = None,
+    require_gpu: Annotated[bool, typer.Option("--require-gpu", help="Stop if torch cannot use a GPU.")] = False,
     home: HomeOption = None,
 ) -> None:
     """Take steps from a queue, one at a time."""
     from toolwear_assets.cli import servers
 
-    servers.worker(chosen_home(context, home), queue or [])
+    servers.worker(chosen_home(context, home), queue or [], require_gpu)
 
 
 def main() -> None:

@@ -1,5 +1,6 @@
 """`ui`, whose servers start and stop together, and `cluster`, which runs one service in the foreground."""
 
+import multiprocessing
 import os
 import signal
 import socket
@@ -7,12 +8,14 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from importlib.metadata import entry_points
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
+import psutil
 import yaml
 
 from toolwear_assets.automation.recovery import close_runs_of_a_stopped_code_server
@@ -106,13 +109,23 @@ def mlflow_server(options: list[str]) -> None:
     _run("mlflow", "server", *options)
 
 
-def worker(home: Home, queues: list[str]) -> None:
+def worker(home: Home, queues: list[str], require_gpu: bool) -> None:
     if unknown := [queue for queue in queues if queue not in (CPU_QUEUE, GPU_QUEUE)]:
         raise InputError(f"--queue {unknown[0]}: the queues are {CPU_QUEUE} and {GPU_QUEUE}.")
+    if require_gpu and (fault := _gpu_fault()):
+        raise InputError(f"--require-gpu: {fault} A container also needs NVIDIA's container toolkit.")
     cluster = _joined(home)
     from toolwear_assets.cluster.worker import work
 
-    work(cluster, queues or [CPU_QUEUE, GPU_QUEUE])
+    work(cluster, queues or [CPU_QUEUE, GPU_QUEUE], require_gpu)
+
+
+def _gpu_fault() -> str | None:
+    """Ask in another process: Celery forks this one, and CUDA does not survive a fork."""
+    from toolwear_ml.devices import gpu_fault
+
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as other:
+        return other.submit(gpu_fault).result()
 
 
 @contextmanager
@@ -217,6 +230,13 @@ def _start(
 
 
 def _stop(server: subprocess.Popen[bytes]) -> None:
+    """Stop it with all the processes that it has started."""
+    if not hasattr(os, "killpg"):
+        with suppress(psutil.NoSuchProcess):
+            for process in (*psutil.Process(server.pid).children(recursive=True), server):
+                with suppress(psutil.NoSuchProcess):
+                    process.kill()
+        return
     with suppress(ProcessLookupError, subprocess.TimeoutExpired):
         os.killpg(server.pid, signal.SIGTERM)
         server.wait(_SECONDS_TO_STOP)

@@ -5,7 +5,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -22,7 +22,7 @@ _TABLES = (
 )
 _LOCK_KEY = "hashtextextended('toolwear/' || %s, 0)"
 # So that the server ends the locks of a machine that has lost its power, within a minute.
-_PROBING = "-c tcp_keepalives_idle=30 -c tcp_keepalives_interval=10 -c tcp_keepalives_count=3"
+_PROBING = "SET tcp_keepalives_idle = 30; SET tcp_keepalives_interval = 10; SET tcp_keepalives_count = 3"
 
 
 @dataclass(frozen=True, repr=False)
@@ -99,8 +99,13 @@ class Database:
                 taken = connection.exec_driver_sql(f"SELECT {take}({_LOCK_KEY})", (self.prefix + name,)).scalar()
             if taken is False:
                 raise BusyError(name)
-            with ending_process_if(lambda: _is_lost(connection), f"Postgres dropped the `{name}` lock."):
-                yield
+            try:
+                with ending_process_if(lambda: _is_lost(connection), f"Postgres dropped the `{name}` lock."):
+                    yield
+            finally:
+                # The end of the session frees it too, but behind a pooler only some time later.
+                with suppress(sqlalchemy.exc.SQLAlchemyError):
+                    connection.exec_driver_sql("SELECT pg_advisory_unlock_all()")
 
     def _execute(self, statement: str, *values: object) -> list[Any]:
         with self._explained(), engine_for(self.url).connect() as connection:
@@ -137,13 +142,21 @@ def _engine(url: str, process: int) -> sqlalchemy.Engine:
         pool_pre_ping=True,
         pool_size=3,
         max_overflow=-1,
-        connect_args={"connect_timeout": 10, "options": _PROBING},
+        connect_args={"connect_timeout": 10},
     )
+    # Not as the connection's `options`, which PgBouncer refuses.
+    sqlalchemy.event.listen(engine, "connect", _have_probed)
     with engine.connect().execution_options(isolation_level="READ COMMITTED") as connection, connection.begin():
         connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_LOCK_KEY})", ("table",))
         for table in _TABLES:
             connection.exec_driver_sql(table)
     return engine
+
+
+def _have_probed(connection: Any, _: object) -> None:
+    with connection.cursor() as cursor:
+        cursor.execute(_PROBING)
+    connection.commit()
 
 
 _SECONDS_BETWEEN = 3

@@ -7,20 +7,20 @@ from contextlib import suppress
 from typing import Any
 
 import dagster as dg
-from celery import Task, bootsteps
+from celery import Celery, Task, bootsteps
 from celery.worker.state import reserved_requests
 from dagster._grpc.types import ExecuteStepArgs
 from dagster._serdes import unpack_value
 from dagster_celery.make_app import make_app
 from dagster_celery.tasks import create_task
 from dagster_postgres.utils import DagsterPostgresException
-from redis import Redis, RedisError
+from redis import ConnectionPool, Redis, RedisError
 from sqlalchemy.exc import DBAPIError
 
 from toolwear_assets.cluster.database import ending_process_if
 from toolwear_assets.cluster.home import ClusterHome
 from toolwear_assets.cluster.pruning import tidy_worker
-from toolwear_assets.deployment import CELERY_SETTINGS, LEASE_SECONDS
+from toolwear_assets.deployment import LEASE_SECONDS, celery_settings
 
 _ATTEMPTS = 3
 _ATTEMPTS_LAST_SECONDS = 30 * 24 * 3600
@@ -32,11 +32,16 @@ class StepRefusedError(Exception):
     pass
 
 
-def work(home: ClusterHome, queues: Sequence[str]) -> None:
-    broker = home.broker_url
-    app = make_app({"broker": broker, "backend": broker, "config_source": CELERY_SETTINGS})
-    redis = Redis.from_url(broker, socket_timeout=LEASE_SECONDS / _RENEWALS_A_LEASE)
-    create_task(app, base=_Step, home=home, redis=redis)
+def clients_of(broker: str) -> tuple[Celery, Redis]:
+    """The second takes the address as Celery has read it, since redis-py refuses some of Celery's forms."""
+    app = make_app({"broker": broker, "backend": broker, "config_source": celery_settings(broker)})
+    patience = {"socket_timeout": LEASE_SECONDS / _RENEWALS_A_LEASE}
+    return app, Redis(connection_pool=ConnectionPool(**app.backend.connparams | patience))
+
+
+def work(home: ClusterHome, queues: Sequence[str], require_gpu: bool) -> None:
+    app, redis = clients_of(home.broker_url)
+    create_task(app, base=_Step, home=home, redis=redis, require_gpu=require_gpu)
 
     class Leases(bootsteps.StartStopStep):
         requires = ("celery.worker.components:Timer",)
@@ -68,6 +73,7 @@ def _renew_leases(home: ClusterHome, redis: Redis) -> None:
 class _Step(Task):
     home: ClusterHome
     redis: Redis
+    require_gpu: bool
 
     def __call__(self, **arguments: Any) -> Any:
         step = unpack_value(arguments["execute_step_args_packed"], ExecuteStepArgs)
@@ -75,6 +81,8 @@ class _Step(Task):
             run = instance.get_run_by_id(step.run_id)
             if run is None or _has_ended(instance, run):
                 raise StepRefusedError("Its run has ended.")
+            if self.require_gpu:
+                _require_gpu()
             if (attempt := self._count_attempt()) > _ATTEMPTS:
                 raise StepRefusedError(f"{_ATTEMPTS} workers were lost in this step. Do they run out of memory?")
             if attempt > 1:
@@ -91,6 +99,14 @@ class _Step(Task):
         attempt = self.redis.incr(counter)
         self.redis.expire(counter, _ATTEMPTS_LAST_SECONDS)
         return attempt
+
+
+def _require_gpu() -> None:
+    """A container can lose its GPU after it has started, as when the host's driver is updated."""
+    from toolwear_ml.devices import gpu_fault
+
+    if fault := gpu_fault():
+        raise StepRefusedError(f"{fault} Then restart this worker.")
 
 
 def _has_ended(instance: dg.DagsterInstance, run: dg.DagsterRun) -> bool:

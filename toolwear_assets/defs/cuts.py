@@ -94,10 +94,10 @@ def cut_assets(context: dg.AssetExecutionContext, workspace: Workspace, history:
             progress(f"cut {done:,} of {len(present):,}")
     if (selected := {key.name for key in context.selected_asset_check_keys}) and _finishes_its_series(context):
         faults = _recording_faults(history, cuts.store, folder.rig.sample_rate_hz)
-        checks = [fault_check(*found) for found in faults.items()]
-        for result in (*checks, size_check(len(cut_keys(folder)), workspace.settings.max_cut_partitions)):
-            if result.check_name in selected:
-                yield result._replace(asset_key=workspace.names.key(CLEANED))
+        checked = [fault_check(*found) for found in faults.items()]
+        for check in (*checked, size_check(len(cut_keys(folder)), workspace.settings.max_cut_partitions)):
+            if check.check_name in selected:
+                yield check._replace(asset_key=workspace.names.key(CLEANED))
 
 
 def size_check(cuts: int, most: int) -> dg.AssetCheckResult:

@@ -56,9 +56,13 @@ class MlflowRunLogger(ExitStack):
         ExitStack.__init__(self)
 
     @contextmanager
-    def training(self, name: str, parameters: Mapping[str, object]) -> Iterator["_Log"]:
-        logger().info("Training %s", name)
-        with self._nested(name, parameters) as log:
+    def training(self, name: str, parameters: Mapping[str, object], is_network: bool = True) -> Iterator["_Log"]:
+        from toolwear_ml import devices
+
+        if is_network and self._mlflow is None and devices.has_idle_gpu():
+            logger().warning("%s", devices.gpu_fault())
+        logger().info("Training %s, on the %s", name, device := devices.device_name() if is_network else "CPU")
+        with self._nested(name, {**parameters, "device": device}) as log:
             yield log
 
     def register(self, model: RegisteredModel, package: Packaged, name: str, headline: Iterable[str]) -> "ModelVersion":

@@ -40,7 +40,9 @@ class TrainingLog(Protocol):
 
 
 class RunLogger(Protocol):
-    def training(self, name: str, parameters: Mapping[str, object]) -> AbstractContextManager[TrainingLog]: ...
+    def training(
+        self, name: str, parameters: Mapping[str, object], is_network: bool = True
+    ) -> AbstractContextManager[TrainingLog]: ...
 
 
 @contextmanager
@@ -221,7 +223,7 @@ class Cell:
             "simulated": self.data.rig.simulated,
             **self.recipe.settings.of_training(),
         }
-        with runs.training(str(self), parameters) as log:
+        with runs.training(str(self), parameters, self.recipe.is_network) as log:
             seconds = self._train_networks(folder, log.monitor) if self.recipe.is_network else self._fit_tracker(folder)
         return {"seconds": seconds, "mlflow": log.run}
 

@@ -115,7 +115,8 @@ def tables_of(folder: DataFolder) -> list[Path]:
 def file_age(path: Path) -> float:
     """Seconds since it was last touched; a file from well in the future is on a clock that says nothing."""
     state = file_state(path)
-    age = time.time() - state[2] / 1e9 if state else 0
+    # Windows has no change time, and gives the time of creation in its place.
+    age = time.time() - (max(state[1:3]) if os.name == "nt" else state[2]) / 1e9 if state else 0
     return math.inf if age < -_CLOCK_SKEW_SECONDS else age
 
 

@@ -6,11 +6,12 @@ import os
 import signal
 import stat
 import sys
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from subprocess import DEVNULL, PIPE, Popen
-from threading import Lock
+from threading import Event, Lock, Timer
 from typing import Any
 
 import numpy as np
@@ -30,8 +31,14 @@ CUT_FORMATS = {
 }
 _FORMATS = CUT_FORMATS | {WORKBOOK: ("xlsx", "Excel"), LABVIEW: ("labview", "LabVIEW measurements")}
 _CPU_SECONDS, _CPU_SECONDS_A_BYTE = 20.0, 5e-7
-_CRASHES = (signal.SIGSEGV, signal.SIGBUS, signal.SIGABRT, signal.SIGFPE, signal.SIGILL)
-_DAMAGE_BY_EXIT = {-crash: "it crashes the reader" for crash in _CRASHES} | {-signal.SIGPROF: "reading it never ends"}
+_CLOCK_SECONDS_A_CPU_SECOND = 5
+_CRASH, _ENDLESS = "it crashes the reader", "reading it never ends"
+_DAMAGE_BY_SIGNAL = dict.fromkeys(("SIGSEGV", "SIGBUS", "SIGABRT", "SIGFPE", "SIGILL"), _CRASH) | {"SIGPROF": _ENDLESS}
+_DAMAGE_BY_EXIT = {
+    -getattr(signal, name): damage for name, damage in _DAMAGE_BY_SIGNAL.items() if hasattr(signal, name)
+}
+# On Windows a crash is an exit status: access violation, illegal instruction, division by zero, stack, heap, abort.
+_DAMAGE_BY_EXIT |= dict.fromkeys((0xC0000005, 0xC000001D, 0xC0000094, 0xC00000FD, 0xC0000374, 0xC0000409), _CRASH)
 _ENVIRONMENT = {
     # No filter plugin is loaded, whichever a file names.
     "HDF5_PLUGIN_PRELOAD": "::",
@@ -76,7 +83,12 @@ def _ask(request: dict[str, Any]) -> dict[str, Any]:
     try:
         worker.stdin.write(json.dumps(request).encode() + b"\n")
         worker.stdin.flush()
-        if line := worker.stdout.readline():
+        with _watched(worker, request["cpu_seconds"]) as overdue:
+            line = worker.stdout.readline()
+        if overdue.is_set():
+            _stop(worker)
+            return {"damage": _ENDLESS}
+        if line:
             answer = json.loads(line)
             if "variables" in answer:
                 answer["variables"] = [_received(worker.stdout, *described) for described in answer["variables"]]
@@ -88,6 +100,24 @@ def _ask(request: dict[str, Any]) -> dict[str, Any]:
     except BaseException:
         _stop(worker)
         raise
+
+
+@contextmanager
+def _watched(worker: Popen[bytes], cpu_seconds: float) -> Iterator[Event]:
+    """Where the worker cannot limit its own CPU time, as on Windows, end it by the clock and set the event."""
+    overdue = Event()
+
+    def end() -> None:
+        overdue.set()
+        worker.kill()
+
+    timer = Timer(cpu_seconds * _CLOCK_SECONDS_A_CPU_SECOND, end)
+    if not hasattr(signal, "setitimer"):
+        timer.start()
+    try:
+        yield overdue
+    finally:
+        timer.cancel()
 
 
 def _received(stream: Any, place: list[str], values: Any, is_attribute: bool) -> Variable:
@@ -108,5 +138,5 @@ def _worker(owner: int) -> Popen[bytes]:
 
 
 def _stop(worker: Popen[bytes]) -> None:
-    with suppress(BrokenPipeError), worker:
+    with suppress(OSError), worker:
         worker.kill()

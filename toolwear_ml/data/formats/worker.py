@@ -2,7 +2,6 @@
 
 import importlib
 import json
-import resource
 import signal
 import sys
 from contextlib import suppress
@@ -18,8 +17,10 @@ _MEMORY_BYTES = 2 * 2**30
 
 
 def main() -> None:
-    # This fails where the cap is lower already.
-    with suppress(ValueError):
+    # This fails on Windows, and where the cap is lower already.
+    with suppress(ImportError, ValueError):
+        import resource
+
         resource.setrlimit(resource.RLIMIT_DATA, (_MEMORY_BYTES, _MEMORY_BYTES))
     for request in sys.stdin:
         _answer(**json.loads(request))
@@ -28,8 +29,7 @@ def main() -> None:
 def _answer(path: str, reader: str, cpu_seconds: float) -> None:
     read = importlib.import_module(f"toolwear_ml.data.formats.{reader}").read
     variables: list[Variable] = []
-    # Its signal ends the process even inside a library's C code. CPU time, so that a busy machine fails nothing.
-    signal.setitimer(signal.ITIMER_PROF, cpu_seconds)
+    _limit_cpu(cpu_seconds)
     try:
         variables = list(read(Path(path)))
         answer: dict[str, Any] = {"variables": list(map(_described, variables))}
@@ -39,12 +39,18 @@ def _answer(path: str, reader: str, cpu_seconds: float) -> None:
         answer = {"damage": "it unpacks to more than the memory allowed"}
     except Exception as error:  # Damaged bytes make these libraries raise any kind of error.
         answer = {"damage": " ".join(str(error).split())[:160] or type(error).__name__}
-    signal.setitimer(signal.ITIMER_PROF, 0)
+    _limit_cpu(0)
     sys.stdout.buffer.write(json.dumps(answer).encode() + b"\n")
     for variable in variables:
         if isinstance(variable.values, np.ndarray):
             sys.stdout.buffer.write(variable.values.ravel().view(np.uint8).data)
     sys.stdout.buffer.flush()
+
+
+def _limit_cpu(seconds: float) -> None:
+    """Its signal ends the process even inside a library's C code. CPU time, so that a busy machine fails nothing."""
+    if hasattr(signal, "setitimer"):
+        signal.setitimer(signal.ITIMER_PROF, seconds)
 
 
 def _described(variable: Variable) -> tuple[object, ...]:
