@@ -105,6 +105,7 @@ def test_names_that_give_no_order_are_refused(write, signal, names, cause):
         "Date;Time;VB\n31.12.2025;23:55;80\n01.01.2026;0:30;120",
         "timestamp,wear\n12/31/2025 11:55 PM,80\n1/2/26 12:30 AM,120",
         'time,wear\n31-Dec-2025 23:55,80\n"January 1, 2026 00:30",120',
+        "time,wear\n46022.9965,80\n46024,120",
         "cut,wear\n20251231_235043,80\n20260101_002022.csv,120",
         "cut,time,wear\n2,17.5,80\n,2026-01-01 00:30,120",
     ],

@@ -110,7 +110,7 @@ def predict(home: Home, cutter: Path, as_json: bool) -> None:
         raise no_champion(home)
     model = replace(champion.package.model(), risk=Settings.resolve(home.remembered()[1]).replace_risk)
     folder = open_cutter(cutter, model.rig, CutNumbers(home, keeps=False))
-    assessment = model.assess(model.read(folder), home.released().values())
+    assessment = model.assess(table := model.read(folder), home.released().values())
     rows, simulated = assessment.rows, model.rig.simulated or folder.rig.simulated
     if as_json:
         rows = rows.assign(model_version=int(champion.version), scored_at=timestamp(), simulated=simulated)
@@ -119,7 +119,7 @@ def predict(home: Home, cutter: Path, as_json: bool) -> None:
         shown = rows.tail(_SHOWN_CUTS).drop(columns=["reason", "faults"]).dropna(axis="columns", how="all")
         print(shown.to_string(index=False, na_rep="", float_format="{:.0f}".format), end="\n\n")
         print(("SIMULATED: " if simulated else "") + _in_words(rows.to_dict("records")[-1]))
-    for fault in [*(fault for fault in folder.faults if not fault.cutter), *assessment.faults]:
+    for fault in [*(fault for fault in table.faults if not fault.cutter), *assessment.faults]:
         if fault.cut in (None, rows["cut"].iloc[-1]) or (isinstance(fault, Reading) and fault.kind != PARTLY_MEASURED):
             _note(f"Note{'' if fault.cut is None else f' on cut {fault.cut}'}: {fault.message}")
 

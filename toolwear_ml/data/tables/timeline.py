@@ -1,9 +1,10 @@
 """Which cut a table's row is about, be it given by number, by time or by its file's name."""
 
+import re
 from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import cached_property
 from itertools import accumulate
 from pathlib import Path
@@ -20,6 +21,7 @@ from toolwear_ml.errors import InputError
 TIME_KEYS = ("time", "timestamp", "datetime", "date")
 ROW_KEYS = CUT_KEYS | {*TIME_KEYS}
 _LEAST_UNIX_TIME = 10**9
+_SERIAL_DATE, _SERIAL_ZERO = re.compile(r"[4-6]\d{4}([.,]\d+)?"), datetime(1899, 12, 30)
 
 
 class UnplacedError(Exception):
@@ -175,11 +177,21 @@ def time_cells(table: Table) -> list[str]:
     columns = (table.column_named({key}) for key in TIME_KEYS)
     time, stamp, both, date = (table.texts(at) if at is not None else [""] * len(table.lines) for at in columns)
     clocks = [next(filter(None, row), "") for row in zip(stamp, both, time, strict=True)]
+    if table.column_named(CUT_KEYS) is None:
+        clocks, date = ([_from_serial(cell) for cell in cells] for cells in (clocks, date))
     # A workbook gives a bare date the time of midnight.
     days = [day.removesuffix(" 00:00:00") for day in date]
     return [
         f"{day} {clock}".strip() if not time_in_cell(clock) else clock for day, clock in zip(days, clocks, strict=True)
     ]
+
+
+def _from_serial(cell: str) -> str:
+    """A spreadsheet's date that has lost its format is a number of days."""
+    if not _SERIAL_DATE.fullmatch(cell):
+        return cell
+    moment = _SERIAL_ZERO + timedelta(seconds=round(float(cell.replace(",", ".")) * DAY.total_seconds()))
+    return str(moment.date() if cell.isdecimal() else moment)
 
 
 def moment_of(cell: str, written: Written | None, moment: Moment | None) -> Moment:
