@@ -1,6 +1,7 @@
 import gzip
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -161,6 +162,21 @@ def test_ten_slow_rows_with_timestamps_and_gaps(write, header, stamp):
 def test_unix_time_gives_the_rate(write, per_second):
     rows = [f"{(1_700_000_000 + row / 250) * per_second:.3f},{row % 3}\n" for row in range(500)]
     assert read_signal_file(write({"cut_1.csv": "Time,Fx\n" + "".join(rows)}) / "cut_1.csv").sample_rate_hz == 250
+
+
+@pytest.mark.parametrize("form", ["%d.%m.%Y %H:%M:%S,%f", "%m/%d/%Y %I:%M:%S.%f %p", "%H:%M:%S.%f"])
+def test_a_time_of_day_gives_the_rate_over_midnight(write, form):
+    times = pd.date_range("2024-03-01 23:59:58", periods=40, freq="100ms").strftime(form)
+    text = "Time;Fx\n" + "".join(f"{time};{row % 3}\n" for row, time in enumerate(times))
+    file = read_signal_file(write({"cut_1.csv": text}) / "cut_1.csv")
+    assert (file.names, file.sample_rate_hz, file.faults) == (("Fx",), 10, ())
+
+
+@pytest.mark.parametrize("first", ["{t}", "2024-03-01T10:00:{i:02}"])
+def test_a_row_of_totals_is_no_sample(read, first):
+    recording = read("time,Fx,Fy\n" + body(first + ",{x},{y}") + "Total,99.5,-99.5\n")
+    np.testing.assert_array_equal(recording.values, VALUES)
+    assert "line 14 starts with 'Total'" in recording.faults[0].message
 
 
 def test_a_jump_in_time_is_named(read):

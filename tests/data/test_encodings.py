@@ -15,7 +15,7 @@ ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "cp1252"]
 @pytest.mark.parametrize("encoding", ENCODINGS)
 def test_every_file_of_a_folder_is_decoded(write, encoding):
     files = {
-        "toolwear.toml": SETTINGS.replace('"mm"', '"µm"').replace("0.", "10"),
+        "toolwear.toml": SETTINGS.replace('"mm"', '"µm"').replace("0.", "10").replace("\n", "\r"),
         "conditions.csv": "cutter;Kühlung\r\nFräser;Öl\r\nB;Öl\r\n",
         "changes.csv": "cutter,cut,reason\nFräser,1,Verschleiß\n",
         "Fräser/wear.csv": "cut\tVB [µm]\r\n1\t50\r\n",

@@ -54,7 +54,7 @@ class FolderSettings(BaseModel):
 
 def read_settings(path: Path) -> FolderSettings:
     try:
-        written = tomllib.loads(decode(path, path.read_bytes()))
+        written = tomllib.loads("\n".join(decode(path, path.read_bytes()).splitlines()))
     except (OSError, ValueError) as error:
         raise InputError(
             f"{path} cannot be read: {error}. Save it with one setting a line, "

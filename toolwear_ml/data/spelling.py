@@ -58,7 +58,7 @@ def is_missing(cell: str) -> bool:
 
 
 def is_number(cell: str) -> bool:
-    return _NUMBER.fullmatch(cell) is not None or cell.lower().lstrip("+-") == "inf"
+    return _NUMBER.fullmatch(unicodedata.normalize("NFKC", cell)) is not None or cell.lower().lstrip("+-") == "inf"
 
 
 def is_unit(cell: str) -> bool:

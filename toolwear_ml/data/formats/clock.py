@@ -14,6 +14,7 @@ _SECONDS_PER = {"ms": 1e-3, "msec": 1e-3, "us": 1e-6, "\u03bcs": 1e-6, "ns": 1e-
 _UNIX_SECONDS = (1e9, 4e9)
 _INSTRUMENTS_TIME = re.compile(r"x_(axis|value)|(time|zeit)_\d+(_.*(sample_?rate|messrate).*)?|rel(ative)?_time")
 _TIME_WORD = re.compile(r"time|zeit|(^|_)t(_|$)")
+_TIME_OF_DAY = r"(?:^|[ T])(\d\d?):(\d\d):(\d\d(?:\.\d+)?) ?(?:[AP]M)?$"
 _TIMESTAMP = r"^\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d"
 
 
@@ -25,6 +26,18 @@ def timestamps(cells: pl.Series) -> NDArray[np.float64] | None:
     zoned = text.str.replace(r"T[\d:.]+$", "${0}Z")
     times = zoned.str.to_datetime("%Y-%m-%dT%H:%M:%S%.f%#z", time_unit="ns", strict=False).dt.epoch("ns")
     return None if times.null_count() * 2 > len(times) else (times - times.drop_nulls()[0]).to_numpy() / 1e9
+
+
+def times_of_day(cells: pl.Series) -> NDArray[np.float64] | None:
+    """Return the seconds from its first cell of a column that ends in a time of day, however its date is written."""
+    if cells.dtype != pl.String:
+        return None
+    parts = cells.str.replace_all(",", ".").str.extract_groups(_TIME_OF_DAY).struct.unnest()
+    seconds = parts.cast(pl.Float64, strict=False).to_numpy() @ [3600, 60, 1]
+    if (known := ~np.isnan(seconds)).mean() < 0.5:
+        return None
+    seconds[known] = np.unwrap(seconds[known] - seconds[known][0], period=12 * 3600)
+    return seconds
 
 
 def is_time(name: str, unit: str, values: NDArray[np.float64], is_first: bool) -> bool:

@@ -45,7 +45,10 @@ def _segments(path: Path) -> list[dict[str, Any]]:
     # Early versions write decimal commas and do not say so.
     decimals = ["Decimal_Separator\t,\n"] if separator == "\t" else []
     # Not `lvm_read.read`, which unpickles a file beside this one even when told not to use it.
-    content = read_lines(chain(decimals, _without_spare_blanks(text, separator)), separator)
+    try:
+        content = read_lines(chain(decimals, _without_spare_blanks(text, separator)), separator)
+    except (KeyError, SyntaxError) as error:
+        raise ValueError("a segment's header is broken or incomplete") from error
     segments = [content[number] for number in range(content["Segments"])]
     if not (segments := [segment for segment in segments if segment["data"].size]):
         raise ValueError("it holds no samples")
@@ -58,7 +61,7 @@ def _without_spare_blanks(text: bytes, separator: str) -> Iterator[str]:
         if line.startswith(f"Channels{separator}"):
             yield "\n"
         if line.strip(f"{separator} \n") or line.count(separator) > 1:
-            yield line
+            yield line.rstrip(" \n") + "\n"
 
 
 def _padded(rows: NDArray[np.float64], width: int) -> NDArray[np.float64]:

@@ -7,6 +7,7 @@ from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from toolwear_ml.data.formats import clock
@@ -18,8 +19,10 @@ from toolwear_ml.data.formats.plausibility import refuse_second_header, require_
 from toolwear_ml.data.formats.text import read_utf8
 from toolwear_ml.data.spelling import (
     CUT_KEYS,
+    MISSING,
     REMARK_NAME,
     is_number,
+    is_time_name,
     listed,
     name_key,
     snake_case,
@@ -78,7 +81,7 @@ def signals_of(table: Table) -> SignalFile:
         values, unreadable = table.numbers(at)
         name, unit = layout.names[at] if layout.names else "", layout.units[at]
         has_numbers = not np.isnan(values).all()
-        if not has_numbers and (stamps := clock.timestamps(table.cells.to_series(at))) is not None:
+        if not has_numbers and (stamps := _written_times(table, at)) is not None:
             clocks[at] = stamps, 1.0
         elif at in own_clocks or clock.is_time(name, unit, values, is_first=not at):
             clocks[at] = values, clock.seconds_per_unit(values, f"{name} {unit}")
@@ -113,6 +116,13 @@ def _is_bookkeeping(name: str, values: NDArray[np.float64]) -> bool:
     if REMARK_NAME.fullmatch(snake_case(name)) and np.isnan(values).all():
         return True
     return _INDEX_NAME.fullmatch(snake_case(name)) is not None or name_key(name) in CUT_KEYS
+
+
+def _written_times(table: Table, at: int) -> NDArray[np.float64] | None:
+    cells = table.cells.to_series(at)
+    if (stamps := clock.timestamps(cells)) is None and (not at or is_time_name(table.label(at))):
+        return clock.times_of_day(cells)
+    return stamps
 
 
 def _own_clocks(table: Table) -> range:
@@ -167,7 +177,8 @@ def _without_broken_rows(
     short = [line for line, cells in table.ragged.items() if not max(columns) < cells < table.layout.width]
     ragged = np.zeros(len(table.lines), bool)
     ragged[np.searchsorted(table.lines, short)] = True
-    broken = np.logical_or.reduce([ragged, *(unreadable for _, unreadable in columns.values())])
+    labelled = _labelled_rows(table) if 0 not in columns else np.zeros_like(ragged)
+    broken = np.logical_or.reduce([ragged, labelled, *(unreadable for _, unreadable in columns.values())])
     if not broken.any():
         return signals, faults
 
@@ -175,6 +186,8 @@ def _without_broken_rows(
         if ragged[row]:
             cells = table.ragged[table.lines[row]]
             return f"{table.at(row)} has {cells} cells where other rows have {table.layout.width}."
+        if labelled[row]:
+            return f"{table.at(row)} starts with {table.cells.item(row, 0)[:40]!r}, so it is no sample."
         return table.not_a_number(row, next(at for at, (_, unreadable) in columns.items() if unreadable[row]))
 
     end = len(broken) - int(broken[::-1].argmin()) if not broken.all() else 0
@@ -186,7 +199,16 @@ def _without_broken_rows(
     if inside := int(broken[:end].sum()):
         message = f"{cause(int(broken.argmax()))} Such values count as missing, in {inside} of its rows."
         faults.append(Fault("broken_rows", message))
-    return [np.where(ragged, np.nan, values)[:end] if inside else values[:end] for values in signals], faults
+    return [np.where(ragged | labelled, np.nan, values)[:end] if inside else values[:end] for values in signals], faults
+
+
+def _labelled_rows(table: Table) -> NDArray[np.bool_]:
+    """Return the few rows that have a word, such as `Total`, in place of their time or index."""
+    if (cells := table.cells.to_series(0)).dtype == pl.String:
+        has_digits = cells.str.contains(r"\d")
+        if has_digits.sum() > 0.9 * len(cells):
+            return (~has_digits & ~cells.str.to_lowercase().is_in(MISSING)).to_numpy()
+    return np.zeros(len(cells), bool)
 
 
 def _jumps_in_time(table: Table, time: NDArray[np.float64]) -> list[Fault]:

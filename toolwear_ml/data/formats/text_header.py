@@ -60,6 +60,11 @@ def _is_word(cell: str) -> bool:
     return not (is_number(cell) or is_missing(cell) or _TIMESTAMP.fullmatch(cell))
 
 
+def _is_label(cell: str) -> bool:
+    """Tell `Gain` or `X0` from a value that is badly written."""
+    return _is_word(cell) and not re.search(r"\d\W\d", cell)
+
+
 def _usual_width(rows: list[Row]) -> int:
     tail = [cells for _, cells in rows if not cells[0].startswith("#")][-SAMPLED_ROWS:]
     widths = Counter(len(cells) for cells in tail if is_numbers(cells))
@@ -89,10 +94,10 @@ def _first_numbers(path: Path, rows: list[Row], width: int) -> int:
 def _past_settings(rows: list[Row], first: int, width: int) -> int:
     """Return the first row of samples. Rows of numbers that a label starts, or that names follow, are settings."""
     last_rows = [cells for _, cells in rows[first:] if _is_full(cells, width)][-SAMPLED_ROWS:]
-    has_labels = _is_word(last_rows[-1][0]) and 2 * sum(_is_word(cells[0]) for cells in last_rows) > len(last_rows)
+    has_labels = _is_label(last_rows[-1][0]) and 2 * sum(_is_label(cells[0]) for cells in last_rows) > len(last_rows)
     start, samples, after_label = first, 0, False
     for at, (_, cells) in enumerate(rows[first:], first):
-        if _is_full(cells, width) and (has_labels or not _is_word(cells[0])):
+        if _is_full(cells, width) and (has_labels or not _is_label(cells[0])):
             start = at if after_label else start
             samples, after_label = 1 if after_label else samples + 1, False
             if samples == SAMPLED_ROWS:
@@ -114,7 +119,11 @@ def _paired_header(above: list[Row], width: int) -> Header | None:
     is_scope = any(cells[0] == "SampleTime[ms]" for _, cells in above)
     for at in reversed(range(len(above))):
         cells = trimmed(above[at][1])
-        if set(cells[::2]) == {"Name"} and len(cells) == width - width % 2 and (is_scope or width >= 4):
+        if (
+            {cell.lower() for cell in cells[::2]} == {"name"}
+            and len(cells) == width - width % 2
+            and (is_scope or width >= 4)
+        ):
             return Header(len(above), width, at, names=[part for name in cells[1::2] for part in ("time [ms]", name)])
     return None
 
