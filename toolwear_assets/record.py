@@ -77,12 +77,12 @@ _CURSORS = sql.Table(
 
 @dataclass(frozen=True)
 class Model:
-    """A champion, with the figures that it had on held-out cutters if it claims wear."""
+    """A champion, with the figures that it had on held-out cutters if it claims wear. Empty without a champion."""
 
-    version: int
-    run: str
-    mae_um: float | None
-    coverage: float | None
+    version: int | None = None
+    run: str | None = None
+    mae_um: float | None = None
+    coverage: float | None = None
 
 
 @dataclass(frozen=True)
@@ -124,7 +124,7 @@ class VerdictRecord:
         figures = {"model_run": model.run, "held_out_mae_um": model.mae_um, "held_out_coverage": model.coverage}
         self.connection.execute(_CURSORS.delete().filter_by(**key))
         for table, rows in (
-            (_MODELS, [] if is_known else [{"rig": self.rig} | figures]),
+            (_MODELS, [] if is_known or not model.run else [{"rig": self.rig} | figures]),
             (_MEASUREMENTS, measurements),
             (_VERDICTS, verdicts),
             (_CURSORS, [key | {"version": scoring.version}]),

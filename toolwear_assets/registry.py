@@ -274,6 +274,15 @@ class Registry(RegisteredModel):
             logging.getLogger(__name__).warning("MLflow did not answer (%s); using version %s.", error, known.version)
             return known
 
+    def champion_in_service(self) -> Champion | None:
+        """Return `champion_or_cached`. It is None only where there is no champion, and not where one has been lost."""
+        if not (champion := self.champion_or_cached()) and self.home.notes.read(_POINTER) is not None:
+            raise InputError(
+                f"The champion of {self.home} is neither in MLflow nor in the home's store. "
+                "Restore MLflow, or train one with `toolwear run DATA`."
+            )
+        return champion
+
     def make_champion(self, version: "ModelVersion", **tags: str) -> None:
         """Move the alias, last and in one step, once the version is known to load."""
         self.package(version).model()

@@ -39,14 +39,14 @@ def drop_a_channel(shop):
 
 
 @pytest.mark.parametrize(
-    ("spoil", "cause"),
+    ("command", "spoil", "cause"),
     [
-        (remove_wear("c1", "c2", "c3"), "no cutter has measured wear.*Put a wear table"),
-        (remove_wear("c1", "c2"), r"only one cutter \(c3\).*Add a second"),
-        (drop_a_channel, "cuts of c3 disagree"),
+        ("evaluate", remove_wear("c1", "c2", "c3"), "no cutter has measured wear.*Put a wear table"),
+        ("evaluate", remove_wear("c1", "c2"), r"only one cutter \(c3\).*Add a second"),
+        ("evaluate", drop_a_channel, "cuts of c3 disagree"),
+        ("run", drop_a_channel, "cuts of c3 disagree"),
     ],
 )
-@pytest.mark.parametrize("command", ["run", "evaluate"])
 def test_a_folder_that_cannot_be_trained_on_is_refused_before_any_work(new_shop, spoil, cause, command):
     shop = new_shop()
     spoil(shop)
@@ -227,17 +227,17 @@ def test_a_plant_folder_has_a_model_for_each_rig_and_one_fleet_page(new_shop, tm
     limits = 'channels = ["a", "b", "c", "d", "e", "f", "g"]\nwear_unit = "um"\nwear_limit = 900'
     (shop.data / "旋盤" / "toolwear.toml").write_text(limits)
 
-    with pytest.raises(InputError, match=r"^new: .*only one cutter"):
-        shop.run()
+    shop.run()
 
     verdicts = [
         json.loads(shop.command("predict", shop.data / rig / "c1", "--json").stdout)[-1] for rig in ("mill-1", "旋盤")
     ]
     assert [row["verdict"] for row in verdicts] == ["replace", "keep"]
     assert all(f'data-rig="{rig}"' in shop.home.report("fleet").read_text() for rig in ("mill-1", "旋盤"))
-    assert {row["rig"] for row in json.loads(shop.command("status", "--json").stdout)} == {"mill-1", "旋盤"}
+    versions = {row["rig"]: row["model_version"] for row in json.loads(shop.command("status", "--json").stdout)}
+    assert versions == {"mill-1": 1, "new": None, "旋盤": 1}
     links = re.findall(r'href="([^"]*cutters/[^"]*)"', shop.home.report("fleet").read_text())
-    assert len(links) == 4 and all((shop.home.root / "reports" / link).exists() for link in links)
+    assert len(links) == 5 and all((shop.home.root / "reports" / link).exists() for link in links)
     assert shop.home.of_rig("mill-1").report("index").exists()
     assert Registry(shop.home.of_rig("mill-1")).uri == "models:/mill_1_toolwear@champion"
     with pytest.raises(InputError, match="Give --rig with one of mill-1, new, 旋盤"):

@@ -117,8 +117,8 @@ class Automation:
         """Scores the fleet when a cut, an inspection, a tool change or a new champion arrives, or a feed stops."""
         instance, workspace = context.instance, self.workspace
         history = History(instance, workspace.names)
-        if not Registry(workspace.home).last_known_champion() and not history.version("fleet_status"):
-            return "There is no champion yet."
+        if not history.version("fleet_status") and self._first_model_is_due(instance):
+            return "Waiting for the first model."
         if self._running(instance, "score_fleet"):
             return "The fleet is being scored."
         folder = workspace.folder_or_cause()
@@ -244,6 +244,13 @@ class Automation:
                 )
                 return _result(work, [self._request(run, tags, {"resources": resources}) for run in work.runs])
         return "finished"
+
+    def _first_model_is_due(self, instance: dg.DagsterInstance) -> bool:
+        """Return whether a first model can be trained, and no retraining has tried yet."""
+        tried = dg.RunsFilter(job_name=self.jobs["retrain"].name, statuses=[*FOLLOWED, dg.DagsterRunStatus.CANCELED])
+        if Registry(self.workspace.home).last_known_champion() or instance.get_runs_count(tried):
+            return False
+        return not self.workspace.too_little_to_learn()
 
     def _retraining(self, folder: DataFolder, signature: str) -> Run:
         self.workspace.screened(folder, ask_champion=False).trainable_cutters()

@@ -25,6 +25,7 @@ from toolwear_ml.timestamps import timestamp
 
 if TYPE_CHECKING:
     from toolwear_ml.evaluation.wear_result import TrackerEvaluation
+    from toolwear_ml.serving.model import WearModel
 
 _SHOWN_CUTS = 10
 
@@ -105,15 +106,24 @@ def _as_text_in_spreadsheets(rows: pd.DataFrame) -> pd.DataFrame:
 
 def predict(home: Home, cutter: Path, as_json: bool) -> None:
     from toolwear_assets.registry import Registry, no_champion
+    from toolwear_assets.results.fleet import Fleet
+    from toolwear_ml.verdict.no_model import NoModel
 
-    if not (champion := Registry(home).champion_or_cached()):
+    model: WearModel | NoModel
+    numbers = CutNumbers(home, keeps=False)
+    if champion := Registry(home).champion_in_service():
+        model = replace(champion.package.model(), risk=Settings.resolve(home.remembered()[1]).replace_risk)
+        folder = open_cutter(cutter, model.rig, numbers)
+    elif (fleet := Fleet.load(home)).advice:
+        model = NoModel.of(folder := open_cutter(cutter, fleet.rig, numbers))
+        _note(f"Nothing has been learnt yet. {fleet.advice}")
+    else:
+        # A home that has never scored its fleet is more likely the wrong home than a new one.
         raise no_champion(home)
-    model = replace(champion.package.model(), risk=Settings.resolve(home.remembered()[1]).replace_risk)
-    folder = open_cutter(cutter, model.rig, CutNumbers(home, keeps=False))
     assessment = model.assess(table := model.read(folder), home.released().values())
     rows, simulated = assessment.rows, model.rig.simulated or folder.rig.simulated
     if as_json:
-        rows = rows.assign(model_version=int(champion.version), scored_at=timestamp(), simulated=simulated)
+        rows = rows.assign(model_version=champion and int(champion.version), scored_at=timestamp(), simulated=simulated)
         print(rows.to_json(orient="records", double_precision=15, indent=2))
     else:
         shown = rows.tail(_SHOWN_CUTS).drop(columns=["reason", "faults"]).dropna(axis="columns", how="all")

@@ -21,13 +21,13 @@ def show(home: Home, as_json: bool) -> None:
     else:
         print("\n\n".join(map(_in_words, rigs)))
     for rig in rigs:
-        for note in filter(None, (rig.failure, rig.unrecorded, *rig.notes)):
+        for note in filter(None, (rig.failure, rig.unrecorded, rig.advice, *rig.notes)):
             print(f"Note on {rig.name}: {note}", file=sys.stderr)
 
 
 def _in_words(rig: RigStatus) -> str:
     counts = ", ".join(f"{count} {verdict}" for verdict, count in rig.counts.items() if count) or "no cutter is running"
-    model = f" by version {rig.model_version}" if rig.model_version else ""
+    model = f" by version {rig.model_version}" if rig.model_version else " without a model" * bool(rig.advice)
     heading = f"{'SIMULATED: ' * rig.simulated}{rig.name}: {counts}. Scored{model} at {rig.scored_at:%F %T} UTC."
     rows = [_cells(status, any(each.signals for each in rig.cutters)) for status in rig.cutters]
     return f"{heading}\n{tabulate(rows, 'keys', 'plain', disable_numparse=bool(rows))}"

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from toolwear_assets.automation.plan import Plan
+from toolwear_assets.automation.plan import Plan, Stage
 from toolwear_assets.cli.driver import Driver, definitions
 from toolwear_assets.defs.changes import TRAINED, training_signature
 from toolwear_assets.defs.run_logger import logger
@@ -21,6 +21,7 @@ from toolwear_assets.results.tracker import Candidate, FittedTracker
 from toolwear_assets.store import LostError
 from toolwear_ml.data.folder import open_folder, rigs_in
 from toolwear_ml.errors import InputError
+from toolwear_ml.evaluation.folds import TooLittleToLearn
 from toolwear_ml.recipes import Recipe, recipes_of
 from toolwear_ml.settings import Settings
 
@@ -61,16 +62,20 @@ def _run_rig(home: Home, data: Path, overrides: dict[str, str], until: str | Non
     with _driving(home, data, overrides) as driver:
         plan, workspace = driver.plan, driver.plan.workspace
         screened = None if until == "features" else workspace.screened(ask_champion=False)
-        if screened:
+        if screened and Registry(home).last_known_run():
             screened.trainable_cutters()
         if not home.rig:
             home.remember(workspace.data, overrides, [])
         try:
-            driver.follow(plan.stages(until))
-        except LostError as error:
-            # Damage that the file system did not note shows only when the file is read.
-            print(error, file=sys.stderr)
-            driver.follow(plan.stages(until))
+            _follow(driver, plan.stages(until))
+        except TooLittleToLearn as error:
+            if Registry(home).champion_in_service():
+                raise
+            _follow(driver, [plan.fleet])
+            if not quiet:
+                _show_checks(driver)
+                print(f"Nothing has been learnt yet. {error}\nFleet:  {home.plant.report('fleet')}")
+            return
         if screened and not until:
             # A worker's mount may lag, and then the sensor has to train again.
             seen = TrainingSet.of(home.store, workspace.settings, workspace.screened(screened.folder))
@@ -82,12 +87,26 @@ def _run_rig(home: Home, data: Path, overrides: dict[str, str], until: str | Non
         raise failure
 
 
-def _summarise(driver: Driver, until: str | None) -> None:
-    history, workspace, home = driver.plan.history, driver.plan.workspace, driver.plan.workspace.home
+def _follow(driver: Driver, stages: list[Stage]) -> None:
+    try:
+        driver.follow(stages)
+    except LostError as error:
+        # Damage that the file system did not note shows only when the file is read.
+        print(error, file=sys.stderr)
+        driver.follow(stages)
+
+
+def _show_checks(driver: Driver) -> None:
+    history, home = driver.plan.history, driver.plan.workspace.home
     print("" if driver.runs else "Nothing has changed, so nothing was recomputed.")
     for result in history.checks(*sorted(definitions(home.rig).resolve_asset_graph().asset_check_keys, key=str)):
         if not result.passed:
             print(f"Check {result.check_name} of {result.asset_key.path[-1]}: {result.description or 'see the UI'}")
+
+
+def _summarise(driver: Driver, until: str | None) -> None:
+    history, workspace, home = driver.plan.history, driver.plan.workspace, driver.plan.workspace.home
+    _show_checks(driver)
     if until == "features":
         print(f"The cuts' signals, features and images are in {home.store}.")
         return

@@ -33,7 +33,7 @@ def fleet_version(workspace: Workspace, folder: DataFolder | str) -> str:
     """Return a text that changes with anything behind a verdict or an alert. A text for `folder` is why it is shut."""
     champion = Registry(workspace.home).last_known_champion()
     model = champion and (champion.version, champion.run, *champion.package.missing_plugins())
-    data = folder if isinstance(folder, str) else folder_state(workspace, folder)
+    data = folder if isinstance(folder, str) else (folder_state(workspace, folder), folder.nominal_life)
     return fingerprint(data, model, workspace.settings.replace_risk, has_webhook(), code_version("fleet_status"))
 
 

@@ -14,11 +14,12 @@ from toolwear_assets.defs.steps import VERDICT_COLUMNS, checks, fault_check, spe
 from toolwear_assets.defs.workspace import Names, Workspace
 from toolwear_assets.home import Home
 from toolwear_assets.record import open_record
-from toolwear_assets.registry import Registry, no_champion
+from toolwear_assets.registry import Registry
 from toolwear_assets.results.fleet import Fleet, status_rows
 from toolwear_assets.results.fleet_pages import publish_fleet
 from toolwear_assets.results.recording import record_scoring
 from toolwear_assets.results.verdicts import Verdicts
+from toolwear_ml.data.folder import DataFolder
 from toolwear_ml.errors import InputError
 from toolwear_ml.records import Fault
 from toolwear_ml.report.status import RigStatus
@@ -30,7 +31,7 @@ _ABOUT = (
 )
 _COLUMNS = VERDICT_COLUMNS | {
     "reason": ("string", "Why, in plain words."),
-    "model_version": ("int", "The champion's version."),
+    "model_version": ("int", "The champion's version; empty while there is no model."),
     "scored_at": ("string", "When it was said, in ISO 8601."),
     "rig": ("string", "The rig's name, or else its data folder's."),
     "running": ("bool", "Whether the tool is still in use."),
@@ -44,6 +45,8 @@ _KINDS = dict(zip(_CHECKS, [("unfamiliar",), ("drift", "jump", "frozen", "alarm"
 _SHOWN = ["cutter", "cut", "verdict", "wear_um", "low_um", "high_um", "cuts_left", "reason"]
 _SOURCE = ["rig", "model_version", "scored_at"]
 _FAILED = "scoring_failed"
+_TRAINABLE = "There is now enough to train on, and the first model takes over once it is champion."
+_NOMINAL = "Until then, give the cuts that a tool usually lasts in toolwear.toml, like nominal_life = 200."
 
 
 @dataclass
@@ -97,6 +100,7 @@ def fleet_status(context: dg.AssetExecutionContext, workspace: Workspace, _: His
         metadata={
             "page": dg.MetadataValue.url(address),
             "champion version": fleet.model_version,
+            **({"what a model needs": fleet.advice} if fleet.advice else {}),
             "to replace": sum(row["verdict"] == "replace" for row in running),
             "running cutters": table(running),
         },
@@ -106,8 +110,7 @@ def fleet_status(context: dg.AssetExecutionContext, workspace: Workspace, _: His
 
 def _scored(known: Fleet, workspace: Workspace, run: dg.DagsterRun) -> tuple[str, Fleet]:
     """A data folder that does not open is a state of the fleet, which lasts until the folder changes."""
-    if not (champion := Registry(workspace.home).champion_or_cached()):
-        raise no_champion(workspace.home)
+    champion = Registry(workspace.home).champion_in_service()
     folder = workspace.folder_or_cause()
     version = launchers_state("fleet", run, folder) or fleet_version(workspace, folder)
     if isinstance(folder, str):
@@ -119,6 +122,7 @@ def _scored(known: Fleet, workspace: Workspace, run: dg.DagsterRun) -> tuple[str
     except InputError as error:
         return version, known.failed(str(error))
     fleet = known.scored(verdicts)
+    fleet.advice = None if champion else _advice(workspace, folder)
     try:
         with open_record(workspace.home, fleet.rig_name(workspace.home)) as record:
             record_scoring(record, fleet, verdicts)
@@ -126,6 +130,11 @@ def _scored(known: Fleet, workspace: Workspace, run: dg.DagsterRun) -> tuple[str
         # A worn tool must be announced even so. The run fails afterwards, and is tried again.
         fleet.unrecorded, fleet.crashed = str(error), True
     return version, fleet
+
+
+def _advice(workspace: Workspace, folder: DataFolder) -> str:
+    advice = workspace.too_little_to_learn(folder) or _TRAINABLE
+    return advice if folder.nominal_life else f"{advice}\n{_NOMINAL}"
 
 
 def _publish(home: Home, fleet: Fleet) -> tuple[RigStatus, str]:

@@ -34,18 +34,29 @@ def build(names: Names) -> Iterator[dg.AssetSpec | dg.AssetsDefinition]:
         names.key("previous_champion"), description=about, group_name=names.of("labels"), kinds={"mlflow"}
     )
     deps = ["data_folder", "domain_features", "previous_champion"]
-    labels = spec(names, "wear_labels", _ABOUT, "labels", deps, _COLUMNS, kinds={"parquet"})
+    labels = spec(names, "wear_labels", _ABOUT, "labels", deps, _COLUMNS, kinds={"parquet"}, skippable=True)
     yield step(names, wear_labels, labels, check_specs=checks(names, "wear_labels", _CHECKS))
 
 
 def wear_labels(
     context: dg.AssetExecutionContext, workspace: Workspace, history: History
-) -> Iterator[dg.MaterializeResult]:
+) -> Iterator[dg.MaterializeResult | dg.AssetCheckResult]:
+    """While there is too little for a first model it makes only its checks, and Dagster skips what follows."""
     recipes_of(workspace.settings)
     home, folder = workspace.home, workspace.folder()
     signature = launchers_state(RECORDED, context.run, folder)
     signature = signature or training_signature(workspace, workspace.screened(folder, ask_champion=False))
     screened = workspace.screened(folder)
+    quarantined = table({"cutter": name, "reason": reason} for name, reason in screened.quarantined.items())
+    names = ", ".join(screened.quarantined)
+    results = [
+        fault_check("folder_is_understood", list(screened.table.faults)),
+        warning("no_cutter_is_quarantined", not names, names or None, quarantined=quarantined),
+    ]
+    if not history.version("wear_labels") and (lacking := workspace.too_little_to_learn(folder)):
+        context.log.warning("Nothing is trained yet. %s", lacking)
+        yield from results
+        return
     data = TrainingSet.of(home.store, workspace.settings, screened)
     data.entry.ensure(data.save)
     register_grid(history, home, data)
@@ -55,8 +66,6 @@ def wear_labels(
         {"cutter": name, "cuts": len(cuts), "measured": cuts.count(), "worst µm": cuts.max()} for name, cuts in wear
     ]
     first_scores = [{"cutter": name, "error µm": error} for name, error in screened.first_scores.items()]
-    quarantined = table({"cutter": name, "reason": reason} for name, reason in screened.quarantined.items())
-    names = ", ".join(screened.quarantined)
     yield dg.MaterializeResult(
         data_version=dg.DataVersion(data.entry.version),
         metadata={
@@ -67,8 +76,5 @@ def wear_labels(
             "the champion on newly labelled cutters": table(first_scores),
             "quarantined": quarantined,
         },
-        check_results=[
-            fault_check("folder_is_understood", list(screened.table.faults)),
-            warning("no_cutter_is_quarantined", not names, names or None, quarantined=quarantined),
-        ],
+        check_results=results,
     )

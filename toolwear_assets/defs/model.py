@@ -16,10 +16,10 @@ from toolwear_assets.defs.steps import (
     HEADLINE_METRICS,
     VERDICT_COLUMNS,
     checks,
+    learning_step,
     note_start_of_plan,
     picture,
     spec,
-    step,
     table,
     warning,
 )
@@ -49,7 +49,7 @@ _CHAMPION = (
 
 def build(names: Names) -> Iterator[dg.AssetsDefinition]:
     deps = ["domain_features", "wear_labels", "classifier_evaluation"]
-    yield step(
+    yield learning_step(
         names, wear_tracker, spec(names, "wear_tracker", _TRACKER, "model", deps, VERDICT_COLUMNS, kinds={"numpy"})
     )
     fresh = dg.FreshnessPolicy.time_window(fail_window=timedelta(days=90), warn_window=timedelta(days=30))
@@ -57,7 +57,7 @@ def build(names: Names) -> Iterator[dg.AssetsDefinition]:
         names, "champion_model", _CHAMPION, "model", ["wear_tracker"], kinds={"mlflow"}, freshness_policy=fresh
     )
     check = checks(names, "champion_model", {"candidate_is_champion": "The newest candidate is champion."})
-    yield step(names, champion_model, champion, check_specs=check)
+    yield learning_step(names, champion_model, champion, check_specs=check)
 
 
 def wear_tracker(_: dg.AssetExecutionContext, workspace: Workspace, history: History) -> Iterator[dg.MaterializeResult]:

@@ -10,7 +10,7 @@ import dagster as dg
 from toolwear_assets.defs.classifiers import CLASSIFIER, EVALUATION
 from toolwear_assets.defs.events import History
 from toolwear_assets.defs.run_logger import MlflowRunLogger, logger
-from toolwear_assets.defs.steps import spec, step, table
+from toolwear_assets.defs.steps import learning_step, spec, table
 from toolwear_assets.defs.workspace import Names, Workspace
 from toolwear_assets.registry import NetworkRegistry, Registry
 from toolwear_assets.results.networks import NETWORKS, TrainedNetwork, networks_version
@@ -24,7 +24,7 @@ _ABOUT = (
 
 def build(names: Names) -> Iterator[dg.AssetsDefinition]:
     described = spec(names, NETWORKS, _ABOUT, "classifiers", [CLASSIFIER, EVALUATION], kinds={"mlflow"})
-    yield step(names, registered_networks, described)
+    yield learning_step(names, registered_networks, described)
 
 
 def registered_networks(

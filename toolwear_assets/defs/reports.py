@@ -7,7 +7,7 @@ import dagster as dg
 
 from toolwear_assets.defs.events import History
 from toolwear_assets.defs.partitions import registered_cells
-from toolwear_assets.defs.steps import spec, step
+from toolwear_assets.defs.steps import learning_step, spec
 from toolwear_assets.defs.workspace import Names, Workspace
 from toolwear_assets.home import Home
 from toolwear_assets.registry import Registry
@@ -28,9 +28,9 @@ def build(names: Names) -> Iterator[dg.AssetsDefinition]:
         names, "evaluation_report", _REPORT, "reports", ["wear_tracker", "classifier_evaluation"], kinds={"html"}
     )
     # In a retraining, the champion and the fleet go first.
-    yield step(names, evaluation_report, report, op_tags={"dagster/priority": "-1"})
+    yield learning_step(names, evaluation_report, report, op_tags={"dagster/priority": "-1"})
     comparison = spec(names, "experiment_comparison", _COMPARISON, "reports", ["classifier_evaluation"], kinds={"html"})
-    yield step(names, experiment_comparison, comparison)
+    yield learning_step(names, experiment_comparison, comparison)
 
 
 def evaluation_report(

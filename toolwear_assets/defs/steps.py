@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import wraps
 from typing import Any
 
 import dagster as dg
@@ -75,6 +76,20 @@ def step(names: Names, body: Body, *specs: dg.AssetSpec, **options: Any) -> dg.A
             yield from body(context, workspace, History(context.instance, names))
 
     return compute
+
+
+def learning_step(names: Names, body: Body, asset: dg.AssetSpec, **options: Any) -> dg.AssetsDefinition:
+    """Return a `step` that makes nothing, and does not fail, while there is too little for a first model."""
+
+    @wraps(body)
+    def once_possible(context: dg.AssetExecutionContext, workspace: Workspace, history: History) -> Iterator[Any]:
+        if history.version("wear_labels") or not (lacking := workspace.too_little_to_learn()):
+            yield from body(context, workspace, history)
+            return
+        context.log.warning("Nothing is trained yet. %s", lacking)
+        yield from (warning(key.name, False, lacking) for key in context.selected_asset_check_keys)
+
+    return step(names, once_possible, asset.replace_attributes(skippable=True), **options)
 
 
 def note_start_of_plan(context: dg.AssetExecutionContext | dg.OpExecutionContext, names: Names) -> None:

@@ -17,6 +17,7 @@ from toolwear_assets.results.numbers import CutNumbers
 from toolwear_assets.results.sources import has_settled
 from toolwear_ml.data.folder import DataFolder, open_folder
 from toolwear_ml.errors import InputError
+from toolwear_ml.evaluation.folds import TooLittleToLearn
 from toolwear_ml.settings import Settings
 
 
@@ -109,6 +110,14 @@ class Workspace(dg.ConfigurableResource):
         folder, champion = folder or self.folder(), Registry(self.home).last_known_champion()
         package, lenient = champion.package if champion and ask_champion else None, self.unattended or bool(champion)
         return screen_folder(self.cuts(folder), folder, package, self.home.released(), lenient)
+
+    def too_little_to_learn(self, folder: DataFolder | None = None) -> str | None:
+        """Return what a first model still needs. None if it needs nothing, or there is a champion already."""
+        try:
+            self.screened(folder, ask_champion=False).trainable_cutters()
+        except TooLittleToLearn as error:
+            return None if Registry(self.home).champion_in_service() else str(error)
+        return None
 
     def release(self, cutter: str) -> str:
         """Vouch for a cutter's wear as it is now, and return what was done. An edit is screened afresh."""

@@ -76,7 +76,7 @@ class Fleet(Noted):
     """`failure` says why the last scoring as a whole failed. The rest is then from the one before.
 
     `crashed` is for a failure that may pass by itself, so that it is worth another try. `unrecorded` says why the
-    last scoring's verdicts could not be added to the record.
+    last scoring's verdicts could not be added to the record. `advice` says, while there is no model, what one needs.
     """
 
     NOTE = "fleet.json"
@@ -90,6 +90,7 @@ class Fleet(Noted):
     notes: list[str] = Field(default_factory=list)
     failure: str | None = None
     unrecorded: str | None = None
+    advice: str | None = None
     crashed: bool = False
     scored_at: float = 0
 
@@ -116,9 +117,9 @@ class Fleet(Noted):
             own = replace(whole.of([tool]), faults=tuple(whole.of([tool]).faults_of(tool)))
             entry = verdicts.of(tool, own)
             cutters[name] = _state(tool, folder.cutters[name], entry, own, self.cutters.get(name), is_new_folder)
-        now = time.time()
+        now, version = time.time(), int(champion.version) if champion else None
         for state in (state for state in cutters.values() if state.latest and not (state.scored_at or state.problem)):
-            state.model_version, state.scored_at = int(champion.version), now
+            state.model_version, state.scored_at = version, now
         arriving = {name for name, _ in folder.arriving}
         for name in (problems.keys() | (set() if is_new_folder else self.cutters.keys())) - cutters.keys():
             known = self.cutters.get(name) or CutterState(tool=name, arrived=time.time())
@@ -127,9 +128,9 @@ class Fleet(Noted):
                 cutters[name] = unscored
         return Fleet(
             root=str(folder.root),
-            rig=folder.rig.model_copy(update={"simulated": folder.rig.simulated or champion.package.rig.simulated}),
-            model_version=int(champion.version),
-            risk=verdicts.model.risk,
+            rig=folder.rig.model_copy(update={"simulated": folder.rig.simulated or verdicts.model.rig.simulated}),
+            model_version=version,
+            risk=verdicts.cuts.settings.replace_risk if champion else None,
             cutters=cutters,
             notes=[fault.message for fault in table.faults if fault.kind in _NOTED and not fault.cutter],
             scored_at=now,
@@ -146,6 +147,7 @@ class Fleet(Noted):
             notes=self.notes,
             failure=self.failure,
             unrecorded=self.unrecorded,
+            advice=self.advice,
             risk=self.risk,
             folder=home.reports_folder,
             scored_at=datetime.fromtimestamp(self.scored_at, UTC) if self.scored_at else None,

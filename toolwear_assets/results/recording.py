@@ -15,9 +15,10 @@ from toolwear_ml.records import CutTable, Reading
 
 
 def record_scoring(record: VerdictRecord, fleet: Fleet, verdicts: Verdicts) -> None:
-    champion, recorded = verdicts.champion, record.versions()
-    metrics, learnt = (champion.package.provenance[name] for name in ("metrics", "label_versions"))
-    model = Model(int(champion.version), champion.run, metrics.get("mae_um"), metrics.get("coverage"))
+    model, learnt, recorded = Model(), {}, record.versions()
+    if champion := verdicts.champion:
+        metrics, learnt = (champion.package.provenance[name] for name in ("metrics", "label_versions"))
+        model = Model(int(champion.version), champion.run, metrics.get("mae_um"), metrics.get("coverage"))
     for cutter, table in tables_by_folder(verdicts.table):
         state = fleet.cutters[cutter]
         version = fingerprint(state.verdicts, table.labels[["wear_um"]], table.faults)

@@ -1,12 +1,12 @@
-"""The champion's verdicts on a cutter's folder, worked out again only when something behind them has changed."""
+"""The verdicts on a cutter's folder, worked out again only when something behind them has changed."""
 
 import hashlib
 import logging
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import pandas as pd
 
@@ -23,6 +23,7 @@ from toolwear_ml.records import CLASSIFIER_STAGE, CutTable
 
 if TYPE_CHECKING:
     from toolwear_ml.serving.model import WearModel
+    from toolwear_ml.verdict.no_model import NoModel
 
 ROWS, SIZES = "rows.parquet", "sizes.parquet"
 
@@ -31,18 +32,24 @@ ROWS, SIZES = "rows.parquet", "sizes.parquet"
 class Verdicts:
     """An entry has the rows of the tool that made the folder's newest cut, or a `problem` among its facts.
 
-    Where the rows claim no wear, it also has the sizes of that tool's signals.
+    Where the rows claim no wear, it also has the sizes of that tool's signals. Without a `champion`, the rows are
+    those of `NoModel`.
     """
 
     cuts: CutStore
     folder: DataFolder
-    champion: Champion
+    champion: Champion | None
     released: Collection[str]
 
     def of(self, name: str, table: CutTable) -> Entry:
         """`table` holds what the tables say of that tool."""
         cutter, settings = self.folder.cutters[table.tools.named(name).cutter], self.cuts.settings
-        shared = (self.champion.version, self.champion.run, self.cuts.rig, settings.replace_risk, sorted(self.released))
+        if self.champion:
+            judge: tuple[object, ...] = self.champion.version, self.champion.run
+        else:
+            changes = [each for each in table.tools.changes if each.cutter == cutter.name]
+            judge = self.folder.nominal_life, changes, *self.model.features
+        shared = (*judge, self.cuts.rig, settings.replace_risk, sorted(self.released))
         files = (cuts_state(cutter), cutter.summary_file and file_state(cutter.summary_file))
         entry = self.cuts.store.entry(
             "fleet_status", shared, files, table.labels, table.faults, table.tools.named(name)
@@ -56,12 +63,16 @@ class Verdicts:
         return read_tables_leniently(self.folder)
 
     @cached_property
-    def model(self) -> "WearModel":
+    def model(self) -> "WearModel | NoModel":
+        from toolwear_ml.verdict.no_model import NoModel
+
+        if not self.champion:
+            return NoModel.of(self.folder)
         return replace(self.champion.package.model(), risk=self.cuts.settings.replace_risk)
 
     def _score(self, table: CutTable, draft: Path) -> Facts:
         cuts = replace(self.cuts, features=self.model.features)
-        table = cuts.with_recordings(table, self.folder, self._opinion if self.model.classifier else None)
+        table = cuts.with_recordings(table, self.folder, self._opinions())
         try:
             assessment = self.model.assess(table, self.released)
         except InputError as error:
@@ -91,10 +102,17 @@ class Verdicts:
             inputs.append(chain := _hash(f"{chain} {age} {own}"))
         return {"signals_hash": statistics, "inputs_hash": inputs}
 
-    def _opinion(self, source: Source) -> dict[str, float]:
-        entry = opinion_of(self.cuts, self.champion.run, source)
-        entry.ensure(lambda _: self.model.opinion(self.cuts.cleaned(source), source.rpm))
-        return entry.facts
+    def _opinions(self) -> Callable[[Source], dict[str, float]] | None:
+        champion, model = self.champion, cast("WearModel", self.model)
+        if not (champion and model.classifier):
+            return None
+
+        def opinion(source: Source) -> dict[str, float]:
+            entry = opinion_of(self.cuts, champion.run, source)
+            entry.ensure(lambda _: model.opinion(self.cuts.cleaned(source), source.rpm))
+            return entry.facts
+
+        return opinion
 
 
 def sizes_in(entry: Entry) -> pd.DataFrame | None:

@@ -52,6 +52,7 @@ class DataFolder:
     tools: Tools = field(default_factory=Tools)
     layout: Layout = field(default_factory=Generic)
     timelines: Timelines = field(default_factory=Timelines)
+    nominal_life: int | dict[str, int] | None = None
 
     def __repr__(self) -> str:
         return f"<DataFolder {self.root}: cutters {listed(list(self.cutters))}; {self.rig.brief}>"
@@ -187,4 +188,5 @@ def _open(root: Path, listing: Listing, fallback: Rig | None, lenient: bool = Fa
         tools=Tools(changes, sequences),
         layout=layout,
         timelines=timelines,
+        nominal_life=written.nominal_life,
     )

@@ -14,10 +14,11 @@ from toolwear_ml.data.spelling import MICRONS_PER, TIME_NAME, listed, name_key, 
 from toolwear_ml.errors import InputError
 
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False, strict=True)]
+_LONGEST_LIFE = 10**9
 
 
 class FolderSettings(BaseModel):
-    """What a data folder's files cannot say. The limits are in `wear_unit`."""
+    """What a data folder's files cannot say. The limits are in `wear_unit`, and `nominal_life` is in cuts."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
@@ -29,6 +30,7 @@ class FolderSettings(BaseModel):
     spindle_rpm: Positive | None = None
     time_zone: ZoneInfo | None = None
     simulated: bool = False
+    nominal_life: int | dict[str, int] | None = None
 
     @field_validator("wear_unit", mode="before")
     @classmethod
@@ -50,6 +52,23 @@ class FolderSettings(BaseModel):
         if list(limits) != sorted(set(limits)):
             raise ValueError("each limit must be above the one before")
         return limits
+
+    @field_validator("nominal_life", mode="before")
+    @classmethod
+    def _whole_cuts(cls, stated: object) -> object:
+        if isinstance(stated, dict) and (settings := sorted(stated.keys() & cls.model_fields.keys())):
+            raise ValueError(f"{settings[0]} is taken for a cutter, since it stands below the heading [nominal_life]")
+        for life in stated.values() if isinstance(stated, dict) else [stated]:
+            if (
+                isinstance(life, bool)
+                or not isinstance(life, int | float)
+                or not 1 <= life <= _LONGEST_LIFE
+                or life % 1
+            ):
+                raise ValueError(
+                    'it is a whole number of cuts, or a table of them such as { T1 = 80, "M01/P05" = 200 }'
+                )
+        return stated
 
 
 def read_settings(path: Path) -> FolderSettings:
@@ -103,8 +122,9 @@ def _examples(wear_unit: str) -> dict[str, Any]:
         "spindle_rpm": 3000,
         "time_zone": "Europe/Berlin",
         "simulated": True,
+        "nominal_life": 200,
     }
 
 
 def _line(key: str, value: object) -> str:
-    return f"{key} = {json.dumps(value, ensure_ascii=False)}"
+    return f"{key} = {json.dumps(value, ensure_ascii=False, separators=(', ', ' = '))}"

@@ -96,6 +96,26 @@ class Envelope(BaseModel):
             yield key, f"{name} is {shown}, but the model was trained on {trained}"
 
 
+class OpenEnvelope(Envelope):
+    """That of no training: nothing is unfamiliar, and each tool's own cuts tell the levels of its operations."""
+
+    numbers: list[str]
+
+    @classmethod
+    def of(cls, table: CutTable) -> Self:
+        numbers = conditions(table).drop(columns=OPERATION, errors="ignore").select_dtypes("number")
+        signals = Likeness(sizes={}, examples=[], tolerances=[])
+        return cls(signals=signals, ranges={}, choices={}, operations=Operations(), numbers=list(map(str, numbers)))
+
+    def faults(self, table: CutTable) -> list[Fault]:
+        return []
+
+    @property
+    def varying(self) -> list[str]:
+        """Any condition that is a number. A text may be a serial number, which would excuse every step."""
+        return self.numbers
+
+
 def _named(known: list[str]) -> str:
     return ", ".join(known) if len(known) <= _MOST_NAMED else f"{len(known)} others"
 

@@ -52,8 +52,8 @@ def cuts_left_chart(rows: pd.DataFrame, faults: Sequence[Episode], last_cut: int
 
 
 def signals_chart(sizes: pd.DataFrame, faults: Sequence[Episode], last_cut: int) -> Chart | None:
-    """`sizes` has a column for each channel, by cut. The curve is their median, and the band their range."""
-    return _chart(pd.concat([sizes.min(axis=1), sizes.median(axis=1), sizes.max(axis=1)], axis=1), faults, last_cut, {})
+    """`sizes` has a column for each channel, by cut. The curve is their median, and the band their middle half."""
+    return _chart(sizes.quantile([0.25, 0.5, 0.75], axis=1).T, faults, last_cut, {})
 
 
 def spark_values(values: pd.Series) -> list[float]:
@@ -83,7 +83,7 @@ def _chart(
     measured_cut, measured = np.empty((2, 0)) if dots is None else _drawn(dots)
     if not len(cut) and not len(measured):
         return None
-    cuts = np.r_[cut, measured_cut, last_cut]
+    cuts = np.r_[estimates.index, measured_cut, last_cut]
     first, last = max(cuts.min() - 1, 0), max(cuts.max(), cuts.min() + 4)
     # A very wide interval is cut off rather than allowed to flatten the curve.
     top = np.r_[limit or 1, middle, measured].max()

@@ -72,7 +72,8 @@ class CutterStatus:
 class RigStatus:
     """`failure` is why none of its cutters could be scored, and `unrecorded` why their verdicts are not on record.
 
-    `folder` leads from the fleet page to the rig's own pages, and is empty or ends in a slash.
+    `folder` leads from the fleet page to the rig's own pages, and is empty or ends in a slash. `advice` says, while
+    there is no model, what one needs.
     """
 
     name: str
@@ -85,6 +86,7 @@ class RigStatus:
     risk: float | None = None
     folder: str = ""
     scored_at: datetime | None = None
+    advice: str | None = None
 
     @property
     def simulated(self) -> bool:

@@ -23,7 +23,6 @@ ALARM = "alarm"
 _REPEATS_BEYOND_CHANCE = 6
 _RUN_IN_CUTS, _RUN_IN_SHARE_OF_LIFE = 2, 0.01
 _SHARE_OF_CHANNELS = 0.1
-_BY_AGE = "The estimate goes on by age."
 
 Mask = NDArray[np.bool_]
 
@@ -70,7 +69,7 @@ def hear(table: CutTable, tool: Tool, envelope: Envelope, faults: list[Fault], o
     channels = np.array(table.rig.channels)
     for at in np.flatnonzero(deaf):
         cause = _cause(channels, missing[at], frozen[at], odd_size[at] | odd_shape[at])
-        doubts.append(Doubt([rows[at]], f"In cut {cuts[rows[at]]}, {cause} {_BY_AGE}"))
+        doubts.append(Doubt([rows[at]], f"In cut {cuts[rows[at]]}, {cause}", is_unheard=True))
         found += (
             [Fault("frozen", cause[0].upper() + cause[1:], tool.cutter, int(cuts[rows[at]]))]
             if frozen[at].any()
@@ -87,8 +86,8 @@ def hear(table: CutTable, tool: Tool, envelope: Envelope, faults: list[Fault], o
 def _unheard(cuts: NDArray[np.int64], heard: NDArray[np.intp], faults: list[Fault]) -> Iterator[Doubt]:
     causes = {fault.cut: fault for fault in reversed(faults)}
     for row in np.setdiff1d(np.arange(len(cuts)), heard):
-        cause = f"{causes[cuts[row]].message.rstrip('.')}. " if cuts[row] in causes else ""
-        yield Doubt([row], f"Cut {cuts[row]} has no usable signals. {cause}{_BY_AGE}")
+        cause = f" {causes[cuts[row]].message.rstrip('.')}." if cuts[row] in causes else ""
+        yield Doubt([row], f"Cut {cuts[row]} has no usable signals.{cause}", is_unheard=True)
     for fault in (fault for fault in faults if fault.kind == UNREADABLE_STATISTIC):
         yield Doubt(np.flatnonzero(cuts == fault.cut), fault.message)
 
@@ -101,7 +100,7 @@ def _uncompared(table: CutTable, cuts: NDArray[np.int64], rows: NDArray[np.intp]
             if name
             else "names no operation, so its signals cannot be compared. Give its operation in conditions.csv."
         )
-        yield Doubt([row], f"Cut {cuts[row]} {cause} {_BY_AGE}")
+        yield Doubt([row], f"Cut {cuts[row]} {cause}", is_unheard=True)
 
 
 def _silent(table: CutTable) -> tuple[Mask, Mask]:

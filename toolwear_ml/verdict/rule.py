@@ -105,7 +105,8 @@ def _assess_tool(
     hearing = hear(table, tool, envelope, faults, oldest_cut)
     rows = follow(wear_um.to_numpy(), hearing.summaries)
     bounds = lower_bounds(cuts, faults, limit_um)
-    if (raising := bounds > rows["wear_um"].to_numpy()).any():
+    known_um = np.where(rows["wear_um"].isna(), wear_um.ffill().fillna(0), rows["wear_um"])
+    if (raising := bounds > known_um).any():
         rows = follow(wear_um.fillna(bounds.where(raising)).to_numpy(), hearing.summaries)
     doubts = [*measurement_doubts(wear_um, faults, limit_um), *doubts, *hearing.doubts]
     faults += hearing.faults
@@ -126,10 +127,12 @@ def _decided(
 ) -> pd.DataFrame:
     """Give each row the most urgent verdict that the estimate or any doubt calls for, and the most urgent reasons."""
     found: list[list[tuple[str, str]]] = [[] for _ in range(len(rows))]
+    is_estimated = rows["cuts_left"].notna().to_numpy()
     for doubt in doubts:
         for row in range(len(rows))[doubt.rows] if isinstance(doubt.rows, slice) else doubt.rows:
             if len(found[row]) < _MOST_REASONS:
-                found[row].append((doubt.verdict, doubt.reason))
+                by_age = " The estimate goes on by age." if doubt.is_unheard and is_estimated[row] else ""
+                found[row].append((doubt.verdict, doubt.reason + by_age))
     for own, row in zip(found, rows.to_dict("records"), strict=True):
         if _URGENCY[row["verdict"]] > max((_URGENCY[verdict] for verdict, _ in own), default=-1):
             wording = (_ESTIMATED_WITHOUT_WEAR if np.isnan(row["wear_um"]) else _ESTIMATED)[row["verdict"]]
