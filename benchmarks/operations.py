@@ -36,7 +36,7 @@ def mixed(table, seed=0, shares=(0.4, 0.35, 0.25), batch=0, late=False, unnamed=
         life = np.arange(len(own)) / len(own)
         chosen = random.choice(3, len(own), p=random.dirichlet([0.7] * 3) if shares is None else shares)
         if batch:
-            chosen = np.cumsum(random.integers(1, 3, len(own)))[((life + random.random()) / batch).astype(int)] % 3
+            chosen = np.cumsum(random.integers(1, 3, len(own) + 1))[(life / batch + random.random()).astype(int)] % 3
         drawn.append(np.where((life < 0.7) & (chosen == 0), 1, chosen) if late else chosen)
     table = with_operations(table, np.concatenate(drawn), seed, **levels)
     named = table.labels["operation"].mask(random.random(len(table.labels)) < unnamed)

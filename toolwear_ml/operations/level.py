@@ -31,6 +31,7 @@ class Level(BaseModel):
         return cls(gain=gain.tolist(), offset=[0] * len(gain), knee=[0] * len(gain))
 
     @classmethod
+    @np.errstate(all="ignore")
     def fit(cls, own: Array, common: Array, independent: int, unsigned: NDArray[np.bool_]) -> Self:
         """Fit pairs of equally worn cuts, `(pairs, statistics)`, which are worth so many independent ones.
 
