@@ -21,7 +21,7 @@ def follow_tool(
 ) -> tuple[Array, NDArray[np.bool_]]:
     """Return one tool's statistics at the common level, and which cuts could be brought there.
 
-    `carried` is the operation last named. With no `trained` levels, the tool's operation after run-in is the common one.
+    `carried` is the operation last named. With no `trained` levels, the one at the end of run-in is the common one.
     """
     common, placed = values.copy(), np.isin(names, list(trained))
     for name, level in trained.items():

@@ -32,7 +32,9 @@ def learn_levels(values: Array, names: pd.Series) -> dict[str, Level]:
     while masks:
         name = max(masks, key=lambda name: (len(_pairs(masks[name], done, tools, 1)), masks[name].sum()))
         own = masks.pop(name)
-        levels[name] = _level(values, common, own, done, tools, unsigned) if levels else Level.of_gains(np.ones(len(unsigned)))
+        levels[name] = (
+            _level(values, common, own, done, tools, unsigned) if levels else Level.of_gains(np.ones(len(unsigned)))
+        )
         common[own], done = levels[name].to_common(values[own]), done | own
     return levels
 

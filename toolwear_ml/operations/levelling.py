@@ -17,11 +17,13 @@ from toolwear_ml.records import CutTable
 class Operations(BaseModel):
     """The `levels` of these `statistics`, by operation. Without any, each tool's own earlier cuts tell them.
 
+    `Operations()` serves where there is no model, and so nothing `is_learnt`.
     `mixed` is whether some training tool did more than one. `implied` are the conditions that the operation settles.
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
+    is_learnt: bool = False
     statistics: tuple[str, ...] = ()
     levels: dict[str, Level] = {}
     mixed: bool = True
@@ -31,15 +33,16 @@ class Operations(BaseModel):
     def fit(cls, table: CutTable) -> Self:
         """Give it the training cutters alone. It needs no measured wear."""
         if OPERATION not in table.labels:
-            return cls()
+            return cls(is_learnt=True)
         names = trusted_names(operation_names(table.labels)).reindex(table.summaries.index)
         if not names.dropna().ne(UNNAMED).any():
-            return cls()
+            return cls(is_learnt=True)
         mixed = bool(names.groupby("cutter").nunique().max() > 1)
         conditions = table.labels.drop(columns=["wear_um", "minutes", OPERATION], errors="ignore").reindex(names.index)
         cutters = names.index.get_level_values("cutter")
         in_tool, in_operation = (conditions.groupby(by).nunique().max() > 1 for by in (cutters, [cutters, names]))
         return cls(
+            is_learnt=True,
             statistics=tuple(table.summaries.columns),
             levels=learn_levels(_finite(table.summaries), names),
             mixed=mixed,
@@ -49,7 +52,8 @@ class Operations(BaseModel):
     def levelled(self, table: CutTable) -> CutTable:
         """Return the table at the common level, without the summaries of cuts that cannot be brought there.
 
-        Its `operation` then tells apart only what is still unlike, which a cut's own level learnt in training is not.
+        Where tools mix operations, `operation` then names only each batch of one that has no learnt level. A few cuts
+        tell its size well and its zero badly, so drift is judged within such a batch.
         """
         if OPERATION not in table.labels and not self.levels:
             return table
@@ -64,19 +68,30 @@ class Operations(BaseModel):
                 values[rows], placed[rows] = follow_tool(values[rows], given[rows], last[rows], self.levels)
         common = pd.DataFrame(values, table.summaries.index, columns)
         summaries = common.reindex(columns=table.summaries.columns).fillna(table.summaries)
-        unlike = carried.mask(carried.isin(list(self.levels)), UNNAMED) if self.mixed else carried
+        unlike = carried
+        if self.mixed:
+            is_unlearnt = ~carried.isin([*self.levels, UNNAMED]) & carried.index.isin(summaries.index)
+            unlike = _batches(carried).where(is_unlearnt, UNNAMED)
         return replace(table, labels=table.labels.assign(**{OPERATION: unlike}), summaries=summaries[placed])
 
     def unknown(self, labels: pd.DataFrame) -> pd.Series:
         """Return the operation of each cut whose operation training did not have.
 
         A model that was told of none may have heard any, so it doubts them all once a tool has shown a second.
+        Without a model nothing is unknown.
         """
         names = carried_on(operation_names(labels))
         names = names[names != UNNAMED]
         if self.levels:
             return names[~names.isin(list(self.levels))]
-        return names[(names != names.groupby("cutter").transform("first")).groupby("cutter").cummax()]
+        has_changed = (names != names.groupby("cutter").transform("first")).groupby("cutter").cummax()
+        return names[has_changed & self.is_learnt]
+
+
+def _batches(names: pd.Series) -> pd.Series:
+    """Return a name for each unbroken stretch of one operation."""
+    number = (names != names.groupby("cutter").shift()).groupby("cutter").cumsum()
+    return names + ", batch " + number.astype(str)
 
 
 def _finite(summaries: pd.DataFrame) -> Array:
