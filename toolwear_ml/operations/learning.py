@@ -9,6 +9,7 @@ from toolwear_ml.operations.names import UNNAMED, carried_on
 
 Mask = NDArray[np.bool_]
 
+_MOST_OPERATIONS = 40
 _FURTHEST_NEIGHBOUR = 3
 _ENOUGH_PAIRS, _MOST_PAIRS = 30, 2000
 _EARLY_SHARE_OF_LIFE = 0.2
@@ -24,9 +25,9 @@ def trusted_names(names: pd.Series) -> pd.Series:
 
 
 def learn_levels(values: Array, names: pd.Series) -> dict[str, Level]:
-    """Return a level for each name. The commonest operation's is the common one, and the best linked comes next."""
+    """Return the commoner operations' levels. The commonest one's is the common level, and the best linked is next."""
     tools = names.index.get_level_values("cutter").factorize()[0]
-    masks = {name: (names == name).to_numpy() for name in names.value_counts().sort_index().index}
+    masks = {name: (names == name).to_numpy() for name in sorted(names.value_counts().index[:_MOST_OPERATIONS])}
     unsigned, common, done = np.asarray(~(values < 0).any(axis=0)), values.copy(), np.zeros(len(values), bool)
     levels: dict[str, Level] = {}
     while masks:
@@ -40,6 +41,7 @@ def learn_levels(values: Array, names: pd.Series) -> dict[str, Level]:
 
 
 def _level(values: Array, common: Array, own: Mask, done: Mask, tools: NDArray[np.intp], unsigned: Mask) -> Level:
+    """Compare neighbouring cuts or, where no tool does both this operation and one that is `done`, new tools."""
     nearest = _pairs(own, done, tools, 1)
     pairs = nearest if len(nearest) >= _ENOUGH_PAIRS else _pairs(own, done, tools, _FURTHEST_NEIGHBOUR)
     if not len(pairs):

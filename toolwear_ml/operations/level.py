@@ -10,7 +10,7 @@ Array = NDArray[np.float64]
 
 _TRIMMED = 0.2
 _FEWEST_FOR_OFFSET = 4
-# What the data must pay, in log likelihood, for no change, a gain, an offset, and both.
+# How much better, in log likelihood, each candidate must fit: no change, a gain, an offset, and both.
 _PRICES = np.array([0, 1, 3, 6])
 
 
@@ -36,8 +36,9 @@ class Level(BaseModel):
         """Fit pairs of equally worn cuts, `(pairs, statistics)`, which are worth so many independent ones.
 
         Both sides are as noisy, so a slope is the ratio of their spreads, where a regression's would be too flat.
+        `unsigned` marks the statistics that are never negative.
         """
-        own, common = own + 0 * common, common + 0 * own
+        own, common = np.where(np.isnan(own + common), np.nan, [own, common])
         ones = np.ones(own.shape[1])
         ratio, slope = np.exp(_typical(np.log(np.abs(own / common)))), _spread(own) / _spread(common)
         gains = np.array([ones, ratio, ones, slope])
