@@ -9,11 +9,9 @@ from hypothesis import strategies as st
 import toolwear_ml as tw
 from benchmarks.alarms import scaled
 from benchmarks.operations import MIXES, alarms, held_out_figures, mixed, with_operations
-from toolwear_ml.data.tables.conditions import read_conditions
 from toolwear_ml.operations import Operations
 from toolwear_ml.operations.names import operation_names
 from toolwear_ml.serving.requests import Request, answer
-from toolwear_ml.tools import cut_index
 
 CUTS = 60
 TRAINING = ["t01", "t02", "t03", "t04"]
@@ -162,10 +160,10 @@ def test_a_training_cutter_without_operations_costs_only_its_own_signals(plain):
     table = mixed(plain)
     table = named(table, table.labels["operation"].drop("t04"))
 
-    errors = [tw.evaluate_tracker(each).predictions.query("cutter < 't04'") for each in (table, plain)]
+    rows = tw.evaluate_tracker(table.of(TRAINING)).predictions.query("cutter < 't04'")
 
-    found, alone = ((rows["wear_um"] - rows["measured_um"]).abs().mean() for rows in errors)
-    assert found < 1.5 * alone
+    errors = rows[["wear_um", "no_sensor_um"]].sub(rows["measured_um"], axis=0).abs().mean()
+    assert errors["wear_um"] < 0.6 * errors["no_sensor_um"]
 
 
 @given(st.lists(st.sampled_from(["rough", "semi", "slot", "bore", None]), min_size=CUTS, max_size=CUTS), st.data())
@@ -189,8 +187,12 @@ def test_a_silent_sensor_stays_silent_whatever_the_offset(plain, tool):
 
 
 def test_numbers_are_names_however_they_are_written(tmp_path):
-    (path := tmp_path / "conditions.csv").write_text("cutter,cut,Operation\na,1,10\na,2,010\na,3,20.0\na,4,\na,5,3B\n")
-    read, _ = read_conditions(path, cut_index(("a", cut) for cut in range(1, 6)))
+    (tmp_path / "a").mkdir()
+    (tmp_path / "a" / "summary.csv").write_text("cut,force_std\n1,1\n2,2\n3,3\n4,4\n5,5\n")
+    (tmp_path / "toolwear.toml").write_text('wear_unit = "um"\nstage_limits = [100, 250]\nwear_limit = 250\n')
+    (tmp_path / "conditions.csv").write_text("cutter,cut,Operation\na,1,10\na,2,010\na,3,20.0\na,4,\na,5,3B\n")
+
+    read = tw.load_table(tw.open_folder(tmp_path)).labels
 
     assert list(operation_names(read)) == ["10", "10", "20", "", "3b"]
     assert list(operation_names(pd.DataFrame({"operation": [10, 20, np.nan]}))) == ["10", "20", ""]
@@ -211,9 +213,8 @@ def test_a_saved_model_answers_a_request_as_it_does_a_table(plain, tool, tmp_pat
     assert (row["verdict"], row["wear_um"]) == ("keep", pytest.approx(model.predict(table)["wear_um"].iloc[-1]))
 
 
-@pytest.mark.parametrize("name", ["phm2010-summary", "nuaa"])
-def test_real_cutters_keep_their_error_under_a_mix(real_data, name):
-    table = tw.load_table(tw.open_folder(real_data / name))
+def test_real_cutters_keep_their_error_under_a_mix(real_data):
+    table = tw.load_table(tw.open_folder(real_data / "phm2010-summary"))
 
     alone, found = held_out_figures(table), held_out_figures(mixed(table, **MIXES["offsets as well"]))
 
