@@ -35,6 +35,7 @@ SAVED_AS = {
     "units row": "Fy,Fx\nN,kN\n" + body("{y},{x}"),
     "unknown units": "Fy,Fx\ndyn,dyn\n" + body("{y},{x}"),
     "title block": "Test 3, machine 2\nGain,5\n2024\n\nFy,Fx\n" + body("{y},{x}"),
+    "time of day and no header": "Time,10:00:00\n" + body(),
     "title and no header": "Milling test 3\n" + body(),
     "dynoware": "DynoWare,Version 2\nSetup ID:,0\nTime,Fx,Fy\ns,N,N\n" + body("{t},{x},{y}"),
     "time last": "Fx,Fy,time_s\n" + body("{x},{y},{t}"),

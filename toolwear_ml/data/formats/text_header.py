@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 from toolwear_ml.data.spelling import is_key, is_missing, is_number, is_time_name, is_unit
@@ -12,6 +13,7 @@ Row = tuple[int, list[str]]
 
 SAMPLED_ROWS = 12
 _TIMESTAMP = re.compile(r"\d[\d\-/.:,TZ+ ]*([AP]M)?")
+_DATE_OR_TIME = re.compile(r"\d+([-/.:])\d\d?\1\d+$")
 _NAME_KEYS = frozenset({"name", "tracename", "channelname", "signalname"})
 
 
@@ -93,8 +95,8 @@ def _first_numbers(path: Path, rows: list[Row], width: int) -> int:
 
 def _past_settings(rows: list[Row], first: int, width: int) -> int:
     """Return the first row of samples. Rows of numbers that a label starts, or that names follow, are settings."""
-    last_rows = [cells for _, cells in rows[first:] if _is_full(cells, width)][-SAMPLED_ROWS:]
-    has_labels = _is_label(last_rows[-1][0]) and 2 * sum(_is_label(cells[0]) for cells in last_rows) > len(last_rows)
+    last_rows = list(islice((cells for _, cells in reversed(rows) if _is_full(cells, width)), SAMPLED_ROWS))
+    has_labels = _is_label(last_rows[0][0]) and 2 * sum(_is_label(cells[0]) for cells in last_rows) > len(last_rows)
     start, samples, after_label = first, 0, False
     for at, (_, cells) in enumerate(rows[first:], first):
         if _is_full(cells, width) and (has_labels or not _is_label(cells[0])):
@@ -134,7 +136,7 @@ def _block_header(above: list[Row], width: int, first_row: list[str]) -> Header 
         return None
     named = [at for at, (_, cells) in enumerate(above) if _is_names(cells, width, first_row)]
     ends_in_names = len(above) - 1 in named
-    if ends_in_names and any(map(is_time_name, above[-1][1])):
+    if (ends_in_names and any(map(is_time_name, above[-1][1]))) or _ends_in_units(above, width, first_row):
         return None
     for at in reversed(named):
         if at + 1 < len(above) and _fits(units := above[at + 1][1], width, first_row) and _is_units(units, every=True):
@@ -150,9 +152,9 @@ def _names_above(path: Path, above: list[Row], width: int, first_row: list[str])
         return None
     line, last = above[-1]
     words = [cell for cell in last if cell]
-    if len(above) > 1 and (_repeats(last) or _is_units(last)) and _fits(above[-2][1], width, first_row):
+    if _ends_in_units(above, width, first_row) or (_repeats(last) and _ends_in_two(above, width, first_row)):
         return len(above) - 2
-    if words[0].endswith((":", "=")) or all(map(is_number, words)):
+    if _is_setting(last) or all(map(is_number, words)):
         return None
     if _fits(last, width, first_row):
         return None if _repeats(last) and _is_units(last) else len(above) - 1
@@ -164,6 +166,21 @@ def _names_above(path: Path, above: list[Row], width: int, first_row: list[str])
     return None
 
 
+def _ends_in_two(above: list[Row], width: int, first_row: list[str]) -> bool:
+    """Return whether the row before the last could name the columns."""
+    return len(above) > 1 and _fits(above[-2][1], width, first_row) and not _is_setting(above[-2][1])
+
+
+def _ends_in_units(above: list[Row], width: int, first_row: list[str]) -> bool:
+    return _is_units(above[-1][1]) and _ends_in_two(above, width, first_row)
+
+
+def _is_setting(cells: list[str]) -> bool:
+    """Return whether the row is like `Gain:,5` or `Date,2024-03-01`."""
+    words = [cell for cell in cells if cell]
+    return words[0].endswith((":", "=")) or any(_DATE_OR_TIME.match(word) for word in words)
+
+
 def _fits(cells: list[str], width: int, first_row: list[str]) -> bool:
     used, named = len(trimmed(first_row)), len(trimmed(cells))
     # Rows without a comment may lack its cell too.
@@ -173,7 +190,7 @@ def _fits(cells: list[str], width: int, first_row: list[str]) -> bool:
 
 def _is_names(cells: list[str], width: int, first_row: list[str]) -> bool:
     words = [cell for cell in cells if cell]
-    is_plain = all(map(_is_word, words)) and not words[0].endswith((":", "=")) and not _is_units(cells, every=True)
+    is_plain = all(map(_is_word, words)) and not _is_setting(cells) and not _is_units(cells, every=True)
     return is_plain and _fits(cells, width, first_row) and len(trimmed(cells)) >= width - 1 and not _repeats(cells)
 
 
