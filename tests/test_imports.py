@@ -16,7 +16,7 @@ LAYERS = [
     {"data", "views", "balance", "monitoring", "experiment"},
     {"tracker"},
     {"classifiers", "evaluation", "verdict"},
-    {"serving", "report"},
+    {"serving", "report", "collect"},
 ]
 
 

@@ -148,6 +148,21 @@ def check(
 
 
 @app.command()
+def collect(
+    settings: Annotated[
+        str, typer.Argument(help="A .toml file. Given an address or an SHDR log instead, it prints a starter for one.")
+    ],
+    out: Annotated[Path | None, typer.Argument(help="The data folder to write.")] = None,
+    once: Annotated[bool, typer.Option("--once", help="Stop when the source has nothing newer.")] = False,
+    home: HomeOption = None,
+) -> None:
+    """Turn an MTConnect agent's or OPC UA server's live feed, or an SHDR log, into a data folder."""
+    from toolwear_assets.cli import collecting
+
+    collecting.run(settings, out, once)
+
+
+@app.command()
 def evaluate(
     context: typer.Context,
     data: Data,

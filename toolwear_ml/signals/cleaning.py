@@ -30,6 +30,8 @@ def clean(recording: Recording) -> CleanedCut:
         reason = Fault(kind, f"{cause}; the cut is set aside")
         return CleanedCut(recording.channels, nothing, 0, recorded, (*faults, reason))
 
+    if recorded and all(np.isnan(signal[0]) and np.isnan(signal).all() for signal in recording.values):
+        return set_aside("unusable", "the file is blank, as the collector leaves a cut that a gap broke into")
     if recorded < fewest:
         unless = "" if recording.sample_rate_hz else " unless sample_rate_hz shows it to be a slow signal"
         return set_aside("too_short", f"{recorded} samples, and a cut needs {fewest}{unless}")

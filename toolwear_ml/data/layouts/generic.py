@@ -29,6 +29,8 @@ from toolwear_ml.data.tables.timeline import ROW_KEYS, has_row_key
 from toolwear_ml.errors import InputError
 from toolwear_ml.records import Fault
 
+_OF_THE_COLLECTOR = ("collect.toml", "gaps.csv")
+
 
 class Generic(Layout):
     """Any data folder that no published layout claims. Its rig comes from toolwear.toml and its files' headers."""
@@ -65,6 +67,8 @@ def list_folder(
         is_table = suffix in TABLE_SUFFIXES
         if path.name.lower() == SETTINGS_FILE:
             settings.append(path)
+        elif path.name in _OF_THE_COLLECTOR:
+            continue
         elif stem == "conditions" and is_table:
             conditions.append(path)
         elif stem == "changes" and is_table and (suffix not in PROSE_SUFFIXES or _has_row_key(path)):
