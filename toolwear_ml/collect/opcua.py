@@ -61,7 +61,7 @@ class Server:
     """The server at `url`, which may hold a user and a password. `security` is as asyncua writes it."""
 
     def __init__(self, url: str, security: str | None = None, sample_rate_hz: float = 1) -> None:
-        self._url, self._security, self._interval_ms = url, security, min(100, 500 / sample_rate_hz)
+        self._url, self._security, self._interval_ms = url, security, ua.Double(min(100, 500 / sample_rate_hz))
         self._name = f"The OPC UA server at opc.tcp://{urlsplit(url).netloc.rpartition('@')[2]}"
         # It logs a traceback for each failure that it also raises.
         logging.getLogger("asyncua").setLevel(logging.CRITICAL)
@@ -107,7 +107,7 @@ class Server:
         try:
             await client.set_security_string(self._security)
             # A server accepts a certificate only from the application that it names.
-            certificate = x509.load_der_x509_certificate(client.security_policy.host_certificate)
+            certificate = x509.load_der_x509_certificate(client.security_policy.host_certificate or b"")
             names = certificate.extensions.get_extension_for_class(x509.SubjectAlternativeName).value
             client.application_uri = names.get_values_for_type(x509.UniformResourceIdentifier)[0]
         except (AttributeError, FileNotFoundError, IndexError, ValueError, x509.ExtensionNotFound) as error:
@@ -130,9 +130,8 @@ class Server:
             require_items(unknown, [item.name for item in await _variables(client)], self._name)
         subscription = await client.create_subscription(1000 * _PUBLISH_S, inbox)
         for node_id in inbox.items:
-            await subscription.subscribe_data_change(
-                client.get_node(node_id), queuesize=_QUEUE_SIZE, sampling_interval=self._interval_ms
-            )
+            node = client.get_node(node_id)
+            await subscription.subscribe_data_change(node, queuesize=_QUEUE_SIZE, sampling_interval=self._interval_ms)
         async with asyncio.timeout(TIMEOUT_S):
             while len(inbox.first) < len(items):
                 await asyncio.sleep(_PUBLISH_S / 10)
@@ -165,7 +164,7 @@ def _observation(item: str, reading: ua.DataValue) -> Observation:
 
 async def _variables(client: Client) -> list[Item]:
     """Return the variables nearest to the server's root, without those that the standard gives every server."""
-    items, seen, waiting = [], set(), deque([client.nodes.objects])
+    items, seen, waiting = [], set[str](), deque([client.nodes.objects])
     while waiting and len(seen) < _MOST_NODES:
         for child in await waiting.popleft().get_children_descriptions():
             if child.NodeId.NamespaceIndex and (name := child.NodeId.to_string()) not in seen:
