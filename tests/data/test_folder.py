@@ -183,3 +183,8 @@ def test_opening_imports_nothing_heavy():
     code = "import sys, toolwear_ml.data.folder; print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert not {"torch", "scipy", "sklearn", "matplotlib", "h5py", "nptdms", "openpyxl"} & set(modules.split())
+
+
+def test_a_stray_file_named_as_a_cut_says_why_it_is_none(shop):
+    (fault,) = open_folder(shop({"A/cut_3.bin": bytes(range(256))})).faults
+    assert "cut_3.bin is binary" in fault.message

@@ -145,3 +145,10 @@ def test_any_cutter_name_finds_its_conditions(shop, signal, name):
     on_disk = unicodedata.normalize("NFD", name)
     root = shop({f"{on_disk}/1.csv": signal(), "conditions.csv": f"cutter,depth\nA,1\n{name},2\n"})
     assert read_labels(open_folder(root)).loc[(on_disk, 1), "depth"] == 2
+
+
+def test_an_error_cell_or_an_odd_space_makes_no_new_category(shop):
+    root = shop({"conditions.csv": "cutter,material\nA,cast\u00a0iron\nB,cast iron\n"})
+    assert set(read_labels(open_folder(root))["material"]) == {"cast iron"}
+    with pytest.raises(InputError, match="'#DIV/0!' in column feed is not a number"):
+        read_labels(open_folder(shop({"conditions.csv": "cutter,feed\nA,0.1\nB,#DIV/0!\n"})))

@@ -150,9 +150,19 @@ def _unread(paths: list[Path], cutter: str | None, advice: str) -> list[Fault]:
     faults = []
     for kind, (first, *rest) in by_format.items():
         likewise = f" Likewise {listed((path.name for path in rest), 5)}." if rest else ""
-        message = unsupported_format(first) or f"{first} is not read. {advice}"
+        message = unsupported_format(first) or _why_no_cut(first) or f"{first} is not read. {advice}"
         faults.append(Fault("unsupported_format" if kind else "ignored_files", message + likewise, cutter))
     return faults
+
+
+def _why_no_cut(path: Path) -> str | None:
+    """Return what the reader says against a file that is named as a cut is."""
+    try:
+        if is_cut_name(split_name(path.name)[0]):
+            read_table(path, head_only=True)
+    except InputError as error:
+        return str(error)
+    return None
 
 
 def _is_table(path: Path) -> bool:

@@ -1,6 +1,7 @@
 """Reads the cutting conditions, by cutter or by cut."""
 
 import re
+import unicodedata
 from dataclasses import replace
 from itertools import compress
 from pathlib import Path
@@ -148,8 +149,9 @@ def _without_units(table: Table, column: int) -> Table:
 
 
 def _condition(table: Table, column: int, name: str) -> pd.Series:
-    texts = table.texts(column)
-    mostly_numbers = 2 * sum(map(is_number, texts)) > sum(not is_missing(text) for text in texts)
+    texts = [" ".join(unicodedata.normalize("NFC", text).split()) for text in table.texts(column)]
+    # A spreadsheet's error, such as #DIV/0!, is no sign of a category.
+    mostly_numbers = 2 * sum(map(is_number, texts)) > sum(not is_missing(text) and text[0] != "#" for text in texts)
     if name in _LOWEST or (mostly_numbers and not _CATEGORY_NAME.fullmatch(name)):
         numbers = table.strict_numbers(column)
         if (too_low := numbers < _LOWEST.get(name, -np.inf)).any():
