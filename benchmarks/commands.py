@@ -1,15 +1,23 @@
-"""Running the product as its users do, with the time and memory that it takes."""
+"""Running the product, or its earlier release, as its users do, with the time and memory that it takes."""
 
+import os
 import subprocess
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
+
+RELEASE = "d078455"
+THIS_CODE = Path(__file__).resolve().parents[1]
 
 
 @dataclass(frozen=True)
 class Cost:
     seconds: float
     peak_gb: float
+    cpu_seconds: float
 
 
 # A child's peak memory starts at its parent's, so a small process stands between.
@@ -17,20 +25,37 @@ _WATCHER = """
 import resource, subprocess, sys, time
 start = time.perf_counter()
 subprocess.run([sys.executable, *sys.argv[1:]], stdout=subprocess.DEVNULL, check=True)
-print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 2**20)
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(time.perf_counter() - start, used.ru_maxrss / 2**20, used.ru_utime + used.ru_stime)
 """
 
 
-def measured(*arguments: object) -> Cost:
-    """Runs Python with these arguments."""
-    ended = subprocess.run([sys.executable, "-c", _WATCHER, *map(str, arguments)], capture_output=True, text=True)
+@contextmanager
+def earlier_release() -> Iterator[Path]:
+    """Yield a folder with the code of `RELEASE`, already compiled, to pass as `code`."""
+    with TemporaryDirectory() as folder:
+        archive = subprocess.run(["git", "archive", RELEASE], cwd=THIS_CODE, capture_output=True, check=True).stdout
+        subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
+        subprocess.run([sys.executable, "-m", "compileall", "-q", folder], check=True)
+        yield Path(folder)
+
+
+def running(code: Path) -> dict:
+    """Return the arguments for `subprocess` with which Python imports the packages from `code`."""
+    return {"cwd": code, "env": os.environ | {"PYTHONPATH": str(code)}}
+
+
+def measured(*arguments: object, code: Path = THIS_CODE) -> Cost:
+    """Run Python with these arguments. It starts in `code`, so paths must be absolute."""
+    command = [sys.executable, "-c", _WATCHER, *map(str, arguments)]
+    ended = subprocess.run(command, capture_output=True, text=True, **running(code))
     if ended.returncode:
         sys.exit(ended.stderr)
     return Cost(*map(float, ended.stdout.split()))
 
 
-def toolwear(*arguments: object) -> Cost:
-    return measured("-m", "toolwear_assets", *arguments)
+def toolwear(*arguments: object, code: Path = THIS_CODE) -> Cost:
+    return measured("-m", "toolwear_assets", *arguments, code=code)
 
 
 def gigabytes(folder: Path) -> float:

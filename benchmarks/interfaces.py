@@ -82,7 +82,7 @@ def served(home: Home, cutter: Path) -> None:
 
 def main(given: str) -> None:
     with TemporaryDirectory() as scratch:
-        data, home = Path(given), open_home(Path(scratch) / "home")
+        data, home = Path(given).resolve(), open_home(Path(scratch) / "home")
         if given.isdigit():
             print(f"SIMULATED: {given} cutters of 315 cuts of 1,000 samples")
             simulate(data := Path(scratch) / "data", cutters=int(given), cuts=315, samples=1000)
