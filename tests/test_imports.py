@@ -15,6 +15,7 @@ LAYERS = [
     {"signals", "samples", "recipes", "simulation", "promotion", "operations"},
     {"data", "views", "balance", "monitoring", "experiment"},
     {"tracker"},
+    {"lives"},
     {"classifiers", "evaluation", "verdict"},
     {"serving", "report", "collect"},
 ]

@@ -2,7 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from toolwear_ml.evaluation.lives import cut_history, fixed_interval, phm_score, rule_outcome, true_lives
+from toolwear_ml.evaluation.lives import fixed_interval, phm_score, rule_outcome
+from toolwear_ml.lives.measured import cut_history, true_lives
 
 LIVES = pd.DataFrame({"cut": [10, 20, 30, 40], "age": [10, 20, 30, 40], "passed": [False, True, True, True]})
 

@@ -9,8 +9,9 @@ from toolwear_ml.errors import InputError
 from toolwear_ml.evaluation import wear_scores as scores
 from toolwear_ml.evaluation.folds import require_two_cutters, tracker_groups
 from toolwear_ml.evaluation.forest import forest_estimates
-from toolwear_ml.evaluation.lives import cut_history, fixed_interval, true_lives
+from toolwear_ml.evaluation.lives import fixed_interval
 from toolwear_ml.evaluation.wear_result import TrackerEvaluation
+from toolwear_ml.lives.measured import cut_history, true_lives
 from toolwear_ml.records import CutTable
 from toolwear_ml.tracker import Tracker
 from toolwear_ml.tracker.early_life import early_life_is_measured

@@ -11,6 +11,8 @@ import pandas as pd
 from toolwear_ml.data.folder import DataFolder
 from toolwear_ml.data.labels import read_tables
 from toolwear_ml.data.table import summarise_cuts
+from toolwear_ml.lives import AnyTracker, fit_tracker
+from toolwear_ml.lives.history import settled
 from toolwear_ml.monitoring.drift import drift_faults
 from toolwear_ml.monitoring.envelope import Envelope
 from toolwear_ml.plugins import Plugin
@@ -20,7 +22,6 @@ from toolwear_ml.rig import Rig
 from toolwear_ml.serving.saved import WearManifest, load_manifest, save_model
 from toolwear_ml.signals.summary import features_in, summarise
 from toolwear_ml.signals.windows import spindle_speeds
-from toolwear_ml.tracker import Tracker
 from toolwear_ml.verdict import Assessment, assess
 
 if TYPE_CHECKING:
@@ -34,7 +35,7 @@ class WearModel:
     `features` are the plug-ins' that it was trained with. It computes those alone, whatever else is installed.
     """
 
-    tracker: Tracker
+    tracker: AnyTracker
     envelope: Envelope
     risk: float
     classifier: "StageClassifier | None" = None
@@ -46,9 +47,9 @@ class WearModel:
 
     @classmethod
     def fit(cls, table: CutTable, risk: float = 0.1) -> Self:
-        """Learn from the table's wear, less any that screening finds suspect."""
+        """Learn from the table's lives, and from its wear less any that screening finds suspect."""
         table = screen(table).table
-        return cls(Tracker.fit(table), Envelope.fit(table), risk, features=features_in(table))
+        return cls(fit_tracker(table), Envelope.fit(settled(table)), risk, features=features_in(table))
 
     @property
     def rig(self) -> Rig:

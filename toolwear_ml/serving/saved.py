@@ -7,10 +7,10 @@ from pydantic import BaseModel, ValidationError
 
 from toolwear_ml.checksums import checksum, seal, unseal
 from toolwear_ml.errors import DamagedError, InputError
+from toolwear_ml.lives import AnyTracker
 from toolwear_ml.monitoring.envelope import Envelope
 from toolwear_ml.plugins import Plugin
 from toolwear_ml.rig import Rig
-from toolwear_ml.tracker import Tracker
 
 if TYPE_CHECKING:
     from toolwear_ml.classifiers.classifier import StageClassifier
@@ -29,7 +29,7 @@ class Manifest(BaseModel):
 
 class WearManifest(Manifest):
     risk: float
-    tracker: Tracker
+    tracker: AnyTracker
     envelope: Envelope
 
 

@@ -11,33 +11,29 @@ from toolwear_ml.errors import InputError
 from toolwear_ml.operations import Operations
 from toolwear_ml.plugins import Plugin
 from toolwear_ml.records import CLASSIFIER_STAGE, CutTable, stage_of
-from toolwear_ml.rig import Rig
 from toolwear_ml.tracker.baseline import BaselineCurve
 from toolwear_ml.tracker.calibration import Calibration
 from toolwear_ml.tracker.constants import CONSTANTS, Z_90
 from toolwear_ml.tracker.course import Course
 from toolwear_ml.tracker.cuts import Cuts
+from toolwear_ml.tracker.follower import Follower
 from toolwear_ml.tracker.inspections import InspectionFilter
 from toolwear_ml.tracker.life import Forecast
 from toolwear_ml.tracker.migration import SavedRegression, migrated
 from toolwear_ml.tracker.sensors import Reading, SensorModel, cuts_of, unsensed
-from toolwear_ml.tracker.stored import Array, Stored
+from toolwear_ml.tracker.stored import Array
 from toolwear_ml.tracker.training import fitted_parts
-from toolwear_ml.tracker.usage import Usage
 
 
-class Tracker(Stored):
+class Tracker(Follower):
     """`highest_um` is the most wear measured in training. Below the age `assumed_until`, none was measured."""
 
-    rig: Rig
-    usage: Usage
     baseline: BaselineCurve
     sensors: Annotated[SensorModel | SavedRegression, Field(discriminator="kind")] | None
     inspections: InspectionFilter
     calibration: Calibration
     highest_um: float
     assumed_until: float
-    operations: Operations | None = None
 
     def __repr__(self) -> str:
         return f"<Tracker: sensors carry {self.sensor_share:.0%} of the weight; {self.rig.brief}>"
@@ -74,36 +70,6 @@ class Tracker(Stored):
         """The members that plug-ins gave it."""
         return self.sensors.ensemble.plugins if isinstance(self.sensors, SensorModel) else ()
 
-    @property
-    def oldest_cut(self) -> float | None:
-        """The largest cut number of any training cutter, where it is known."""
-        return self.usage.oldest_cut
-
-    @property
-    def in_minutes(self) -> bool:
-        return self.usage.in_minutes
-
-    def for_rig(self, rig: Rig) -> Self:
-        """Return the tracker under that rig's wear limit, if it has one. Another rig's cuts are refused."""
-        self.rig.require_same(rig)
-        limit = {"wear_limit_um": rig.wear_limit_um or self.rig.wear_limit_um}
-        return self.model_copy(update={"rig": self.rig.model_copy(update=limit)})
-
-    def predict(self, table: CutTable, risk: float = 0.1, classifier_stage: pd.Series | None = None) -> pd.DataFrame:
-        """Return a row for each usable cut. Each measured wear in the table is known from the next cut on."""
-        self.rig.require_same(table.rig)
-        if table.summaries.index.empty:
-            raise InputError("None of these cuts has a usable signal. `toolwear check` says what is wrong with them.")
-        rows = self._rows(table.of(table.summaries.index.unique("cutter")), risk, classifier_stage, at_once=False)
-        return rows[rows.index.isin(table.summaries.index)].reset_index()
-
-    def follow(self, table: CutTable, risk: float = 0.1, classifier_stage: pd.Series | None = None) -> pd.DataFrame:
-        """Return the state after every cut, heard or not, with that cut's own measurement."""
-        self.rig.require_same(table.rig)
-        if table.labels.empty:
-            raise InputError("There is no cut to follow. `toolwear check` says what it finds in the data folder.")
-        return self._rows(table, risk, classifier_stage, at_once=True).reset_index()
-
     def drivers(self, table: CutTable) -> pd.DataFrame:
         """Return how far each cut's estimate moves, in µm, when a channel is hidden and the baseline stands in."""
         if self.sensors is None:
@@ -114,16 +80,7 @@ class Tracker(Stored):
         moves = {channel: to_um(whole.scores[0]) - to_um(reading.scores[0]) for channel, reading in hidden.items()}
         return pd.DataFrame(moves, table.labels.index)
 
-    def to_json(self) -> str:
-        return self.model_dump_json()
-
-    @classmethod
-    def from_json(cls, text: str) -> Self:
-        return cls.model_validate_json(text)
-
-    def _rows(self, table: CutTable, risk: float, classifier_stage: pd.Series | None, at_once: bool) -> pd.DataFrame:
-        if not 0 < risk < 1:
-            raise InputError(f"The risk is a probability between 0 and 1, such as 0.1, not {risk}.")
+    def rows(self, table: CutTable, risk: float, classifier_stage: pd.Series | None, at_once: bool) -> pd.DataFrame:
         table = self._levelled(_with_stage(table, classifier_stage))
         self.usage.require_inputs(table.labels)
         cuts, scale = cuts_of(table, self.usage), self.baseline.scale
@@ -149,9 +106,6 @@ class Tracker(Stored):
         forecast = Forecast(self.usage, self.baseline, self.inspections, self.rig.limit_um, risk)
         pace = self.usage.ages(table.labels)["pace"].to_numpy()
         return pd.DataFrame(found | forecast.columns(score, spread, cuts.age, pace, cuts.exposure), table.labels.index)
-
-    def _levelled(self, table: CutTable) -> CutTable:
-        return self.operations.levelled(table) if self.operations else table
 
     def _estimate(self, table: CutTable, cuts: Cuts) -> tuple[Array, Array]:
         """Return each cut's score and spread, given the measurements of earlier cuts."""

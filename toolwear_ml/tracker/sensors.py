@@ -63,13 +63,14 @@ class SensorModel(Stored):
             for channel in self.channels
         }
 
+    def missing(self, values: pd.DataFrame) -> Array:
+        """Return the share of what the members lean on that each cut lacks. It is 1 only if the cut was not heard."""
+        absent = values.isna().to_numpy()
+        return np.where(absent.all(axis=1), 1, np.minimum(absent @ self.ensemble.reliance(absent.shape[1]), 0.999))
+
     def _read(self, table: CutTable, values: pd.DataFrame, usage: Usage, baseline: BaselineCurve) -> Reading:
         cuts = with_statistics(cuts_of(table, usage), self.features, values, baseline)
-        missing = values.isna().to_numpy()
-        return Reading(
-            blended(self.ensemble.scores(cuts, baseline), cuts, baseline, self.share),
-            np.where(missing.all(axis=1), 1, np.minimum(missing @ self.ensemble.reliance(missing.shape[1]), 0.999)),
-        )
+        return Reading(blended(self.ensemble.scores(cuts, baseline), cuts, baseline, self.share), self.missing(values))
 
 
 def blended(sensed: Array, cuts: Cuts, baseline: BaselineCurve, share: float) -> Array:

@@ -60,10 +60,10 @@ def fitted_parts(table: CutTable) -> dict[str, Any]:
     examples = Examples(cuts, scale.to_score(wear_um), scale)
     baseline = BaselineCurve.fit(examples.thinned(CONSTANTS.most_examples))
 
-    features, examples, heard = _with_features(table, examples, baseline)
+    features, examples, heard = with_features(table, examples, baseline)
     held_out = _hold_out(examples, heard, features)
     sensors, share = None, 0.0
-    if (taught := _taught(examples, heard)) and features.statistics:
+    if (taught := taught_by(examples, heard)) and features.statistics:
         share = _sensor_share(Agreement.of(taught.cuts.level, taught).consensus, held_out)
         ensemble = Ensemble.fit(taught, baseline, features.secondary)
         sensors = SensorModel(features=features, ensemble=ensemble, share=share)
@@ -83,19 +83,19 @@ def fitted_parts(table: CutTable) -> dict[str, Any]:
     }
 
 
-def _with_features(table: CutTable, examples: Examples, baseline: BaselineCurve) -> tuple[Features, Examples, Mask]:
+def with_features(table: CutTable, examples: Examples, baseline: BaselineCurve) -> tuple[Features, Examples, Mask]:
     """Return the features, the examples with their statistics, and which cuts have any."""
     cuts = examples.cuts
     features = Features.fit(table, baseline.score(cuts.age, cuts.exposure))
     values = features.read(table)
     heard = values.notna().any(axis=1).to_numpy() | (not features.statistics)
     read = replace(examples, cuts=with_statistics(cuts, features, values, baseline))
-    if (taught := _taught(read, heard)) is None:
+    if (taught := taught_by(read, heard)) is None:
         return features, read, heard
     is_stage = np.array([item.name == CLASSIFIER_STAGE for item in features.statistics], bool)
     if is_stage.any() and not _classifier_leads(taught, is_stage):
         plain = replace(table, summaries=table.summaries.drop(columns=CLASSIFIER_STAGE))
-        return _with_features(plain, examples, baseline)
+        return with_features(plain, examples, baseline)
     gains = share_of_gains(taught, baseline.terms.blocks(taught.cuts.age, taught.cuts.exposure)[0])
     if zeroing := np.interp(gains, CONSTANTS.ruling_gains, [0, 1]):
         features = features.model_copy(update={"zeroing": zeroing})
@@ -109,7 +109,7 @@ def _classifier_leads(taught: Examples, is_stage: Mask) -> bool:
     return bool(precision[:-1][is_stage].max() >= np.abs(precision).max())
 
 
-def _taught(examples: Examples, usable: Mask) -> Examples | None:
+def taught_by(examples: Examples, usable: Mask) -> Examples | None:
     score = np.where(usable, examples.score, np.nan)
     return None if np.isnan(score).all() else replace(examples, score=score).thinned(CONSTANTS.most_examples)
 
@@ -119,9 +119,9 @@ def _hold_out(examples: Examples, heard: Mask, features: Features) -> list[_Held
     chosen = [cutters[number] for number in evenly(np.arange(len(cutters)), _MOST_CALIBRATION_CUTTERS)]
     found = []
     for fold in np.unique(folds):
-        if (measured := _taught(examples, folds != fold)) is None:
+        if (measured := taught_by(examples, folds != fold)) is None:
             continue
-        baseline, taught = BaselineCurve.fit(measured), _taught(examples, heard & (folds != fold))
+        baseline, taught = BaselineCurve.fit(measured), taught_by(examples, heard & (folds != fold))
         ensemble = Ensemble.fit(taught, baseline, features.secondary) if taught and features.statistics else None
         for rows in (rows for rows in chosen if folds[rows[0]] == fold):
             own = examples[rows]
