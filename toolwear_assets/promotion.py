@@ -19,7 +19,7 @@ import pandas as pd
 
 from toolwear_assets.registry import Registry, no_champion
 from toolwear_ml.errors import DamagedError, InputError
-from toolwear_ml.promotion.decision import decide
+from toolwear_ml.promotion.decision import AskChampion, decide
 from toolwear_ml.promotion.evidence import Record
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ _MOVED = "A person moved the alias to it in MLflow."
 
 
 def consider(
-    registry: Registry, version: "ModelVersion", margin: float, ask_champion: Callable[[list[str]], pd.Series]
+    registry: Registry, version: "ModelVersion", margin: float, ask_champion: AskChampion
 ) -> str:
     """Promote a version if the rule allows it, and return the reason. Call it holding the promotion lock."""
     number, champion, versions = str(version.version), registry.verified_champion(), registry.versions()

@@ -142,7 +142,7 @@ def test_slightly_worse_candidates_in_a_row_stop_at_the_margin(record):
 @given(st.lists(st.floats(0.9, 1.1), max_size=5))
 def test_no_champion_is_ever_past_the_margin_from_the_best_before_it(record, steps):
     shipped = champions([record({"a": error}) for error in 10 * np.cumprod([1, *steps])])
-    errors = np.array([(each.measured["wear_um"] - each.measured["measured_um"]).mean() for each in shipped])
+    errors = np.array([(each.measured["estimate"] - each.measured["truth"]).mean() for each in shipped])
 
     assert (errors <= 1.05 * np.minimum.accumulate(errors) + 1e-6).all()
     assert errors.min() == pytest.approx(10 * np.cumprod([1, *steps]).min())

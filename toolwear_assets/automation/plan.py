@@ -12,7 +12,7 @@ from itertools import groupby
 
 import dagster as dg
 
-from toolwear_assets.defs.changes import fleet_version, seen_tags
+from toolwear_assets.defs.changes import RECORDED, fleet_version, seen_tags, training_signature
 from toolwear_assets.defs.classifiers import CLASSIFIER, EVALUATION, SYNTHETIC
 from toolwear_assets.defs.cuts import IMAGE_CHECK, SERIES_TAG, image_sample
 from toolwear_assets.defs.events import History, is_current
@@ -123,8 +123,13 @@ class Plan:
         return Work(runs, [change])
 
     def labels(self) -> Work:
-        seen = TrainingSet.of(self.workspace.home.store, self.workspace.settings, self.workspace.screened())
+        workspace, screened = self.workspace, self.workspace.screened()
+        seen = TrainingSet.of(workspace.home.store, workspace.settings, screened)
         is_stale = self._is_stale("wear_labels", seen.entry)
+        # Every running tool is a censored life, and a cut of one is not worth a retraining.
+        if is_stale and seen.changes and workspace.home.notes.read(RECORDED) == training_signature(workspace, screened):
+            with suppress(InputError):
+                is_stale = self._data.root != seen.root
         return Work([Run("record_labels", "Recording the labelled cutters")] if is_stale else [])
 
     def champion(self) -> Work:

@@ -18,6 +18,7 @@ from toolwear_ml.data.labels import read_tables
 from toolwear_ml.data.table import load_table
 from toolwear_ml.errors import InputError
 from toolwear_ml.evaluation.folds import require_two_cutters
+from toolwear_ml.lives.history import teaches_lives
 from toolwear_ml.promotion.screening import screen
 from toolwear_ml.records import PARTLY_MEASURED, SUSPECT_READING, Reading
 from toolwear_ml.settings import Settings
@@ -49,9 +50,10 @@ def evaluate(
         _require_writable(predictions, folder)
     tables = read_tables(folder)
     labelled = list(tables.labels["wear_um"].dropna().index.unique("cutter"))
-    require_two_cutters(labelled, folder.root)
     screening = screen(tables, home.released().values())
-    left_out = screening.quarantined if len(labelled) - len(screening.quarantined) >= 2 else {}
+    if not (has_lives := teaches_lives(screening.table)):
+        require_two_cutters(labelled, folder.root)
+    left_out = screening.quarantined if has_lives or len(labelled) - len(screening.quarantined) >= 2 else {}
     notes = []
     for cutter, reason in screening.quarantined.items():
         fate = (
@@ -60,7 +62,7 @@ def evaluate(
         notes.append(f"The wear of {cutter} {fate}. {reason}")
     for fault in (fault for fault in screening.table.faults if fault.kind == SUSPECT_READING):
         notes.append(f"A reading of {fault.cutter} is neither learnt from nor scored. {fault.message}")
-    table = load_table(folder.only(tables.tools.named(name).cutter for name in labelled))
+    table = load_table(folder if has_lives else folder.only(tables.tools.named(name).cutter for name in labelled))
     trusted = screening.table.labels["wear_um"].reindex(table.labels.index).notna()
     table = table.with_wear_where(trusted | table.labels.index.get_level_values("cutter").isin(screening.quarantined))
     evaluation = evaluate_tracker(table, inspect_every, risk, progress=_note, suspects=left_out)
@@ -75,13 +77,14 @@ def evaluate(
 
 def _as_json(evaluation: "TrackerEvaluation", notes: list[str]) -> str:
     """A figure that cannot be had is null."""
+    cutters = pd.concat([each.by_cutter() for each in (evaluation, evaluation.lives) if each], axis=1)
     figures = {
         "answer": evaluation.answer(),
         "simulated": evaluation.rig.simulated,
         "inspect_every": evaluation.inspect_every,
         "replace_risk": evaluation.risk,
         "metrics": json.loads(pd.Series(evaluation.metrics).to_json(double_precision=15)),
-        "cutters": json.loads(evaluation.by_cutter().to_json(orient="index", double_precision=15)),
+        "cutters": json.loads(cutters.to_json(orient="index", double_precision=15)),
         "notes": notes,
     }
     return json.dumps(figures, indent=2)

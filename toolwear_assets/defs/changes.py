@@ -1,6 +1,7 @@
 """Fingerprints that say, without reading a cut, whether there is anything to do."""
 
 import dagster as dg
+import pandas as pd
 
 from toolwear_assets.alerts import has_webhook
 from toolwear_assets.defs.workspace import Workspace
@@ -9,6 +10,7 @@ from toolwear_assets.results.labels import Screened
 from toolwear_assets.results.sources import cut_keys, cuts_state, digest_of_file, file_state, tables_of
 from toolwear_assets.versions import code_version, fingerprint, training_code_version
 from toolwear_ml.data.folder import DataFolder
+from toolwear_ml.lives.history import RUNNING, teaches_lives, tool_lives
 from toolwear_ml.plugins import installed
 from toolwear_ml.recipes import plugins_of
 from toolwear_ml.settings import Settings
@@ -40,14 +42,19 @@ def fleet_version(workspace: Workspace, folder: DataFolder | str) -> str:
 def training_signature(workspace: Workspace, screened: Screened) -> str:
     """Return a text that changes with the labelled data, but not with cuts made since a cutter's last inspection.
 
+    Where lives teach, it changes when a tool comes out, and not while one runs.
     It also changes with the code and the home's own settings, so a training launched with others is not undone.
     """
     folder, table, labels = screened.folder, screened.table, screened.table.labels.reset_index()
     last_measured = labels.dropna(subset="wear_um").groupby("cutter")["cut"].max()
+    lives = tool_lives(table).loc[lambda each: each["fate"] != RUNNING] if teaches_lives(table) else None
+    if lives is not None:
+        last_measured = pd.concat([last_measured, lives["cut"]]).groupby("cutter").max()
     labelled = labels[labels["cut"] <= labels["cutter"].map(last_measured)].set_index(["cutter", "cut"])
     up_to = map(table.tools.folder_key, last_measured.items())
     recordings = [cuts_state(folder.cutters[name], cut) for name, cut in up_to]
-    data = (folder.rig, labelled, recordings, table.summaries[table.summaries.index.isin(labelled.index)])
+    data: tuple[object, ...] = (folder.rig, labelled, recordings, table.summaries[table.summaries.index.isin(labelled.index)])
+    data += () if lives is None else (lives,)
     doubts = (sorted(screened.quarantined), workspace.home.released())
     return fingerprint(data, doubts, settings_state(Settings.resolve(workspace.home.remembered()[1])))
 

@@ -13,7 +13,7 @@ from toolwear_assets.defs.changes import RECORDED, TRAINED
 from toolwear_assets.defs.events import History
 from toolwear_assets.defs.run_logger import MlflowRunLogger, Progress, logger
 from toolwear_assets.defs.steps import (
-    HEADLINE_METRICS,
+    headline,
     VERDICT_COLUMNS,
     checks,
     learning_step,
@@ -68,7 +68,8 @@ def wear_tracker(_: dg.AssetExecutionContext, workspace: Workspace, history: His
     computed = [each.ensure(Progress()) for each in FittedTracker.possible(data)]
     fitted = FittedTracker.best(data)
     evaluation = fitted.evaluation()
-    figure = wear_curves(evaluation, list(evaluation.predictions["cutter"].unique()[:_MOST_PLOTTED]))
+    scored = (evaluation if evaluation.scores_wear or not evaluation.lives else evaluation.lives).by_cutter()
+    figure = wear_curves(evaluation, list(scored.index[:_MOST_PLOTTED]))
     key = [{"in the picture": title, "cutter": cutter} for title, cutter in figure.stand_ins.items()]
     yield dg.MaterializeResult(
         data_version=dg.DataVersion(fitted.entry.version),
@@ -78,7 +79,7 @@ def wear_tracker(_: dg.AssetExecutionContext, workspace: Workspace, history: His
             "uses the classifier": fitted.entry.facts["uses_classifier"],
             "held-out cutters": picture(png(figure, dpi=70)),
             **({"names that no font here can draw": table(key)} if key else {}),
-            **{name: round(evaluation.metrics[name], 3) for name in HEADLINE_METRICS},
+            **{name: round(evaluation.metrics[name], 3) for name in headline(evaluation.metrics)},
         },
     )
 
@@ -130,8 +131,8 @@ def _registered(context: dg.AssetExecutionContext, registry: Registry, package: 
     if found := registry.find(provenance["fingerprint"]):
         return found
     with MlflowRunLogger(registry.home, context, "wear model") as runs:
-        name = f"wear model of {len(provenance['label_versions'])} cutters"
-        return runs.register(registry, package, name, HEADLINE_METRICS)
+        name = f"wear model of {len(provenance['cutter_versions'])} cutters"
+        return runs.register(registry, package, name, headline(provenance["metrics"]))
 
 
 def _restore_champion(context: dg.AssetExecutionContext, registry: Registry) -> None:
@@ -141,11 +142,11 @@ def _restore_champion(context: dg.AssetExecutionContext, registry: Registry) -> 
         restore(registry, _registered(context, registry, known.package), damaged=registry.aliased())
 
 
-def _champion_estimates(registry: Registry, data: TrainingSet, cutters: list[str]) -> pd.Series:
+def _champion_estimates(registry: Registry, data: TrainingSet, cutters: list[str]) -> pd.DataFrame:
     """Return the champion's estimates for cutters that it never saw. Empty if it cannot score them."""
-    from toolwear_ml.evaluation.stage_baselines import uninspected_wear
+    from toolwear_ml.evaluation.stage_baselines import uninspected
 
     with suppress(InputError):
         if champion := registry.last_known_champion():
-            return uninspected_wear(champion.package.model().tracker, data.table.of(cutters))
-    return data.labels["wear_um"].iloc[:0]
+            return uninspected(champion.package.model().tracker, data.table.of(cutters))
+    return data.labels.iloc[:0, :0]

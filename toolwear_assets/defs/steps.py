@@ -22,7 +22,10 @@ PLAN_TAG, ENDED_TAG = "toolwear/plan", "toolwear/plan_ended"
 STARTS_A_PLAN = {"toolwear/starts_a_plan": "true"}
 # A retraining whose later step failed has still decided the champion, and no sensor would launch it again.
 FOLLOWED = [dg.DagsterRunStatus.SUCCESS, dg.DagsterRunStatus.FAILURE]
-HEADLINE_METRICS = ("mae_um", "no_sensor_mae_um", "coverage", "width_um")
+_HEADLINES = {
+    "mae_um": ("mae_um", "no_sensor_mae_um", "coverage", "width_um"),
+    "lives": ("cuts_left_mae", "survival_cuts_left_mae", "cuts_left_coverage", "lives"),
+}
 VERDICT_COLUMNS = {
     "cutter": ("string", "The cutter's folder name."),
     "cut": ("int", "The cut's number."),
@@ -36,6 +39,11 @@ VERDICT_COLUMNS = {
 _MOST_ROWS = 200
 
 Body = Callable[[dg.AssetExecutionContext, Workspace, History], Iterator[Any]]
+
+
+def headline(metrics: Mapping[str, float]) -> list[str]:
+    """Return the names of an evaluation's chief figures: of wear, of lives, or of both."""
+    return [name for key, names in _HEADLINES.items() if key in metrics for name in names]
 
 
 def spec(

@@ -19,11 +19,13 @@ from toolwear_ml.data.labels import read_tables, read_tables_leniently
 from toolwear_ml.data.table import with_summaries
 from toolwear_ml.errors import InputError
 from toolwear_ml.evaluation.folds import TooLittleToLearn, require_two_cutters
+from toolwear_ml.lives.history import teaches_lives
 from toolwear_ml.promotion.decision import label_versions
 from toolwear_ml.promotion.screening import screen
 from toolwear_ml.records import QUARANTINED, CutTable
 from toolwear_ml.rig import Rig
 from toolwear_ml.settings import Settings
+from toolwear_ml.tools import Change, Tools
 
 
 @dataclass(frozen=True)
@@ -41,8 +43,10 @@ class Screened:
     first_scores: dict[str, float]
 
     def trainable_cutters(self) -> list[str]:
-        """Return the tools with measured wear on a recorded cut. It is an error unless there are two."""
+        """Return every tool if their lives teach, else those with measured wear on a recorded cut: two at least."""
         table, cutters = self.table, self.folder.cutters
+        if teaches_lives(table):
+            return sorted(table.labels.index.unique("cutter"))
         measured = {key: table.tools.folder_key(key) for key in table.labels["wear_um"].dropna().index}
         recorded = {key[0] for key, (name, cut) in measured.items() if cut in cutters[name].cuts}
         names = sorted(recorded | set(table.labelled_cutters))
@@ -89,7 +93,10 @@ def _estimates(cuts: CutStore, folder: DataFolder, table: CutTable, champion: Pa
 
 @dataclass(frozen=True)
 class TrainingSet:
-    """`logged` has the summaries of cutters without waveforms; `sources` the files of those with them."""
+    """`logged` has the summaries of cutters without waveforms; `sources` the files of those with them.
+
+    `changes` are there only if they teach lives.
+    """
 
     store: Store
     settings: Settings
@@ -99,6 +106,7 @@ class TrainingSet:
     logged: pd.DataFrame
     sources: list[Source]
     quarantined: dict[str, str]
+    changes: tuple[Change, ...] = ()
     _no_sensor: dict[Fold, pd.Series] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
@@ -106,20 +114,22 @@ class TrainingSet:
         folder, table = screened.folder, screened.table.of(screened.trainable_cutters())
         found = [(each, table.tools.key(*each.key)) for each in sources_in(store, folder, table)]
         sources = [replace(source, cutter=tool, cut=age) for source, (tool, age) in found]
-        root = str(folder.root)
-        return cls(store, settings, root, folder.rig, table.labels, table.summaries, sources, screened.quarantined)
+        root, changes = str(folder.root), table.tools.changes if teaches_lives(table) else ()
+        frames = table.labels, table.summaries
+        return cls(store, settings, root, folder.rig, *frames, sources, screened.quarantined, changes)
 
     @classmethod
     def load(cls, store: Store, settings: Settings, entry: Entry) -> Self:
         facts = entry.facts
         labels, logged = (pd.read_parquet(entry.folder / f"{name}.parquet") for name in ("labels", "logged"))
         sources = [Source(**source) for source in facts["sources"]]
-        return cls(store, settings, facts["root"], Rig(**facts["rig"]), labels, logged, sources, facts["quarantined"])
+        rig, changes = Rig(**facts["rig"]), tuple(Change(**change) for change in facts.get("changes", ()))
+        return cls(store, settings, facts["root"], rig, labels, logged, sources, facts["quarantined"], changes)
 
     @cached_property
     def entry(self) -> Entry:
         inputs = (self.root, self.rig, self.labels, self.logged, self.sources, sorted(self.quarantined))
-        return self.store.entry("wear_labels", *inputs)
+        return self.store.entry("wear_labels", *inputs, *self.changes)
 
     def save(self, folder: Path) -> Facts:
         self.labels.to_parquet(folder / "labels.parquet")
@@ -130,6 +140,7 @@ class TrainingSet:
             "rig": self.rig.model_dump(),
             "sources": sources,
             "quarantined": self.quarantined,
+            **({"changes": list(map(asdict, self.changes))} if self.changes else {}),
         }
 
     @cached_property
@@ -162,7 +173,8 @@ class TrainingSet:
 
     @cached_property
     def table(self) -> CutTable:
-        return with_summaries(CutTable(self.rig, self.labels, self.logged), self._cuts.summaries(self.sources))
+        table = with_summaries(CutTable(self.rig, self.labels, self.logged), self._cuts.summaries(self.sources))
+        return replace(table, tools=Tools(self.changes))
 
     @property
     def _cuts(self) -> CutStore:
@@ -178,14 +190,15 @@ class TrainingSet:
     @cached_property
     def version(self) -> str:
         """Unlike the entry's, it survives moving the data folder."""
-        return self.table_version(self.cutters)
+        version = self.table_version(self.cutters)
+        return fingerprint(version, self.changes) if self.changes else version
 
     @property
     def measured_version(self) -> str:
-        """A fingerprint of the measured cuts alone, which stays while a labelled cutter goes on cutting."""
+        """A fingerprint of the measured cuts and the changes, which stays while a cutter goes on cutting."""
         measured = self.labels[self.labels["wear_um"].notna()]
         keys = set(measured.index)
-        return fingerprint(measured, [source.digest for source in self.sources if source.key in keys])
+        return fingerprint(measured, [source.digest for source in self.sources if source.key in keys], *self.changes)
 
     def table_version(self, cutters: Iterable[str]) -> str:
         """Return a fingerprint of these cutters' labels and statistics, to which no other cutter adds a column."""

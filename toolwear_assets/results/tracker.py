@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 import pandas as pd
+from pydantic import TypeAdapter
 
 from toolwear_assets.results.champion import HELD_OUT, Champion, Packaged
 from toolwear_assets.results.classifiers import TRACKER_FILE, Evaluation, grid
@@ -21,7 +22,7 @@ from toolwear_ml.signals.summary import features_in
 
 if TYPE_CHECKING:
     from toolwear_ml.evaluation.wear_result import TrackerEvaluation
-    from toolwear_ml.tracker import Tracker
+    from toolwear_ml.lives import AnyTracker
 
 EVALUATION_FILE = "evaluation.json"
 
@@ -36,7 +37,7 @@ class FittedTracker:
     @classmethod
     def possible(cls, data: TrainingSet) -> list[Self]:
         """Return the tracker alone and, once every group has its classifier, the tracker with their output."""
-        recipe = offered_recipe(data.settings)
+        recipe = None if data.changes else offered_recipe(data.settings)
         cells = grid(data, [recipe], data.folds[::-1]) if recipe else []
         classifiers = {}
         for group in [(), *tracker_groups(data.cutters)]:
@@ -61,10 +62,10 @@ class FittedTracker:
     def ensure(self, progress: Callable[[str], None]) -> bool:
         return self.entry.ensure(lambda folder: self._fit(folder, progress))
 
-    def tracker(self) -> "Tracker":
-        from toolwear_ml.tracker import Tracker
+    def tracker(self) -> "AnyTracker":
+        from toolwear_ml.lives import AnyTracker
 
-        return Tracker.from_json(self._read(TRACKER_FILE))
+        return TypeAdapter(AnyTracker).validate_json(self._read(TRACKER_FILE))
 
     def evaluation(self) -> "TrackerEvaluation":
         from toolwear_ml.evaluation.wear_result import TrackerEvaluation
@@ -79,10 +80,10 @@ class FittedTracker:
 
     def _fit(self, folder: Path, progress: Callable[[str], None]) -> Facts:
         from toolwear_ml.evaluation.wear import evaluate_tracker
-        from toolwear_ml.tracker import Tracker
+        from toolwear_ml.lives import fit_tracker
 
         table, risk = self.data.table, self.data.settings.replace_risk
-        tracker = Tracker.fit(table, self._classifier_stage(()))
+        tracker = fit_tracker(table, self._classifier_stage(()))
         if self.classifiers and not tracker.uses_classifier:
             return {"uses_classifier": False}
         evaluation = evaluate_tracker(table, risk=risk, classifier_stage=self._classifier_stage, progress=progress)
@@ -119,6 +120,7 @@ class Candidate:
         return Packaged(self.entry.folder / "model")
 
     def _build(self, folder: Path) -> Facts:
+        from toolwear_ml.lives.history import settled
         from toolwear_ml.monitoring.envelope import Envelope
         from toolwear_ml.serving.model import WearModel
 
@@ -129,7 +131,8 @@ class Candidate:
             classifier = StageClassifier.load(
                 self.fitted.classifiers[()].cell.entry.required("stage_classifier").folder
             )
-        model = WearModel(tracker, Envelope.fit(data.table), data.settings.replace_risk, classifier, self._features)
+        envelope = Envelope.fit(settled(data.table))
+        model = WearModel(tracker, envelope, data.settings.replace_risk, classifier, self._features)
         model.save(folder / "model")
         self.fitted.evaluation().predictions.to_parquet(folder / "model" / HELD_OUT)
         Packaged(folder / "model").described(

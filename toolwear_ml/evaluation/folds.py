@@ -1,12 +1,15 @@
 """Folds that hold out whole cutters."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from itertools import chain
+
+import pandas as pd
 
 from toolwear_ml.errors import InputError
 
 _MOST_SINGLE_CUTTERS = 20
 _TRACKER_GROUPS = 10
+_BY_LIVES = "record two tool changes with the reason `worn` in changes.csv (cutter,cut,reason)"
 
 
 class TooLittleToLearn(InputError):
@@ -29,15 +32,26 @@ def classifier_groups(cutters: list[str], most: int) -> list[tuple[str, ...]]:
     return [tuple(sorted(chain(*groups[first::most]))) for first in range(min(most, len(groups)))]
 
 
+def life_groups(lives: pd.DataFrame, measured: Collection[str]) -> list[tuple[str, ...]]:
+    """As `tracker_groups`, but the ended lives and the measured tools are each spread over the groups."""
+    rank = {(True, False): 0, (True, True): 1, (False, True): 2, (False, False): 3}
+    ordered = sorted(lives.index, key=lambda name: (rank[lives.at[name, "ended"], name in measured], name))
+    count = len(tracker_groups(ordered))
+    return [tuple(sorted(ordered[first::count])) for first in range(count)]
+
+
 def require_two_cutters(labelled: list[str], source: object) -> None:
+    """Refuse data that `teaches_lives` has found wanting, unless two cutters are measured."""
     if not labelled:
         raise TooLittleToLearn(
-            f"{source}: no cutter has measured wear on a usable cut, so there is nothing to learn from. "
-            "Put a wear table (such as wear.csv, with a `cut` column and a column for each flute) "
-            "in at least two cutters' folders."
+            f"{source}: no cutter has measured wear on a usable cut, and fewer than two tools have come out worn, so "
+            f"there is nothing to learn from. Either {_BY_LIVES}, "
+ "or put a wear table (such as wear.csv, with a `cut` column "
+            "and a column for each flute) in at least two cutters' folders."
         )
     if len(labelled) == 1:
         raise TooLittleToLearn(
             f"{source}: only one cutter ({labelled[0]}) has measured wear, and accuracy can be measured "
-            "only on a cutter that training has not seen. Add a second cutter with a wear table."
+            f"only on a cutter that training has not seen. Add a second cutter with a wear table. "
+ f"Or {_BY_LIVES}."
         )

@@ -5,15 +5,20 @@ from collections.abc import Collection
 import numpy as np
 import pandas as pd
 
+from toolwear_ml.lives import AnyTracker
 from toolwear_ml.records import CutTable, stage_of
 from toolwear_ml.rig import Rig
 from toolwear_ml.samples import staged_rows
 from toolwear_ml.tracker import Tracker
 
 
-def uninspected_wear(tracker: Tracker, table: CutTable) -> pd.Series:
-    """Each usable cut's estimate in µm, with every measurement hidden."""
-    return tracker.predict(table.with_wear_where(False)).set_index(["cutter", "cut"])["wear_um"]
+def uninspected(tracker: AnyTracker, table: CutTable) -> pd.DataFrame:
+    """Each usable cut's row, by cutter and cut, with every measurement hidden."""
+    return tracker.predict(table.with_wear_where(False)).set_index(["cutter", "cut"])
+
+
+def uninspected_wear(tracker: AnyTracker, table: CutTable) -> pd.Series:
+    return uninspected(tracker, table)["wear_um"]
 
 
 def no_sensor_wear(table: CutTable, training: Collection[str]) -> pd.Series:

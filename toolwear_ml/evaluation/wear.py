@@ -10,7 +10,9 @@ from toolwear_ml.evaluation import wear_scores as scores
 from toolwear_ml.evaluation.folds import require_two_cutters, tracker_groups
 from toolwear_ml.evaluation.forest import forest_estimates
 from toolwear_ml.evaluation.lives import fixed_interval
-from toolwear_ml.evaluation.wear_result import TrackerEvaluation
+from toolwear_ml.evaluation.wear_result import OF_LIFE, TrackerEvaluation
+from toolwear_ml.evaluation.life import held_out_lives
+from toolwear_ml.lives.history import teaches_lives
 from toolwear_ml.lives.measured import cut_history, true_lives
 from toolwear_ml.records import CutTable
 from toolwear_ml.tracker import Tracker
@@ -30,12 +32,44 @@ def evaluate_tracker(
 
     `classifier_stage(held_out)` gives the output of classifiers that never saw those cutters.
     `suspects` get predictions like the others, but nothing learns from their wear or is scored against it.
+    Where the table teaches lives, every tool is held out in turn, and cuts left is the life tracker's.
     """
+    if inspect_every is not None and inspect_every < 1:
+        raise InputError(f"Inspections come every 1 or more cuts, not every {inspect_every}.")
+    believed = table.with_wear_where(~table.labels.index.get_level_values("cutter").isin(suspects))
+    if not teaches_lives(believed):
+        return _evaluate_wear(table, inspect_every, risk, classifier_stage, progress, suspects)
+    believed = replace(believed, labels=with_shared_conditions(believed.labels))
+    rows, metrics = held_out_lives(believed, _inspected(believed, inspect_every), risk, progress)
+    metrics["measured_cutters"] = len(believed.labelled_cutters)
+    metrics = {name: float(value) for name, value in metrics.items() if pd.notna(value)}
+    rows = rows.join(believed.labels["wear_um"].rename("measured_um"), on=["cutter", "cut"])
+    lived = TrackerEvaluation(table.rig, inspect_every, risk, rows, metrics, {})
+    if metrics["measured_cutters"] < 2:
+        return lived
+    return _joined(lived, _evaluate_wear(believed, inspect_every, risk, None, progress, ()))
+
+
+def _joined(lived: TrackerEvaluation, worn: TrackerEvaluation) -> TrackerEvaluation:
+    """Return the first with the second's micrometres, and their figures."""
+    rows, wear = (each.predictions.set_index(["cutter", "cut"]) for each in (lived, worn))
+    wear = wear.filter(regex="_um$|^stage$")
+    rows = wear.combine_first(rows)[list(dict.fromkeys([*rows, *wear]))].reset_index()
+    own = {name: value for name, value in worn.metrics.items() if not name.removeprefix("no_sensor_").startswith(OF_LIFE)}
+    return replace(worn, predictions=rows, metrics=own | lived.metrics)
+
+
+def _evaluate_wear(
+    table: CutTable,
+    inspect_every: int | None,
+    risk: float,
+    classifier_stage: Callable[[tuple[str, ...]], pd.Series | None] | None,
+    progress: Callable[[str], None] | None,
+    suspects: Collection[str],
+) -> TrackerEvaluation:
     cutters = table.labelled_cutters
     trusted = [cutter for cutter in cutters if cutter not in suspects]
     require_two_cutters(trusted, "The data")
-    if inspect_every is not None and inspect_every < 1:
-        raise InputError(f"Inspections come every 1 or more cuts, not every {inspect_every}.")
     table = table.of(cutters)
     table = replace(table, labels=with_shared_conditions(table.labels))
     history = cut_history(table.of(trusted))

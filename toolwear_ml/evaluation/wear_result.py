@@ -7,7 +7,9 @@ from typing import Self
 
 import pandas as pd
 
+from toolwear_ml.evaluation.life_result import LifeFigures
 from toolwear_ml.evaluation.wear_scores import wear_scores
+from toolwear_ml.evaluation.wording import figure_table, formatted, percent, sensors_in_words
 from toolwear_ml.rig import Rig
 
 METHODS = {"": "tracker", "no_sensor_": "no sensor", "forest_": "random forest"}
@@ -16,7 +18,8 @@ RULES = {
     "fixed": "fixed interval, same risk",
     "hindsight": "fixed interval, in hindsight",
 }
-_CLEAR_DIFFERENCE = 0.05
+# How the names of the figures of life begin, after any baseline's prefix.
+OF_LIFE = ("cuts_left", "minutes_left", "alpha_lambda", *RULES)
 _FAR_BELOW, _ENOUGH_CUTTERS = 0.25, 10
 # Of n + 1 cutters that are alike, each is as likely as any other to be the one with the largest error.
 _FEW_CUTTERS = (
@@ -27,18 +30,15 @@ _EARLY_LIFE_UNMEASURED = (
     " Wear was almost never measured early in a cutter's life, so these figures hold only for worn cutters. Before "
     "that, the tracker assumes that wear rises from an unworn edge. Measure a few young cutters to check it."
 )
-
-
-def percent(share: float) -> str:
-    """Return a share in whole percent, where 0% and 100% are never the result of rounding."""
-    return f"{min(max(share, 0.01), 0.99) if 0 < share < 1 else share:.0%}"
-
+_NONE_MEASURED = "No wear was measured, so it gives no micrometres."
+_ONE_MEASURED = "Its micrometres rest on one measured cutter, and cannot be scored until there is a second."
 
 @dataclass(frozen=True, eq=False)
 class TrackerEvaluation:
     """`predictions` adds `measured_um`, `true_*_left` and the baselines' estimates to `Tracker.predict`'s.
 
-    `drivers` is how far each channel moves the estimate on average, in µm.
+    `drivers` is how far each channel moves the estimate on average, in µm. Where the tracker learnt from tool changes,
+    `lives` has the figures of cuts left, and those of wear need two measured cutters.
     """
 
     rig: Rig
@@ -49,7 +49,15 @@ class TrackerEvaluation:
     drivers: dict[str, float]
 
     def __repr__(self) -> str:
-        return f"<TrackerEvaluation: {self._error_in_words()}>"
+        return f"<TrackerEvaluation: {self.lives.error_in_words() if self.lives else self._error_in_words()}>"
+
+    @property
+    def scores_wear(self) -> bool:
+        return "mae_um" in self.metrics
+
+    @property
+    def lives(self) -> LifeFigures | None:
+        return LifeFigures(self.predictions, self.metrics, self.rig.simulated) if "lives" in self.metrics else None
 
     def to_json(self) -> str:
         columns = self.predictions.astype(object).where(self.predictions.notna(), None).to_dict("list")
@@ -64,12 +72,19 @@ class TrackerEvaluation:
         return cls(**fields | {"rig": Rig(**fields["rig"]), "predictions": predictions})
 
     def by_cutter(self) -> pd.DataFrame:
-        cutters = self.predictions.groupby("cutter")
+        """Return the figures of each cutter's wear."""
+        cutters = self.predictions.groupby("cutter") if self.scores_wear else []
         scores = {cutter: wear_scores(cuts) for cutter, cuts in cutters if cuts["measured_um"].notna().any()}
         return pd.DataFrame.from_dict(scores, orient="index")
 
     def answer(self) -> str:
         """Return how good it is on a cutter that it has not seen."""
+        if not self.lives:
+            return self._wear_answer()
+        unscored = _ONE_MEASURED if self.metrics["measured_cutters"] else _NONE_MEASURED
+        return f"{self.lives.answer()} {self._wear_answer() if self.scores_wear else unscored}"
+
+    def _wear_answer(self) -> str:
         metrics, cutters = self.metrics, int(self.metrics["cutters"])
         interval = f"Its 90% interval is {metrics['width_um']:.0f} µm wide and {self.coverage_in_words()}"
         few = _FEW_CUTTERS.format(cutters, cutters + 1) if cutters < _ENOUGH_CUTTERS else ""
@@ -99,14 +114,11 @@ class TrackerEvaluation:
     def _error_in_words(self) -> str:
         metrics = self.metrics
         error, blind = metrics["mae_um"], metrics["no_sensor_mae_um"]
-        sensors = "add little here"
-        if blind and abs(error / blind - 1) > _CLEAR_DIFFERENCE:
-            sensors = f"{'cut' if error < blind else 'raise'} the error by {abs(error / blind - 1):.0%}"
         cutter = "simulated cutter" if self.rig.simulated else "cutter"
         inspected = f", inspected at one cut in {self.inspect_every}" if self.inspect_every else ""
         return (
             f"On a {cutter} that it has not seen{inspected}, the tracker's wear is off by {error:.1f} µm "
-            f"on average, against {blind:.1f} µm with no sensor: the sensors {sensors}."
+            f"on average, against {blind:.1f} µm with no sensor: {sensors_in_words(error, blind)}."
         )
 
     def method_table(self) -> pd.DataFrame:
@@ -119,7 +131,8 @@ class TrackerEvaluation:
             "minutes_left_mae": ("minutes left, error", ".1f"),
             "phm_score": ("PHM 2010 score", ".3g"),
         }
-        return self._table(METHODS, columns)
+        shown = {key: column for key, column in columns.items() if not (self.lives and key.startswith(OF_LIFE))}
+        return figure_table(self.metrics, METHODS, shown)
 
     def interval_table(self) -> pd.DataFrame:
         columns = {
@@ -127,7 +140,7 @@ class TrackerEvaluation:
             "width_um": ("width, µm", ".0f"),
             "interval_score_um": ("interval score, µm", ".0f"),
         }
-        return self._table(METHODS, columns)
+        return figure_table(self.metrics, METHODS, columns)
 
     def rule_table(self) -> pd.DataFrame:
         columns = {
@@ -137,7 +150,7 @@ class TrackerEvaluation:
         }
         if self.metrics["censored_cutters"]:
             columns["_censored_stopped_early"] = ("censored cutters stopped early", ".0f")
-        return self._table(RULES, columns)
+        return figure_table(self.metrics, RULES, columns)
 
     def cutter_table(self) -> pd.DataFrame:
         columns = {
@@ -149,37 +162,28 @@ class TrackerEvaluation:
         }
         scores = self.by_cutter()
         return pd.DataFrame(
-            {title: scores[key].map(partial(_formatted, form=form)) for key, (title, form) in columns.items()}
+            {title: scores[key].map(partial(formatted, form=form)) for key, (title, form) in columns.items()}
         )
 
     def describe(self) -> str:
-        metrics = self.metrics
-        passing = metrics["cutters"] - metrics["censored_cutters"]
         parts = [
             *(["SIMULATED cutters: these figures say nothing about a real machine."] if self.rig.simulated else []),
             self.answer(),
-            self.method_table().to_string(),
-            self.interval_table().to_string(),
-            self.cutter_table().to_string(),
+            *(self.lives.describe(self.risk) if self.lives else []),
+            *(self._describe_wear() if self.scores_wear else []),
+        ]
+        return "\n\n".join(parts)
+
+    def _describe_wear(self) -> list[str]:
+        metrics = self.metrics
+        tables = [table.to_string() for table in (self.method_table(), self.interval_table(), self.cutter_table())]
+        if self.lives:
+            return [*tables, self.late_coverage_in_words()]
+        passing = metrics["cutters"] - metrics["censored_cutters"]
+        return [
+            *tables,
             f"{self.late_coverage_in_words()} "
             f"Cutters that pass the limit of {self.rig.limit_um:g} µm: {passing:.0f}; "
             f"censored, and left out of the errors of life: {metrics['censored_cutters']:.0f}.",
+            *([f"Replacing at a risk of {self.risk * 100:g}%:\n{self.rule_table().to_string()}"] if passing else []),
         ]
-        if passing:
-            parts.append(f"Replacing at a risk of {self.risk * 100:g}%:\n{self.rule_table().to_string()}")
-        return "\n\n".join(parts)
-
-    def _table(self, rows: dict[str, str], columns: dict[str, tuple[str, str]]) -> pd.DataFrame:
-        cells = {
-            title: {
-                name: _formatted(self.metrics[row + key], form)
-                for row, name in rows.items()
-                if row + key in self.metrics
-            }
-            for key, (title, form) in columns.items()
-        }
-        return pd.DataFrame({title: column for title, column in cells.items() if column}).fillna("–")
-
-
-def _formatted(value: float, form: str) -> str:
-    return percent(value) if form == ".0%" else format(value, form)

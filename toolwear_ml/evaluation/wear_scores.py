@@ -1,5 +1,7 @@
 """The figures of a tracker evaluation, from its held-out predictions."""
 
+from collections.abc import Collection
+
 import numpy as np
 import pandas as pd
 
@@ -53,7 +55,7 @@ def stage_scores(predictions: pd.DataFrame, rig: Rig) -> dict[str, float]:
     }
 
 
-def life_scores(predictions: pd.DataFrame) -> dict[str, float]:
+def life_scores(predictions: pd.DataFrame, methods: Collection[str] = ("", "no_sensor_")) -> dict[str, float]:
     """Errors of what is left, over the cuts before the limit of the cutters that pass it.
 
     α-λ accuracy is the share of those cuts at which cuts left is right within `ALPHA` of itself, or one cut.
@@ -63,12 +65,12 @@ def life_scores(predictions: pd.DataFrame) -> dict[str, float]:
         return {}
     scores = {
         f"{name}{unit}_left_mae": (cuts[f"{name}{unit}_left"] - cuts[f"true_{unit}_left"]).abs().mean()
-        for name in ("", "no_sensor_")
+        for name in methods
         for unit in ("cuts", "minutes")
         if f"true_{unit}_left" in cuts
     }
     allowed = np.maximum(ALPHA * cuts["true_cuts_left"], 1)
-    for name in ("", "no_sensor_"):
+    for name in methods:
         scores[f"{name}alpha_lambda"] = ((cuts[f"{name}cuts_left"] - cuts["true_cuts_left"]).abs() <= allowed).mean()
     covered = cuts["true_cuts_left"].between(cuts["cuts_left_low"], cuts["cuts_left_high"])
     return scores | {"cuts_left_coverage": covered.mean()}

@@ -77,4 +77,4 @@ def _posterior(logs: Array, ended: Mask, terms: Array, scatter: float, doubts: A
         mode = mode + np.linalg.solve(precision, terms.T @ pull / scatter - (mode - prior) / doubts**2)
     likelihood = np.where(ended, -(distance**2) / 2 - np.log(scatter), log_ndtr(-distance)).sum()
     penalty = (((mode - prior) / doubts) ** 2).sum() / 2 + np.log(doubts).sum() + np.linalg.slogdet(precision)[1] / 2
-    return mode, np.linalg.inv(precision), likelihood - penalty
+    return mode, np.linalg.inv(precision).astype(float), likelihood - penalty

@@ -51,6 +51,14 @@ def cuts_left_chart(rows: pd.DataFrame, faults: Sequence[Episode], last_cut: int
     return replace(chart, band="") if chart and left["cuts_left_low"].isna().all() else chart
 
 
+def held_out_life_chart(predictions: pd.DataFrame) -> Chart | None:
+    """Return a held-out tool's cuts left, beside the true count and the survival baseline."""
+    rows = predictions.set_index("cut")
+    left, replaced = rows[["cuts_left_low", "cuts_left", "cuts_left_high"]], rows["verdict"] == "replace"
+    lines = {"survival_cuts_left": rows["survival_cuts_left"]}
+    return _chart(left, (), rows.index.max(), lines, rows["true_cuts_left"], None, rows.loc[replaced, "cuts_left"])
+
+
 def signals_chart(sizes: pd.DataFrame, faults: Sequence[Episode], last_cut: int) -> Chart | None:
     """`sizes` has a column for each channel, by cut. The curve is their median, and the band their middle half."""
     return _chart(sizes.quantile([0.25, 0.5, 0.75], axis=1).T, faults, last_cut, {})

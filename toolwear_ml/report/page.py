@@ -9,9 +9,10 @@ from jinja2 import Environment, PackageLoader
 from toolwear_ml.evaluation.comparison import Comparison
 from toolwear_ml.evaluation.stages import CellResult
 from toolwear_ml.evaluation.wear_result import TrackerEvaluation
+from toolwear_ml.lives.history import tool_lives
 from toolwear_ml.records import CutTable, Fault
 from toolwear_ml.report.stage_section import stage_context
-from toolwear_ml.report.tracker_section import tracker_context
+from toolwear_ml.report.tracker_section import lives_context, tracker_context
 from toolwear_ml.rig import Rig
 
 _MOST_FAULTS = 300
@@ -72,6 +73,7 @@ def report_html(
         is_of_training=is_of_training,
         answer=lead.evaluation.answer(),
         tracker=tracker_context(lead.evaluation),
+        lives=lives_context(lead.evaluation),
     )
 
 
@@ -88,12 +90,20 @@ def training_html(
             "worst wear, µm": wear.max().round(),
         }
     )
+    if not cutters["measured"].any():
+        cutters = cutters[["cuts", "usable"]]
+    cutters = cutters.fillna(0).astype(int)
+    if evaluation.lives:
+        lives = tool_lives(table).rename(columns={"cut": "lasted, cuts"})[["lasted, cuts", "fate"]]
+        cutters = cutters.join(lives.astype(object)).fillna("–")
+        cutters = cutters.mask(cutters.eq(0) & (cutters.columns == "worst wear, µm"), "–")
     stages = stage_context(results, evaluation)
     sections = _render(
         "training.html",
         rig=table.rig,
         stages=stages,
-        cutters=cutters.fillna(0).astype(int),
+        cutters=cutters,
+        has_wear=bool(wear.count().any()),
         faults=[asdict(fault) for fault in faults[:_MOST_FAULTS]],
         fault_count=len(faults),
         missing=missing,

@@ -55,7 +55,9 @@ def plot_wear(predictions: pd.DataFrame, table: CutTable) -> InlineFigure:
 
 
 def wear_curves(evaluation: TrackerEvaluation, cutters: list[str]) -> InlineFigure:
-    return _panels(evaluation.predictions, evaluation.rig, cutters)
+    """Where the evaluation scores no wear, the curves are of cuts left."""
+    rows = evaluation.predictions
+    return _panels(rows if evaluation.scores_wear else rows.assign(wear_um=float("nan")), evaluation.rig, cutters)
 
 
 def _panels(predictions: pd.DataFrame, rig: Rig, cutters: list[str]) -> InlineFigure:
@@ -64,16 +66,23 @@ def _panels(predictions: pd.DataFrame, rig: Rig, cutters: list[str]) -> InlineFi
     down = -(-len(cutters) // across)
     figure = InlineFigure(figsize=(10, 0.7 + (2.0 if across == 4 else 2.7) * down), layout="constrained")
     figure.stand_ins, cuts = {}, predictions.groupby("cutter")
+    has_wear = predictions["wear_um"].notna().any()
     width = 72 * (figure.get_figwidth() / across - _MARGIN_INCHES)
     for number, cutter in enumerate(cutters):
         axes = figure.add_subplot(down, across, number + 1)
-        _cutter(axes, cuts.get_group(cutter), rig.limit_um)
+        if has_wear:
+            _cutter(axes, cuts.get_group(cutter), rig.limit_um)
+        else:
+            _life(axes, cuts.get_group(cutter))
+        axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
+        axes.tick_params(labelsize=8)
+        axes.spines[["top", "right"]].set_visible(False)
         title = lettering(cutter, f"cutter no. {number + 1}", 10, width, lines=2)
         if title.is_stand_in:
             title = lettering(cutter, f"cutter no. {number + 1}", 10, width)
             figure.stand_ins[title.text] = cutter
         axes.set_title(title.text, **title.style)
-        axes.set(ylabel="wear, µm" if number % across == 0 else "")
+        axes.set(ylabel=("wear, µm" if has_wear else "cuts left") if number % across == 0 else "")
         axes.set(xlabel="cut" if number >= len(cutters) - across else "")
     figure.legend(
         *axes.get_legend_handles_labels(),
@@ -99,9 +108,14 @@ def _cutter(axes: Axes, cuts: pd.DataFrame, limit_um: float) -> None:
     axes.axhline(limit_um, color=_RED, linewidth=0.8, linestyle=":", label="limit")
     replaced = cuts[cuts["verdict"] == "replace"].head(1)
     axes.plot(replaced["cut"], replaced["wear_um"], "v", color=_RED, label="first “replace”", zorder=4)
-    axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
-    axes.tick_params(labelsize=8)
-    axes.spines[["top", "right"]].set_visible(False)
+
+
+def _life(axes: Axes, cuts: pd.DataFrame) -> None:
+    cut = cuts["cut"]
+    if "true_cuts_left" in cuts:
+        axes.plot(cut, cuts["true_cuts_left"], "k.", markersize=2, label="true", zorder=3)
+    axes.plot(cut, cuts["cuts_left"], color=_BLUE, label="tracker")
+    axes.fill_between(cut, cuts["cuts_left_low"], cuts["cuts_left_high"], color=_BLUE, alpha=0.2, label="90% interval")
 
 
 def _shortened(name: str) -> str:
