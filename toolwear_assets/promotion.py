@@ -11,11 +11,9 @@ The history is in the versions' tags:
 - `copy_of`: it stands in for that version, whose files were damaged.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import TYPE_CHECKING
-
-import pandas as pd
 
 from toolwear_assets.registry import Registry, no_champion
 from toolwear_ml.errors import DamagedError, InputError
@@ -29,9 +27,7 @@ Versions = dict[str, "ModelVersion"]
 _MOVED = "A person moved the alias to it in MLflow."
 
 
-def consider(
-    registry: Registry, version: "ModelVersion", margin: float, ask_champion: AskChampion
-) -> str:
+def consider(registry: Registry, version: "ModelVersion", margin: float, ask_champion: AskChampion) -> str:
     """Promote a version if the rule allows it, and return the reason. Call it holding the promotion lock."""
     number, champion, versions = str(version.version), registry.verified_champion(), registry.versions()
     overrule = f"`toolwear promote {number}` overrules this."

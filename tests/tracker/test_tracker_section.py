@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from toolwear_ml.evaluation.comparison import Comparison
 from toolwear_ml.evaluation.stages import CellResult
 from toolwear_ml.evaluation.wear import evaluate_tracker
-from toolwear_ml.evaluation.wording import percent
 from toolwear_ml.evaluation.wear_scores import wear_scores
+from toolwear_ml.evaluation.wording import percent
 from toolwear_ml.recipes import Recipe
 from toolwear_ml.report.stage_section import stage_context
 from toolwear_ml.report.tracker_section import tracker_context

@@ -53,7 +53,12 @@ def training_signature(workspace: Workspace, screened: Screened) -> str:
     labelled = labels[labels["cut"] <= labels["cutter"].map(last_measured)].set_index(["cutter", "cut"])
     up_to = map(table.tools.folder_key, last_measured.items())
     recordings = [cuts_state(folder.cutters[name], cut) for name, cut in up_to]
-    data: tuple[object, ...] = (folder.rig, labelled, recordings, table.summaries[table.summaries.index.isin(labelled.index)])
+    data: tuple[object, ...] = (
+        folder.rig,
+        labelled,
+        recordings,
+        table.summaries[table.summaries.index.isin(labelled.index)],
+    )
     data += () if lives is None else (lives,)
     doubts = (sorted(screened.quarantined), workspace.home.released())
     return fingerprint(data, doubts, settings_state(Settings.resolve(workspace.home.remembered()[1])))

@@ -13,9 +13,9 @@ from toolwear_assets.defs.changes import RECORDED, TRAINED
 from toolwear_assets.defs.events import History
 from toolwear_assets.defs.run_logger import MlflowRunLogger, Progress, logger
 from toolwear_assets.defs.steps import (
-    headline,
     VERDICT_COLUMNS,
     checks,
+    headline,
     learning_step,
     note_start_of_plan,
     picture,

@@ -46,12 +46,12 @@ def require_two_cutters(labelled: list[str], source: object) -> None:
         raise TooLittleToLearn(
             f"{source}: no cutter has measured wear on a usable cut, and fewer than two tools have come out worn, so "
             f"there is nothing to learn from. Either {_BY_LIVES}, "
- "or put a wear table (such as wear.csv, with a `cut` column "
+            "or put a wear table (such as wear.csv, with a `cut` column "
             "and a column for each flute) in at least two cutters' folders."
         )
     if len(labelled) == 1:
         raise TooLittleToLearn(
             f"{source}: only one cutter ({labelled[0]}) has measured wear, and accuracy can be measured "
             f"only on a cutter that training has not seen. Add a second cutter with a wear table. "
- f"Or {_BY_LIVES}."
+            f"Or {_BY_LIVES}."
         )

@@ -8,7 +8,6 @@ from toolwear_ml.evaluation.age_alone import cuts_left_by_age
 from toolwear_ml.evaluation.folds import TooLittleToLearn, life_groups
 from toolwear_ml.evaluation.life_result import scores_of
 from toolwear_ml.evaluation.lives import fixed_interval, rule_outcome
-from toolwear_ml.evaluation.wear_scores import life_scores
 from toolwear_ml.lives import LifeTracker
 from toolwear_ml.lives.history import BROKE, GOOD, PARTIAL, RUNNING, tool_lives
 from toolwear_ml.records import CutTable
@@ -23,7 +22,8 @@ def held_out_lives(
 
     `shown` is the table as a held-out tool's own inspections reveal it.
     """
-    lives, folds, intervals = tool_lives(table), [], {}
+    lives, folds = tool_lives(table), []
+    intervals: dict[str, float] = {}
     heard = lives[lives.index.isin(table.summaries.index.unique("cutter"))]
     groups = life_groups(heard, table.labelled_cutters)
     for number, held_out in enumerate(groups, 1):

@@ -50,7 +50,7 @@ class LifeFigures:
         return (
             f"On a {'simulated ' * self.simulated}tool that it has not seen, cuts left is off by {error:.1f} on "
             f"average, against {by_age:.1f} from age alone and {blind:.1f} with no sensor: "
- f"{sensors_in_words(error, blind)}."
+            f"{sensors_in_words(error, blind)}."
         )
 
     def answer(self) -> str:

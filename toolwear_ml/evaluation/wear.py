@@ -9,9 +9,9 @@ from toolwear_ml.errors import InputError
 from toolwear_ml.evaluation import wear_scores as scores
 from toolwear_ml.evaluation.folds import require_two_cutters, tracker_groups
 from toolwear_ml.evaluation.forest import forest_estimates
+from toolwear_ml.evaluation.life import held_out_lives
 from toolwear_ml.evaluation.lives import fixed_interval
 from toolwear_ml.evaluation.wear_result import OF_LIFE, TrackerEvaluation
-from toolwear_ml.evaluation.life import held_out_lives
 from toolwear_ml.lives.history import teaches_lives
 from toolwear_ml.lives.measured import cut_history, true_lives
 from toolwear_ml.records import CutTable
@@ -55,7 +55,9 @@ def _joined(lived: TrackerEvaluation, worn: TrackerEvaluation) -> TrackerEvaluat
     rows, wear = (each.predictions.set_index(["cutter", "cut"]) for each in (lived, worn))
     wear = wear.filter(regex="_um$|^stage$")
     rows = wear.combine_first(rows)[list(dict.fromkeys([*rows, *wear]))].reset_index()
-    own = {name: value for name, value in worn.metrics.items() if not name.removeprefix("no_sensor_").startswith(OF_LIFE)}
+    own = {
+        name: value for name, value in worn.metrics.items() if not name.removeprefix("no_sensor_").startswith(OF_LIFE)
+    }
     return replace(worn, predictions=rows, metrics=own | lived.metrics)
 
 

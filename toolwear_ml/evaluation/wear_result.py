@@ -33,6 +33,7 @@ _EARLY_LIFE_UNMEASURED = (
 _NONE_MEASURED = "No wear was measured, so it gives no micrometres."
 _ONE_MEASURED = "Its micrometres rest on one measured cutter, and cannot be scored until there is a second."
 
+
 @dataclass(frozen=True, eq=False)
 class TrackerEvaluation:
     """`predictions` adds `measured_um`, `true_*_left` and the baselines' estimates to `Tracker.predict`'s.

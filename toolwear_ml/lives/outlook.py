@@ -44,16 +44,16 @@ class Outlook:
         # Nothing is known of lives longer than any in training, so the estimate does not count on one.
         most = np.maximum(self.oldest - self.age, _OVERTIME * self.age) / self.pace
         expected = np.expm1((chances * np.log1p(np.minimum(ahead, most[:, None]))).sum(axis=1)).round()
-        notice = CONSTANTS.notice_share_of_life * self.age / self.pace
+        notice = np.maximum(CONSTANTS.notice_share_of_life * self.age / self.pace, 1)
         # A tool may be still in only because nobody has looked at it, so this chance does not assume that it is good.
-        soon = self.lives <= (self._lived + np.maximum(notice, 2) * self.pace)[:, None]
+        soon = self.lives <= (self._lived + 2 * notice * self.pace)[:, None]
         is_due = (softmax(logs, axis=1) * soon).sum(axis=1) > risk
         is_due |= self.age > self.oldest
         return {
             "cuts_left": expected,
             "cuts_left_low": np.minimum(low, expected),
             "cuts_left_high": np.maximum(high, expected),
-            "verdict": np.select([safe < np.maximum(notice, 1), is_due], ["replace", "inspect"], "keep"),
+            "verdict": np.select([safe < notice, is_due], ["replace", "inspect"], "keep"),
         }
 
     @cached_property

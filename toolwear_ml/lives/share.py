@@ -11,6 +11,7 @@ from toolwear_ml.tracker.baseline import BaselineCurve
 from toolwear_ml.tracker.constants import CONSTANTS
 from toolwear_ml.tracker.cuts import Cuts, Examples
 from toolwear_ml.tracker.ensemble import Ensemble
+from toolwear_ml.tracker.relevance import Agreement
 from toolwear_ml.tracker.scale import WearScale
 from toolwear_ml.tracker.sensors import SensorModel, cuts_of, with_statistics
 from toolwear_ml.tracker.stored import Array, Mask, Stored
@@ -54,8 +55,10 @@ class ShareOfLife(Stored):
             others, own = taught[np.flatnonzero(folds != fold)], np.flatnonzero(folds == fold)
             readings[own] = _readings(Ensemble.fit(others, baseline, features.secondary), taught.cuts[own], baseline)
         tools = len(taught.cuts.by_cutter)
-        # As in the wear tracker, an inner fit is moved towards the final one by the share of the tools that it lacked.
-        readings += (_readings(ensemble, taught.cuts, baseline) - readings) / tools
+        # As in the wear tracker, an inner fit is moved towards the final one by the share of the tools that it lacked,
+        # but only as far as it follows life by itself: the final fit can follow even noise.
+        skill = max(Agreement.of(readings[:, None], taught).pooled[0], 0) ** 2
+        readings += skill * (_readings(ensemble, taught.cuts, baseline) - readings) / tools
         weights = np.concatenate([np.full(len(rows), 1 / len(rows)) for rows in taught.cuts.by_cutter])
         terms = np.c_[np.ones(len(weights)), _SCALE.to_um(taught.score)]
         start, gain = np.linalg.lstsq(terms * weights[:, None] ** 0.5, readings * weights**0.5)[0]

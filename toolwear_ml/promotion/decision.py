@@ -47,7 +47,9 @@ class _Comparison:
 
     @classmethod
     def of(cls, rows: pd.DataFrame, unit: str) -> Self:
-        return cls(len(rows), sorted(set(rows["cutter"])), _error(rows, "estimate"), _error(rows, "estimate_then"), unit)
+        return cls(
+            len(rows), sorted(set(rows["cutter"])), _error(rows, "estimate"), _error(rows, "estimate_then"), unit
+        )
 
     def exceeds(self, margin: float) -> bool:
         # Rounding must not turn a tie into a defeat.
@@ -143,8 +145,8 @@ def _against(
         alike = {name: each.by(candidate.measure) for name, each in earlier.items() if _is_alike(each, candidate)}
         objection = _drift(candidate, champion, comparison, alike, margin)
     reason = f"Not promoted: {objection}" if objection else f"Promoted: {outcome}{_warning(blind)}"
-    errors = (comparison.new, comparison.old) if candidate.measure == WEAR else (None, None)
-    return Decision(not objection, reason, comparison.cutters, *errors, outgrown)
+    new_um, old_um = (comparison.new, comparison.old) if candidate.measure == WEAR else (None, None)
+    return Decision(not objection, reason, comparison.cutters, new_um, old_um, outgrown)
 
 
 def _warning(blind: str | None) -> str:
@@ -169,9 +171,7 @@ def _compare(candidate: Record, other: Record) -> _Comparison | str:
     return _Comparison.of(rows, other.measure.unit)
 
 
-def _compare_with_new_cutters(
-    candidate: Record, champion: Record, ask_champion: AskChampion
-) -> _Comparison | None:
+def _compare_with_new_cutters(candidate: Record, champion: Record, ask_champion: AskChampion) -> _Comparison | None:
     """Return the comparison on the newer cutters too, so that a champion's luck on its own few does not last for ever.
 
     One new cutter shows nothing: the model that holds it out has learnt from the champion's own cutters.
@@ -209,7 +209,9 @@ def _worse_than_no_sensor(record: Record, margin: float) -> str | None:
     error, blind = _error(rows, "estimate"), _error(rows, "blind")
     if error - blind > max(max(margin, _CLEARLY_WORSE) * blind, _NOTICEABLE * record.span):
         unit = record.measure.unit
-        return f"its mean error of {error:.2f} {unit} is clearly worse than the {blind:.2f} {unit} with no sensor at all."
+        return (
+            f"its mean error of {error:.2f} {unit} is clearly worse than the {blind:.2f} {unit} with no sensor at all."
+        )
     return None
 
 

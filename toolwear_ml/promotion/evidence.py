@@ -94,8 +94,8 @@ def lost_evidence(today: Record, champion: Record) -> str | None:
     names = list(by_cutter.index[by_cutter > 0])
     more = f" and {len(names) - 5} more" if len(names) > 5 else ""
     return (
-        f"{lost.sum()} of the champion's {len(lost)} {champion.measure.items}, {worn.sum()} of them among its {len(worn)} "
-        f"{champion.measure.most}, from {', '.join(names[:5])}{more}"
+        f"{lost.sum()} of the champion's {len(lost)} {champion.measure.items}, {worn.sum()} of them "
+        f"among its {len(worn)} {champion.measure.most}, from {', '.join(names[:5])}{more}"
     )
 
 

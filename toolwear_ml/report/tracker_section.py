@@ -1,4 +1,4 @@
-"""What `templates/tracker.html` and `lives.html` show. Their charts are SVG and HTML, so that the browser sets every name."""
+"""What `tracker.html` and `lives.html` show. Their charts are SVG and HTML, so that the browser sets every name."""
 
 from typing import Any
 

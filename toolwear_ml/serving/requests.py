@@ -111,7 +111,7 @@ def answer(model: WearModel, request: Request, released: Collection[str] = ()) -
     table = with_summaries(CutTable(rig, tools.split(labels), stacked([]), tools), summaries, faults)
     rows = model.assess(table, label_versions(table.labels).values() if request.released else released).rows
     summary = summaries.get((cutter, request.cut), {})
-    return rows.tail(1).to_dict("records")[0] | {
+    return rows.tail(1).replace({np.nan: None}).to_dict("records")[0] | {
         "simulated": model.rig.simulated,
         "summary": {name: value if np.isfinite(value) else None for name, value in summary.items()},
     }
