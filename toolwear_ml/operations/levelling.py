@@ -17,13 +17,11 @@ from toolwear_ml.records import CutTable
 class Operations(BaseModel):
     """The `levels` of these `statistics`, by operation. Without any, each tool's own earlier cuts tell them.
 
-    `Operations()` serves where there is no model, and so nothing `is_learnt`.
     `mixed` is whether some training tool did more than one. `implied` are the conditions that the operation settles.
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    is_learnt: bool = False
     statistics: tuple[str, ...] = ()
     levels: dict[str, Level] = {}
     mixed: bool = True
@@ -33,16 +31,15 @@ class Operations(BaseModel):
     def fit(cls, table: CutTable) -> Self:
         """Give it the training cutters alone. It needs no measured wear."""
         if OPERATION not in table.labels:
-            return cls(is_learnt=True)
+            return cls()
         names = trusted_names(operation_names(table.labels)).reindex(table.summaries.index)
         if not names.dropna().ne(UNNAMED).any():
-            return cls(is_learnt=True)
+            return cls()
         mixed = bool(names.groupby("cutter").nunique().max() > 1)
         conditions = table.labels.drop(columns=["wear_um", "minutes", OPERATION], errors="ignore").reindex(names.index)
         cutters = names.index.get_level_values("cutter")
         in_tool, in_operation = (conditions.groupby(by).nunique().max() > 1 for by in (cutters, [cutters, names]))
         return cls(
-            is_learnt=True,
             statistics=tuple(table.summaries.columns),
             levels=learn_levels(_finite(table.summaries), names),
             mixed=mixed,
@@ -78,14 +75,13 @@ class Operations(BaseModel):
         """Return the operation of each cut whose operation training did not have.
 
         A model that was told of none may have heard any, so it doubts them all once a tool has shown a second.
-        Without a model nothing is unknown.
         """
         names = carried_on(operation_names(labels))
         names = names[names != UNNAMED]
         if self.levels:
             return names[~names.isin(list(self.levels))]
         has_changed = (names != names.groupby("cutter").transform("first")).groupby("cutter").cummax()
-        return names[has_changed & self.is_learnt]
+        return names[has_changed]
 
 
 def _batches(names: pd.Series) -> pd.Series:
