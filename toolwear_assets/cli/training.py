@@ -122,8 +122,8 @@ def _summarise(driver: Driver, until: str | None) -> None:
         number = history.metadata("champion_model").get("candidate version")
         print(f"\nVersion {number} is the newest candidate, and is not in service.\n{fitted.evaluation().answer()}\n")
     print(f"Report: {home.report('index')}")
+    print(f"Fleet:  {home.plant.report('fleet')}")
     if champion:
-        print(f"Fleet:  {home.plant.report('fleet')}")
         print(f"Model:  {registry.uri}, version {champion.version}, in {home.mlflow.shown}")
 
 

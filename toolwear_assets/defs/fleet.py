@@ -45,7 +45,7 @@ _KINDS = dict(zip(_CHECKS, [("unfamiliar",), ("drift", "jump", "frozen", "alarm"
 _SHOWN = ["cutter", "cut", "verdict", "wear_um", "low_um", "high_um", "cuts_left", "reason"]
 _SOURCE = ["rig", "model_version", "scored_at"]
 _FAILED = "scoring_failed"
-_TRAINABLE = "There is now enough to train on, and the first model takes over once it is champion."
+_TRAINABLE = "There is now enough to train on. If no model takes over soon, the log of the last training says why."
 _NOMINAL = "Until then, give the cuts that a tool usually lasts in toolwear.toml, like nominal_life = 200."
 
 
