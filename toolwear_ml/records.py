@@ -38,6 +38,13 @@ class Reading(Fault):
 
 
 @dataclass(frozen=True)
+class Unseen(Fault):
+    """A gap in a machine's feed after `cut`, in which the tool may have made up to `most` cuts that have no file."""
+
+    most: int = 0
+
+
+@dataclass(frozen=True)
 class Recording:
     """One cut as its file holds it. `values` is float32 `(channels, samples)`, NaN where missing."""
 

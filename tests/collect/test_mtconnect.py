@@ -104,6 +104,7 @@ def test_an_overrun_buffer_is_a_gap_and_what_it_still_holds_is_read(collector, k
     assert cuts.get(("T7", 110)) == (None if kind.get("strict") else list(range(110, 150)))
     assert [tool for tool, _ in cuts].count("T7") == 3
     assert collector.gaps()[-1][::2] == (stamp(29), "the agent's buffer overran")
+    assert [row["cause"] for row in collector.rows("gaps.csv") if row["may_hide_cuts"]] == [collector.gaps()[-1][2]]
 
 
 @pytest.mark.parametrize("kind", AGENTS[:2])

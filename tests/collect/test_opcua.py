@@ -119,7 +119,7 @@ def test_it_goes_on_when_a_server_has_restarted(collector, caplog):
             wait_for(lambda: len(collector.files()) == 3)
 
     assert collector.loads() == {("T7", 1): [1, 2, 3, 4, 5], ("T7", 10): None, ("T7", 600): [600, 601, 602, 603, 604]}
-    assert [end for _, end, _ in collector.gaps()] == [stamp(500)]
+    assert [gap[1:] for gap in collector.gaps()] == [(stamp(500), "the server restarted")]
 
 
 def test_the_starter_names_the_server_s_variables(controller, collector):

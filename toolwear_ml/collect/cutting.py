@@ -42,7 +42,7 @@ class CutMaker:
             self._catch_up()
             if state.now is not None:
                 self._advance(state.heard, is_prompt=True)
-            self._go_blind(event.cause)
+            self._go_blind(event.cause, event.ran_on)
             state.values.clear()
             return
         # A time series comes when it is over, so everything else waits for as long as one lasts.
@@ -163,20 +163,23 @@ class CutMaker:
             return "unknown", None, [machine.tool]
         return "cutting" if tool else "paused", tool, []
 
-    def _go_blind(self, cause: str) -> None:
+    def _go_blind(self, cause: str, ran_on: bool = False) -> None:
         state = self.state
-        if state.now is None or (state.blind and not state.blind.cause.startswith(_NOT_YET)):
+        if state.blind and not state.blind.cause.startswith(_NOT_YET):
+            state.blind = replace(state.blind, may_hide_cuts=state.blind.may_hide_cuts or ran_on)
+            return
+        if state.now is None:
             return
         self._end_mute()
-        state.blind = Gap(state.blind.start if state.blind else state.now, None, cause)
+        state.blind = Gap(state.blind.start if state.blind else state.now, None, cause, may_hide_cuts=ran_on)
         self._report(state.blind)
 
     def _end_gap(self, now: float, activity: str, tool: str | None, count: float | None) -> tuple[str | None, float]:
         """Settle the cut that a gap broke into. Return the flaw of a cut that begins now, and what it may have lost."""
         state, machine = self.state, self.machine
         gap, state.blind = replace(state.blind or Gap(now, None, _NOT_YET), end=now), None
-        self._report(gap)
         if state.activity == "unknown":
+            self._report(replace(gap, may_hide_cuts=False))
             return _UNDER_WAY, 0
         seconds, cut = now - gap.start, state.cut
         is_short, same_part = 0 <= seconds <= SHORT_GAP_S, count is None or state.parts.count in (None, count)
@@ -195,10 +198,12 @@ class CutMaker:
                 cut.end = now
             else:
                 self._end_cut()
-        if is_short:
-            return None, seconds
-        self._add_unseen(state.parts.across_gap(count, int(seconds / max(machine.shortest_cut_s, 1))), gap, 0)
-        return flaw, 0
+        unseen = [] if is_short else state.parts.across_gap(count, int(seconds / max(machine.shortest_cut_s, 1)))
+        self._add_unseen(unseen or [], gap, 0)
+        # A source that was down between two times of rest is taken for a machine that was switched off.
+        was_working = gap.may_hide_cuts or (state.activity, activity) != ("idle", "idle")
+        self._report(replace(gap, may_hide_cuts=was_working and unseen is None))
+        return (None, seconds) if is_short else (flaw, 0)
 
     def _add_unseen(self, tools: list[str], gap: Gap, half: int) -> None:
         """Spread blank cuts over the first or the second half of a gap."""

@@ -33,9 +33,13 @@ class Observation:
 
 @dataclass(frozen=True)
 class Lost:
-    """Observations are missing here, and no earlier value can be relied on."""
+    """Observations are missing here, and no earlier value can be relied on.
+
+    With `ran_on` the source was up meanwhile, so the machine was not merely switched off.
+    """
 
     cause: str
+    ran_on: bool = False
 
 
 @dataclass(frozen=True)

@@ -8,30 +8,44 @@ from toolwear_ml.collect.disk import replacing
 from toolwear_ml.collect.feed import iso_time
 from toolwear_ml.collect.records import Gap
 
-GAPS_FILE = "gaps.csv"
-_COLUMNS = ["machine", "from", "to", "seconds", "cause", "blank_cut"]
+_COLUMNS = ["machine", "from", "to", "seconds", "may_hide_cuts", "cause", "blank_cut"]
 
 
 def note_gaps(root: Path, machine: str, gaps: Sequence[Gap], whole_again: str | None = None) -> None:
     """Add the gaps. Each takes the place of its own earlier row, which had no end while the gap lasted."""
-    path = root / GAPS_FILE
+    path = root / "gaps.csv"
     rows = {_key(row): row for row in (_row(machine, gap) for gap in gaps)}
-    with replacing(path) as file:
-        sheet = csv.writer(file, lineterminator="\n")
-        if path.exists():
-            with path.open(encoding="utf-8-sig", errors="replace", newline="") as earlier:
-                kept = (row for row in csv.reader(earlier) if row and row[-1] != whole_again)
-                sheet.writerows(rows.pop(_key(row), row) for row in kept)
-        if not file.tell():
-            sheet.writerow(_COLUMNS)
+    if not (path.exists() and path.stat().st_size):
+        with replacing(path) as file:
+            file.write(",".join(_COLUMNS) + "\n")
+    with replacing(path) as file, path.open(encoding="utf-8-sig", errors="replace", newline="") as earlier:
+        file.write(header := earlier.readline())
+        # A spreadsheet may have saved it with semicolons.
+        separator = ";" if ";" in header else ","
+        sheet = csv.writer(file, delimiter=separator, lineterminator="\n")
+        kept = (row for row in csv.reader(earlier, delimiter=separator) if row and row[-1] != whole_again)
+        sheet.writerows(_merged(row, rows.pop(_key(row), row)) for row in kept)
         sheet.writerows(rows.values())
 
 
 def _row(machine: str, gap: Gap) -> list[str]:
     end = "" if gap.end is None else iso_time(gap.end)
     seconds = "" if gap.end is None or gap.end < gap.start else f"{gap.end - gap.start:.1f}"
-    return [machine, iso_time(gap.start), end, seconds, gap.cause, gap.file]
+    return [
+        machine,
+        iso_time(gap.start),
+        end,
+        seconds,
+        "yes" * (gap.may_hide_cuts and bool(seconds)),
+        gap.cause,
+        gap.file,
+    ]
+
+
+def _merged(earlier: list[str], row: list[str]) -> list[str]:
+    """A row that has its end stays as it is, since a person may have said that the machine stood still."""
+    return earlier if earlier[2:3] == row[2:3] else row
 
 
 def _key(row: list[str]) -> tuple[str, ...]:
-    return *row[:2], *row[4:]
+    return *row[:2], *row[5:]

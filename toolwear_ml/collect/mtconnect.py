@@ -90,7 +90,7 @@ class Agent:
                 start = position[1]
             else:
                 start, snapshot = self._oldest_state(state)
-                lost = [Lost(_cause(position, state))] if position else []
+                lost = [_lost(position, state)] if position else []
                 position = state.instance, start
                 yield Batch([*lost, *as_of_newest(snapshot)], position)
             while (reply := self._next(state, start)) is not None:
@@ -214,7 +214,7 @@ def _data_items(device: Element) -> dict[str, Element]:
     return {element.get("id", ""): element for element in elements if element.get("category") != "CONDITION"}
 
 
-def _cause(position: Position, state: _Reply) -> str:
+def _lost(position: Position, state: _Reply) -> Lost:
     if position[0] == state.instance and position[1] < state.first:
-        return "the agent's buffer overran"
-    return "the agent restarted"
+        return Lost("the agent's buffer overran", ran_on=True)
+    return Lost("the agent restarted")

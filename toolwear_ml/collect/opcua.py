@@ -32,6 +32,7 @@ _PUBLISH_S = 0.25
 _QUEUE_SIZE = 1000
 _OVERFLOW_BITS = 0x480
 _MOST_NODES = 2000
+_AWAY = Lost("the collector was not connected", ran_on=True)
 
 
 @dataclass
@@ -73,12 +74,13 @@ class Server:
     def batches(self, items: Collection[str], position: Position | None) -> Generator[Batch, None, None]:
         with self._connected() as (runner, client):
             inbox = runner.run(self._subscribe(client, items))
+            started = str(runner.run(client.get_node(ua.ObjectIds.Server_ServerStatus).read_value()).StartTime)
             # A server keeps nothing for a client that is away.
-            lost = [Lost("the collector was not connected")] if position else []
+            lost = [_AWAY if position[0] == started else Lost("the server restarted")] if position else []
             changes = as_of_newest([*inbox.first.values(), *([_sign_of_life(position)] if position else [])])
             while True:
                 if changes or not position:
-                    position = "", round(1000 * (changes[-1].time - time.time()))
+                    position = started, round(1000 * (changes[-1].time - time.time()))
                 yield Batch([*lost, *changes, _sign_of_life(position)], position, caught_up=not inbox.later)
                 lost, changes = [], runner.run(self._changes(client, inbox))
 
@@ -148,7 +150,7 @@ class Server:
 
 
 def _sign_of_life(position: Position) -> Observation:
-    """Return the machine's time now. The position is how many milliseconds its clock is ahead of ours."""
+    """Return the machine's time now. A position is the server's start, and its clock's lead over ours in ms."""
     return Observation(time.time() + position[1] / 1000, "", "")
 
 

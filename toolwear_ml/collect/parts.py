@@ -26,21 +26,22 @@ class PartTally:
             self.usual = self.done
         unseen = self._unseen(1) if is_next and not self.is_whole else []
         self.done, self.is_whole = {}, True
-        return unseen
+        return unseen or []
 
-    def across_gap(self, count: float | None, most: int) -> list[str]:
-        """Return the unseen cuts of the parts that were finished in a gap that has room for `most` cuts."""
-        parts = int(count - self.count) if count is not None and self.count is not None else 0
-        self.count, self.is_whole = count, False
+    def across_gap(self, count: float | None, most: int) -> list[str] | None:
+        """Return the unseen cuts of the parts that were finished in a gap with room for `most` cuts, if it can tell."""
+        before, self.count, self.is_whole = self.count, count, False
+        if count is None or before is None:
+            return None
+        if not (parts := int(count - before)) and most >= 0:
+            return []
         # A counter that was reset, or that leapt further than there was time for, is counting another job.
         if parts < 0 or max(1, (parts - 1) * sum(self.usual.values())) > most:
             self.usual = {}
-        unseen = self._unseen(parts) if parts else []
-        if parts:
-            self.done = {}
+        unseen, self.done = self._unseen(parts), {}
         return unseen
 
-    def _unseen(self, parts: int) -> list[str]:
-        """Return a tool for each cut that is lacking, unless this is another kind of part than the usual one."""
+    def _unseen(self, parts: int) -> list[str] | None:
+        """Return a tool for each cut that is lacking, or None if this is another kind of part than the usual one."""
         usual, done = Counter(self.usual), Counter(self.done)
-        return [*(usual - done).elements(), *[*usual.elements()] * (parts - 1)] if usual and done <= usual else []
+        return [*(usual - done).elements(), *[*usual.elements()] * (parts - 1)] if usual and done <= usual else None

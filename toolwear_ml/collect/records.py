@@ -33,12 +33,16 @@ class Cut:
 
 @dataclass(frozen=True)
 class Gap:
-    """A time in which the feed was not heard. `file` is the cut that is blank because of it."""
+    """A time in which the feed was not heard. `file` is the cut that is blank because of it.
+
+    With `may_hide_cuts`, the machine may have made whole cuts in it that nothing accounts for.
+    """
 
     start: float
     end: float | None
     cause: str
     file: str = ""
+    may_hide_cuts: bool = False
 
 
 @dataclass

@@ -21,6 +21,7 @@ from toolwear_ml.data.settings_file import FolderSettings, read_settings
 from toolwear_ml.data.spelling import listed
 from toolwear_ml.data.survey import require_agreement, survey
 from toolwear_ml.data.tables.changes import read_changes
+from toolwear_ml.data.tables.gaps import read_gaps
 from toolwear_ml.data.tables.timeline import Timelines
 from toolwear_ml.data.times import DAY
 from toolwear_ml.errors import InputError
@@ -176,6 +177,7 @@ def _open(root: Path, listing: Listing, fallback: Rig | None, lenient: bool = Fa
             agreeing[name] = cutter
     timelines = Timelines(listing.cutters, frozenset(listing.unlisted), listing.conditions_file, written.time_zone)
     changes, found = read_changes(listing.changes_file, timelines) if listing.changes_file else ((), [])
+    found += read_gaps(listing.gaps_file, agreeing.values()) if listing.gaps_file else []
     sequences = tuple((name, cutter.sequence) for name, cutter in agreeing.items() if cutter.sequence)
     return DataFolder(
         root,

@@ -10,7 +10,7 @@ from toolwear_ml.errors import InputError
 from toolwear_ml.records import Fault
 
 SET_ASIDE = "cutter_set_aside"
-SETTINGS_FILE = "toolwear.toml"
+SETTINGS_FILE, GAPS_FILE = "toolwear.toml", "gaps.csv"
 
 
 @dataclass(frozen=True)
@@ -56,6 +56,7 @@ class Listing:
     settings_file: Path | None
     conditions_file: Path | None
     changes_file: Path | None = None
+    gaps_file: Path | None = None
     loose_files: list[Path] = field(default_factory=list)
     faults: list[Fault] = field(default_factory=list)
     unlisted: set[str] = field(default_factory=set)

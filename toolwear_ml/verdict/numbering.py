@@ -4,10 +4,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from toolwear_ml.records import Fault, Unseen
 from toolwear_ml.tools import Tool
 from toolwear_ml.verdict.doubts import Doubt
 
 _LEAST_LEAP = 20
+_NOTICE = 2
 _LEAST_STALL, _USUAL_STALLS = 3, 2
 
 
@@ -26,6 +28,22 @@ def believable_ages(ages: NDArray[np.int64], tool: Tool, oldest_cut: float) -> t
         "Number each cut one higher than the last."
     )
     return steps.cumsum(), [Doubt(slice(first, None), reason)]
+
+
+def unseen_doubts(wear_um: pd.Series, rows: pd.DataFrame, faults: list[Fault]) -> list[Doubt]:
+    """Doubt the estimate where the cuts that gaps may have hidden since the last measurement would use it up."""
+    unseen = pd.Series(0, wear_um.index)
+    for fault in faults:
+        if isinstance(fault, Unseen) and fault.cut in unseen.index:
+            unseen[fault.cut] += fault.most
+    hidden = unseen.groupby(wear_um.notna().cumsum().to_numpy()).cumsum().to_numpy()
+    left = rows["cuts_left_low"].fillna(rows["cuts_left"]).to_numpy(float)
+    in_doubt = (hidden > 0) & (left <= hidden + _NOTICE)
+    reason = (
+        "It may have made up to {} more cuts while its machine was not heard, which would bring it near its end. "
+        "Measure it, or empty `may_hide_cuts` in gaps.csv if the machine stood still."
+    )
+    return [Doubt(np.flatnonzero(in_doubt & (hidden == most)), reason.format(most)) for most in set(hidden[in_doubt])]
 
 
 def believable_minutes(minutes: pd.Series) -> tuple[pd.Series, list[Doubt]]:

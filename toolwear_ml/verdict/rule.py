@@ -17,7 +17,7 @@ from toolwear_ml.verdict.doubts import Doubt
 from toolwear_ml.verdict.estimator import CUTS_LEFT, WEAR, Estimator
 from toolwear_ml.verdict.hearing import hear
 from toolwear_ml.verdict.measurements import lower_bounds, measurement_doubts
-from toolwear_ml.verdict.numbering import believable_ages, believable_minutes
+from toolwear_ml.verdict.numbering import believable_ages, believable_minutes, unseen_doubts
 
 _URGENCY = {"keep": 0, "inspect": 1, "replace": 2}
 _MOST_REASONS = 3
@@ -109,6 +109,7 @@ def _assess_tool(
     if (raising := bounds > known_um).any():
         rows = follow(wear_um.fillna(bounds.where(raising)).to_numpy(), hearing.summaries)
     doubts = [*measurement_doubts(wear_um, faults, limit_um), *doubts, *hearing.doubts]
+    doubts += unseen_doubts(wear_um, rows, faults)
     faults += hearing.faults
     if tool.removal and not tool.is_out_at(cuts[-1]):
         message = f"changes.csv has this tool come out after cut {tool.removal.cut}, but its newest cut is {cuts[-1]}."

@@ -22,14 +22,14 @@ from toolwear_ml.data.layouts.file_names import (
 )
 from toolwear_ml.data.layouts.folders import cutter_files, cutter_folders, entries, require_folder
 from toolwear_ml.data.layouts.interface import Layout, Ready
-from toolwear_ml.data.listing import SETTINGS_FILE, Cutter, Listing, setting_aside
+from toolwear_ml.data.listing import GAPS_FILE, SETTINGS_FILE, Cutter, Listing, setting_aside
 from toolwear_ml.data.spelling import CUT_KEYS, is_flute_name, listed
 from toolwear_ml.data.tables.keys import cutter_column
 from toolwear_ml.data.tables.timeline import ROW_KEYS, has_row_key
 from toolwear_ml.errors import InputError
 from toolwear_ml.records import Fault
 
-_OF_THE_COLLECTOR = ("collect.toml", "gaps.csv")
+_OF_THE_COLLECTOR = ("collect.toml", GAPS_FILE)
 
 
 class Generic(Layout):
@@ -101,6 +101,7 @@ def list_folder(
         faults=faults,
         unlisted={*owned, *named} - {cutter.name for cutter in found if cutter},
         changes_file=the_one(changes, "the tool changes"),
+        gaps_file=root / GAPS_FILE if root / GAPS_FILE in files else None,
     )
 
 
