@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from lifelines import LogNormalFitter
 
+from benchmarks.operations import mixed
 from toolwear_ml.lives import LifeTracker, fit_tracker
 from toolwear_ml.lives.survival import Survival
 from toolwear_ml.serving.model import WearModel
@@ -160,3 +161,11 @@ def test_any_lives_give_an_ordered_interval(make_lives, worn, censored):
     rows = LifeTracker.fit(make_lives([*worn, *censored], stops)).predict(make_lives([80], seed=1))
 
     assert (np.diff(np.c_[np.zeros(80), rows[LEFT]]) >= 0).all()
+
+
+def test_a_mix_of_operations_gives_the_cuts_left_of_one(make_lives, life_tracker, new_tool):
+    tracker = LifeTracker.fit(mixed(make_lives()))
+
+    gaps = tracker.follow(mixed(new_tool, seed=1))["cuts_left"] - life_tracker.follow(new_tool)["cuts_left"]
+
+    assert gaps.abs().mean() < 1
