@@ -275,13 +275,17 @@ class Registry(RegisteredModel):
             return known
 
     def champion_in_service(self) -> Champion | None:
-        """Return `champion_or_cached`. It is None only where there is no champion, and not where one has been lost."""
-        if not (champion := self.champion_or_cached()) and self.home.notes.read(_POINTER) is not None:
-            raise InputError(
-                f"The champion of {self.home} is neither in MLflow nor in the home's store. "
-                "Restore MLflow, or train one with `toolwear run DATA`."
-            )
-        return champion
+        """Return `champion_or_cached`. It is None only where there has never been a champion."""
+        if champion := self.champion_or_cached():
+            return champion
+        if self.home.notes.read(_POINTER) is None and all(
+            "was_champion" not in each.tags for each in self.versions().values()
+        ):
+            return None
+        raise InputError(
+            f"{self.home} had a champion, but MLflow no longer names it and the home has no copy in service. "
+            "Restore it in MLflow, or train one with `toolwear run DATA`."
+        )
 
     def make_champion(self, version: "ModelVersion", **tags: str) -> None:
         """Move the alias, last and in one step, once the version is known to load."""

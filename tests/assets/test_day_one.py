@@ -100,12 +100,31 @@ def test_the_sensors_watch_from_the_first_cut_and_the_champion_takes_over(new_sh
     assert shop.metadata("live_accuracy")["measurements"] == 0
 
     # A champion that is lost is no return to day one.
+    shutil.copy(shop.home.root / "champion.json", pointer := shop.data.parent / "champion.json")
+    shop.registry.client.delete_registered_model_alias("toolwear", "champion")
+    with pytest.raises(InputError, match="had a champion"):
+        shop.command("predict", shop.data / "c1")
+    shutil.copy(pointer, shop.home.root)
     for folder in (shop.home.root / "mlflow", shop.home.store.root / "registered"):
         shutil.rmtree(folder)
-    with pytest.raises(InputError, match="neither in MLflow nor"):
+    with pytest.raises(InputError, match="had a champion"):
         shop.command("predict", shop.data / "c1")
     assert not daemon.execute(dg.RunRequest(job_name="score_fleet"), raise_on_error=False).success
     assert "cannot be scored" in shop.home.report("fleet").read_text()
+
+
+@pytest.mark.parametrize(
+    ("changes", "needed"), [("", "2 more tools"), ("T,20,broke", "2 more tools"), ("T,20,worn", "one more tool")]
+)
+def test_it_is_said_how_many_more_tools_must_wear_out(new_shop, changes, needed):
+    (folder := (shop := new_shop(cutters=[])).data / "T").mkdir()
+    statistics(50).to_csv(folder / "summary.csv")
+    shop.home.remember(shop.data, {"settle_seconds": 0}, [])
+    (table := shop.data / "changes.csv").write_text(f"cutter,cut,reason\n{changes}\n")
+    assert f"record {needed} as worn out" in shop.workspace.too_little_to_learn()
+
+    table.write_text("cutter,cut,reason\nT,20,worn\nT,41,worn\n")
+    assert shop.workspace.too_little_to_learn() is None
 
 
 def test_a_fleet_that_can_be_trained_on_waits_for_its_first_model(new_shop):

@@ -18,7 +18,7 @@ from toolwear_ml.data.labels import read_tables
 from toolwear_ml.data.table import load_table
 from toolwear_ml.errors import InputError
 from toolwear_ml.evaluation.folds import require_two_cutters
-from toolwear_ml.lives.history import teaches_lives
+from toolwear_ml.lives.history import teaches_lives, worn_tools_needed
 from toolwear_ml.promotion.screening import screen
 from toolwear_ml.records import PARTLY_MEASURED, SUSPECT_READING, Reading
 from toolwear_ml.settings import Settings
@@ -52,7 +52,7 @@ def evaluate(
     labelled = list(tables.labels["wear_um"].dropna().index.unique("cutter"))
     screening = screen(tables, home.released().values())
     if not (has_lives := teaches_lives(screening.table)):
-        require_two_cutters(labelled, folder.root)
+        require_two_cutters(labelled, folder.root, worn_tools_needed(screening.table))
     left_out = screening.quarantined if has_lives or len(labelled) - len(screening.quarantined) >= 2 else {}
     notes = []
     for cutter, reason in screening.quarantined.items():

@@ -19,7 +19,7 @@ from toolwear_ml.data.labels import read_tables, read_tables_leniently
 from toolwear_ml.data.table import with_summaries
 from toolwear_ml.errors import InputError
 from toolwear_ml.evaluation.folds import TooLittleToLearn, require_two_cutters
-from toolwear_ml.lives.history import teaches_lives
+from toolwear_ml.lives.history import teaches_lives, worn_tools_needed
 from toolwear_ml.promotion.decision import label_versions
 from toolwear_ml.promotion.screening import screen
 from toolwear_ml.records import QUARANTINED, CutTable
@@ -51,7 +51,7 @@ class Screened:
         recorded = {key[0] for key, (name, cut) in measured.items() if cut in cutters[name].cuts}
         names = sorted(recorded | set(table.labelled_cutters))
         try:
-            require_two_cutters(names, self.folder.root)
+            require_two_cutters(names, self.folder.root, worn_tools_needed(table))
         except TooLittleToLearn as error:
             reasons = [f"{name} is quarantined: {reason}" for name, reason in self.quarantined.items()]
             raise TooLittleToLearn("\n".join([*reasons, str(error)])) from None

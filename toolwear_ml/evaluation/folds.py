@@ -9,7 +9,6 @@ from toolwear_ml.errors import InputError
 
 _MOST_SINGLE_CUTTERS = 20
 _TRACKER_GROUPS = 10
-_BY_LIVES = "record two tool changes with the reason `worn` in changes.csv (cutter,cut,reason)"
 
 
 class TooLittleToLearn(InputError):
@@ -40,18 +39,18 @@ def life_groups(lives: pd.DataFrame, measured: Collection[str]) -> list[tuple[st
     return [tuple(sorted(ordered[first::count])) for first in range(count)]
 
 
-def require_two_cutters(labelled: list[str], source: object) -> None:
-    """Refuse data that `teaches_lives` has found wanting, unless two cutters are measured."""
+def require_two_cutters(labelled: list[str], source: object, worn_needed: int = 2) -> None:
+    """Refuse data that needs so many more worn tools to teach lives, unless two cutters are measured."""
+    tools = "one more tool" if worn_needed == 1 else f"{worn_needed} more tools"
+    by_lives = f"Or record {tools} as worn out in changes.csv, in a row like T1,180,worn under cutter,cut,reason."
     if not labelled:
         raise TooLittleToLearn(
-            f"{source}: no cutter has measured wear on a usable cut, and fewer than two tools have come out worn, so "
-            f"there is nothing to learn from. Either {_BY_LIVES}, "
-            "or put a wear table (such as wear.csv, with a `cut` column "
-            "and a column for each flute) in at least two cutters' folders."
+            f"{source}: no cutter has measured wear on a usable cut, and too few tools have come out worn. "
+            "Put a wear table (such as wear.csv, with a `cut` column and a column for each flute) "
+            f"in at least two cutters' folders. {by_lives}"
         )
     if len(labelled) == 1:
         raise TooLittleToLearn(
             f"{source}: only one cutter ({labelled[0]}) has measured wear, and accuracy can be measured "
-            f"only on a cutter that training has not seen. Add a second cutter with a wear table. "
-            f"Or {_BY_LIVES}."
+            f"only on a cutter that training has not seen. Add a second cutter with a wear table. {by_lives}"
         )

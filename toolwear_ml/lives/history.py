@@ -13,6 +13,7 @@ BROKE, GOOD, RUNNING, PARTIAL = "broke", "still good", "running", "partly record
 # A pocket's first tool that lasts under this share of the shortest life with a recorded start was in use before.
 _PARTIAL_SHARE = 0.6
 _LEAST_LATE_START = 20
+_FEWEST_ENDED = 2
 
 
 def tool_lives(table: CutTable) -> pd.DataFrame:
@@ -43,7 +44,12 @@ def teaches_lives(table: CutTable) -> bool:
     names = table.labels.index.unique("cutter")
     if not any((removal := table.tools.named(name).removal) and removal.reason == WORN for name in names):
         return False
-    return bool(tool_lives(table)["ended"].sum() >= 2)
+    return bool(tool_lives(table)["ended"].sum() >= _FEWEST_ENDED)
+
+
+def worn_tools_needed(table: CutTable) -> int:
+    """Return how many more tools must come out worn before lives teach, where they do not yet."""
+    return max(_FEWEST_ENDED - int(tool_lives(table)["ended"].sum()), 1) if len(table.labels) else _FEWEST_ENDED
 
 
 def settled(table: CutTable) -> CutTable:
