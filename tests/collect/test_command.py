@@ -158,3 +158,12 @@ def test_check_reads_all_that_it_writes_and_counts_a_blank_cut(collector):
     assert report["cutters"] == {"M1/T7": {"cuts": 3, "labelled": 0, "usable": 2, "waveforms": True}}
     assert [(fault["cut"], fault["message"][:17]) for fault in report["faults"]] == [(2, "the file is blank")]
     assert open_folder(collector.out).tools.changes == (Change("M1/T7", 2, "replaced"),)
+
+
+def test_a_plant_folder_is_not_made_into_a_data_folder(collector):
+    (collector.out / "lathe").mkdir(parents=True)
+    (collector.out / "lathe/toolwear.toml").touch()
+
+    with pytest.raises(InputError, match="holds other data folders"):
+        collector.convert(SHIFT)
+    assert [path.name for path in collector.out.iterdir()] == ["lathe"]

@@ -2,7 +2,9 @@
 
 import tracemalloc
 from collections import Counter
+from itertools import accumulate
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -165,3 +167,35 @@ def test_memory_does_not_grow_with_a_cut_s_length(collector, other):
         return most
 
     assert peak(other, 24_000) < 1.2 * peak(collector, 6_000)
+
+
+VALUES = {
+    "execution": ["ACTIVE", "ACTIVE", "READY", "FEED_HOLD"],
+    "tool": [1, 2, ""],
+    "Srpm": [0, 900, 900],
+    "parts": [0, 1, 2, 7, 1e300, "x"],
+    "asset": ["A", "B", ""],
+    "Sload": [1, "inf", "=1", "2|1|3 4"],
+}
+STEPS = st.tuples(
+    st.sampled_from([0, 0.3, 1, 4, 9, 30, 200, -2, -40]),
+    st.sampled_from([(item, value) for item, own in VALUES.items() for value in [*own, "UNAVAILABLE"]]),
+)
+
+
+@given(st.lists(STEPS, min_size=30, max_size=80))
+def test_any_feed_gives_even_numeric_rows_and_nothing_twice(tmp_path_factory, steps):
+    collector = Collector(tmp_path_factory.mktemp("any"))
+    times = accumulate(step for step, _ in steps)
+    lines = [line(time, **{item: value}) for time, (_, (item, value)) in zip(times, steps, strict=True)]
+    lines = [*ready(Srpm=900, parts=0, asset="A"), line(0, execution="ACTIVE", tool=1), *lines]
+
+    collector.convert(lines, spindle_speed="Srpm", part_count="parts", tool_id="asset")
+    written = collector.files(), collector.changes(), collector.rows("gaps.csv")
+
+    for text in collector.files().values():
+        rows = np.loadtxt(text.splitlines(), delimiter=",", skiprows=1, ndmin=2)
+        assert rows[:, 0].tolist() == list(range(len(rows)))
+        assert not np.isinf(rows).any()
+    assert collector.once() == 0
+    assert (collector.files(), collector.changes(), collector.rows("gaps.csv")) == written

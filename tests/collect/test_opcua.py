@@ -12,7 +12,9 @@ from asyncua.sync import Server
 from cryptography.x509.oid import ExtendedKeyUsageOID
 
 from tests.assets.servers import free_ports, wait_for
+from tests.collect.agent import Agent
 from tests.collect.shop import between, cut, line, ready, stamp
+from toolwear_ml.collect import opcua
 from toolwear_ml.collect.starter import starter
 from toolwear_ml.errors import InputError
 
@@ -160,3 +162,9 @@ def test_it_signs_in_over_an_encrypted_channel_and_never_shows_the_password(coll
             collector.set(controller.url, **ITEMS, security=security.replace("client.der", "none.der")).once()
 
     assert "s3cre" not in str(refusal.value) + (collector.out / ".collect/M1/checkpoint.json").read_text()
+
+
+def test_an_agent_that_is_taken_for_a_server_is_refused(collector, monkeypatch):
+    monkeypatch.setattr(opcua, "TIMEOUT_S", 0.5)
+    with Agent() as agent, pytest.raises(InputError, match="does not answer or refuses"):
+        collector.set(agent.url.replace("http", "opc.tcp"), **ITEMS).once()

@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import math
 import time
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import closing
@@ -13,7 +14,7 @@ from pydantic import TypeAdapter, ValidationError
 from toolwear_ml.collect.cutting import CutMaker
 from toolwear_ml.collect.disk import Drafts, replacing
 from toolwear_ml.collect.feed import Batch, Feed, Lost, Observation, Unreachable
-from toolwear_ml.collect.folder import OWN_FOLDER, Folder, describe_rig, only_writer_of
+from toolwear_ml.collect.folder import OWN_FOLDER, Folder, only_writer_of
 from toolwear_ml.collect.records import Checkpoint, Progress
 from toolwear_ml.collect.resampling import header
 from toolwear_ml.collect.settings import Machine, read_machines
@@ -21,7 +22,7 @@ from toolwear_ml.collect.sources import is_live, open_feed
 from toolwear_ml.errors import InputError
 
 _POLL_S = 0.25
-_RETRY_S = 1
+_RETRY_S, _SHEET_RETRY_S = 1, 30
 _CHECKPOINT = TypeAdapter(Checkpoint)
 _log = logging.getLogger(__name__)
 
@@ -60,7 +61,7 @@ class Follower:
         # A log is read from its start each time, and leaves the live feed's progress as it is.
         progress = self.checkpoint.progress if is_live(machine.source) else Progress()
         self.maker = CutMaker(machine, progress, self.checkpoint.tools, self.checkpoint.outbox, self.drafts.write)
-        self.written, self.delivered_at = 0, 0.0
+        self.written, self.delivered_at = 0, -math.inf
 
     def run(self, stop: Event, once: bool) -> int:
         try:
@@ -115,7 +116,7 @@ class Follower:
 
     def _take(self, batch: Batch) -> bool:
         """Return whether the batch had any of the machine's own items."""
-        describe_rig(self.folder.root, self.machine)
+        self.folder.describe_rig(self.machine)
         for event in batch.events:
             self.maker.take(event)
         return any(isinstance(event, Observation) and event.item in self.maker.items for event in batch.events)
@@ -123,7 +124,7 @@ class Follower:
     def _commit(self) -> None:
         self.drafts.close()
         has_changed, outbox = self._save(), self.checkpoint.outbox
-        is_retry_due = (outbox.gaps or outbox.changes) and time.monotonic() - self.delivered_at > 30
+        is_retry_due = (outbox.gaps or outbox.changes) and time.monotonic() - self.delivered_at > _SHEET_RETRY_S
         if outbox.cuts or is_retry_due or (has_changed and outbox.gaps):
             self.written += self.folder.deliver(self.name, self.machine, outbox, self.drafts)
             self.delivered_at = time.monotonic()

@@ -48,10 +48,10 @@ class CutMaker:
         # A time series comes when it is over, so everything else waits for as long as one lasts.
         if event.rate_hz and event.value and event.item in self.items:
             state.delay_s = max(state.delay_s, 2 * len(event.value.split()) / event.rate_hz)
-        if not state.delay_s:
+        if not state.delay_s or event.item not in self.items:
             self._apply(event)
             return
-        if state.now is not None and event.item in self.items and event.time < state.now - SHORT_GAP_S:
+        if state.now is not None and event.time < state.now - SHORT_GAP_S:
             self._catch_up()
         insort(state.waiting, event, key=lambda each: each.time)
         while state.waiting[0].time < event.time - state.delay_s:

@@ -22,6 +22,19 @@ from toolwear_ml.collect.settings import Machine
 from toolwear_ml.errors import InputError
 
 OWN_FOLDER = ".collect"
+_RIG_FILE = "toolwear.toml"
+_MORE_TO_SAY = """
+# The cuts that you expect of a tool, which gives verdicts until there is a model:
+# nominal_life = { "M01/T7" = 200 }
+
+# The zone of the times that people write in changes.csv and wear.csv:
+# time_zone = "Europe/Berlin"
+
+# Once you measure wear, its unit and your limits:
+# wear_unit = "mm"
+# stage_limits = [0.1, 0.3]
+# wear_limit = 0.3
+"""
 _CUT_NAME = re.compile(r"(\d{4})(\d\d)(\d\d)T(\d\d)(\d\d)(\d\d\.\d{3})Z\.csv")
 _log = logging.getLogger(__name__)
 
@@ -31,6 +44,14 @@ class Folder:
 
     def __init__(self, root: Path) -> None:
         self.root, self._sheets = root, threading.Lock()
+
+    def describe_rig(self, machine: Machine) -> None:
+        """Write a toolwear.toml, unless there is one."""
+        with self._sheets:
+            if not (path := self.root / _RIG_FILE).exists():
+                channels = json.dumps(list(machine.signals), ensure_ascii=False)
+                with replacing(path) as file:
+                    file.write(f"sample_rate_hz = {machine.sample_rate_hz:.15g}\nchannels = {channels}\n{_MORE_TO_SAY}")
 
     def deliver(self, name: str, machine: Machine, outbox: Outbox, drafts: Drafts) -> int:
         """Empty the outbox, and return how many cuts were new. A row that cannot be written yet stays in it."""
@@ -81,6 +102,10 @@ class Folder:
 @contextmanager
 def only_writer_of(root: Path, machines: dict[str, Machine]) -> Iterator[Folder]:
     """Yield the folder, once it is known to suit the machines and to have no other collector."""
+    if not (root / _RIG_FILE).exists() and any(root.glob(f"*/{_RIG_FILE}")):
+        raise InputError(
+            f"{root} holds other data folders. Give the collector a folder of its own, like {root / 'live'}."
+        )
     with ExitStack() as held:
         try:
             (root / OWN_FOLDER).mkdir(parents=True, exist_ok=True)
@@ -91,22 +116,10 @@ def only_writer_of(root: Path, machines: dict[str, Machine]) -> Iterator[Folder]
             ) from error
         except OSError as error:
             raise InputError(f"{root} cannot be written to: {error.strerror}. Give a folder that can.") from error
-        _require_same_rig(root / "toolwear.toml", next(iter(machines.values())))
+        _require_same_rig(root / _RIG_FILE, next(iter(machines.values())))
         if any(machine.shows_replacements for machine in machines.values()):
             require_appendable(root)
         yield Folder(root)
-
-
-def describe_rig(root: Path, machine: Machine) -> None:
-    """Write a toolwear.toml, unless there is one."""
-    if not (path := root / "toolwear.toml").exists():
-        with replacing(path) as file:
-            file.write(
-                f"sample_rate_hz = {machine.sample_rate_hz:.10g}\n"
-                f"channels = {json.dumps(list(machine.signals), ensure_ascii=False)}\n\n"
-                "# Once you measure wear, give its unit and your limits:\n"
-                '# wear_unit = "mm"\n# stage_limits = [0.1, 0.3]\n# wear_limit = 0.3\n'
-            )
 
 
 def _require_same_rig(path: Path, machine: Machine) -> None:

@@ -4,6 +4,7 @@ import json
 from collections.abc import Collection, Generator, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import count
 from urllib.parse import quote, urlsplit
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
@@ -83,10 +84,15 @@ class Agent:
         return items
 
     def batches(self, items: Collection[str], position: Position | None) -> Generator[Batch, None, None]:
-        while True:
+        for attempt in count():
             self._choose(self._the_device(), items)
             state = self._streams("current")
-            if position and position[0] == state.instance and state.first <= position[1] <= state.last + 1:
+            if (
+                position
+                and not attempt
+                and position[0] == state.instance
+                and state.first <= position[1] <= state.last + 1
+            ):
                 start = position[1]
             else:
                 start, snapshot = self._oldest_state(state)
@@ -198,7 +204,7 @@ class Agent:
             raise Unreachable(
                 f"{self._name} does not answer ({type(error).__name__}). Check the address, and that it is running."
             ) from error
-        except ElementTree.ParseError as error:
+        except (ElementTree.ParseError, LookupError, ValueError) as error:
             raise Unreachable(
                 f"{self._name} answered with status {response.status_code} and no MTConnect XML. Check the address."
             ) from error

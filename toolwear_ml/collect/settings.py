@@ -85,7 +85,7 @@ def read_machines(path: Path) -> dict[str, Machine]:
     try:
         shared = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (OSError, ValueError) as error:
-        raise InputError(f"{path} cannot be read: {error}. {STARTER_ADVICE}") from error
+        raise InputError(f"{path} cannot be read: {error}. Save it as TOML in UTF-8. {STARTER_ADVICE}") from error
     tables = shared.pop("machines", None)
     if not (tables and isinstance(tables, dict) and all(isinstance(table, dict) for table in tables.values())):
         raise InputError(f"{path} names no machine. Give each a heading like [machines.M01]. {STARTER_ADVICE}")

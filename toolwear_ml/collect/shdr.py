@@ -73,7 +73,7 @@ class Log:
         if not time:
             raise InputError(
                 f"{self._name} has no SHDR line with a date and time, like 2026-12-30T22:17:37.123Z|Sload|42. "
-                "Record the adapter's output with absolute timestamps."
+                "Record the adapter's output with absolute timestamps, as ASCII or UTF-8."
             )
 
     def _in_line(self, time: float, fields: list[str]) -> Iterator[Observation]:
