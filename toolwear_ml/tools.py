@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 CutKey = tuple[str, int]
 # A table may name a cut this far ahead of the newest recording.
@@ -46,9 +46,14 @@ class Tool:
         cutter, _, first = name.rpartition(" from cut ")
         return cls(cutter, int(first) - 1) if cutter and first.isdecimal() else cls(name)
 
-    def is_out_at(self, newest_cut: int) -> bool:
-        """Return whether its removal is on record for about its newest cut, and not for one far ahead."""
-        return self.removal is not None and self.age_at(self.removal.cut) <= self.age_at(newest_cut) + CUTS_IN_TRANSIT
+    def is_out_at(self, ages: ArrayLike) -> bool:
+        """Return whether its removal is on record for about the newest of its recorded cuts, and not one far ahead.
+
+        Where only a sample of the cuts is recorded, a tool comes out up to a long gap past the newest.
+        """
+        recorded = np.asarray(ages)
+        unrecorded = np.quantile(np.diff(recorded), 0.9, method="lower") - 1 if len(recorded) > 1 else 0
+        return bool(self.removal and self.age_at(self.removal.cut) <= recorded[-1] + unrecorded + CUTS_IN_TRANSIT)
 
     @property
     def offset(self) -> int:

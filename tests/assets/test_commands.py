@@ -41,7 +41,11 @@ def drop_a_channel(shop):
 @pytest.mark.parametrize(
     ("command", "spoil", "cause"),
     [
-        ("evaluate", remove_wear("c1", "c2", "c3"), "no cutter has measured wear.*Put a wear table"),
+        (
+            "evaluate",
+            remove_wear("c1", "c2", "c3"),
+            "no cutter has measured wear.*`worn` in changes.csv.*put a wear table",
+        ),
         ("evaluate", remove_wear("c1", "c2"), r"only one cutter \(c3\).*Add a second"),
         ("evaluate", drop_a_channel, "cuts of c3 disagree"),
         ("run", drop_a_channel, "cuts of c3 disagree"),

@@ -124,6 +124,13 @@ def test_a_tool_that_outlasts_all_others_is_never_kept(make_lives):
     assert "keep" not in set(rows["verdict"][55:])
 
 
+def test_where_lives_vary_widely_doubt_is_no_reason_to_replace(make_lives):
+    table = make_lives([20, 24, 26, 30, 34, 150, 300, 400], signals=False)
+    rows = LifeTracker.fit(table).predict(make_lives([60], signals=False), risk=0.02)
+
+    assert set(rows["verdict"][25:]) == {"inspect"}
+
+
 def test_unheard_cuts_count_down_from_the_last_reading(life_tracker, new_tool):
     rows = life_tracker.follow(replace(new_tool, summaries=new_tool.summaries[:15]))
 

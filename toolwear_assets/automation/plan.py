@@ -127,7 +127,7 @@ class Plan:
         seen = TrainingSet.of(workspace.home.store, workspace.settings, screened)
         is_stale = self._is_stale("wear_labels", seen.entry)
         # Every running tool is a censored life, and a cut of one is not worth a retraining.
-        if is_stale and seen.changes and workspace.home.notes.read(RECORDED) == training_signature(workspace, screened):
+        if is_stale and seen.tools and workspace.home.notes.read(RECORDED) == training_signature(workspace, screened):
             with suppress(InputError):
                 is_stale = self._data.root != seen.root
         return Work([Run("record_labels", "Recording the labelled cutters")] if is_stale else [])

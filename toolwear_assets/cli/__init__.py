@@ -172,7 +172,7 @@ def evaluate(
     assignments: Assignments = None,
     home: HomeOption = None,
 ) -> None:
-    """Hold out each labelled cutter in turn, and score the wear tracker beside the baselines."""
+    """Hold out each measured or changed tool in turn, and score wear and cuts left beside the baselines."""
     from toolwear_assets.cli import scoring
 
     scoring.evaluate(

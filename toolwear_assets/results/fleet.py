@@ -242,7 +242,7 @@ def _state(
             state.marks = marks[:: max(len(marks) // 4, 1)] + marks[-1:]
     # A change on record for a cut far ahead may be mistyped, so it counts only once no more cuts come.
     own = table.tools.named(tool)
-    is_out = own.is_out_at(last_cut) or (own.removal and time.time() >= state.fresh_until)
+    is_out = own.is_out_at(table.labels.loc[tool].index) or (own.removal and time.time() >= state.fresh_until)
     state.running = not is_out and state.history_at != last_cut
     return state
 

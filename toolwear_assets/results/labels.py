@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Self
 
 import pandas as pd
+from pydantic import TypeAdapter
 
 from toolwear_assets.results.champion import Packaged
 from toolwear_assets.results.cuts import FEATURES, CutStore
@@ -25,7 +26,7 @@ from toolwear_ml.promotion.screening import screen
 from toolwear_ml.records import QUARANTINED, CutTable
 from toolwear_ml.rig import Rig
 from toolwear_ml.settings import Settings
-from toolwear_ml.tools import Change, Tools
+from toolwear_ml.tools import Tools
 
 
 @dataclass(frozen=True)
@@ -95,7 +96,7 @@ def _estimates(cuts: CutStore, folder: DataFolder, table: CutTable, champion: Pa
 class TrainingSet:
     """`logged` has the summaries of cutters without waveforms; `sources` the files of those with them.
 
-    `changes` are there only if they teach lives.
+    `tools` is there only if its changes teach lives.
     """
 
     store: Store
@@ -106,7 +107,7 @@ class TrainingSet:
     logged: pd.DataFrame
     sources: list[Source]
     quarantined: dict[str, str]
-    changes: tuple[Change, ...] = ()
+    tools: Tools | None = None
     _no_sensor: dict[Fold, pd.Series] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
@@ -114,22 +115,22 @@ class TrainingSet:
         folder, table = screened.folder, screened.table.of(screened.trainable_cutters())
         found = [(each, table.tools.key(*each.key)) for each in sources_in(store, folder, table)]
         sources = [replace(source, cutter=tool, cut=age) for source, (tool, age) in found]
-        root, changes = str(folder.root), table.tools.changes if teaches_lives(table) else ()
+        root, tools = str(folder.root), table.tools if teaches_lives(table) else None
         frames = table.labels, table.summaries
-        return cls(store, settings, root, folder.rig, *frames, sources, screened.quarantined, changes)
+        return cls(store, settings, root, folder.rig, *frames, sources, screened.quarantined, tools)
 
     @classmethod
     def load(cls, store: Store, settings: Settings, entry: Entry) -> Self:
         facts = entry.facts
         labels, logged = (pd.read_parquet(entry.folder / f"{name}.parquet") for name in ("labels", "logged"))
         sources = [Source(**source) for source in facts["sources"]]
-        rig, changes = Rig(**facts["rig"]), tuple(Change(**change) for change in facts.get("changes", ()))
-        return cls(store, settings, facts["root"], rig, labels, logged, sources, facts["quarantined"], changes)
+        rig, tools = Rig(**facts["rig"]), facts.get("tools") and TypeAdapter(Tools).validate_python(facts["tools"])
+        return cls(store, settings, facts["root"], rig, labels, logged, sources, facts["quarantined"], tools)
 
     @cached_property
     def entry(self) -> Entry:
         inputs = (self.root, self.rig, self.labels, self.logged, self.sources, sorted(self.quarantined))
-        return self.store.entry("wear_labels", *inputs, *self.changes)
+        return self.store.entry("wear_labels", *inputs, *self._changes)
 
     def save(self, folder: Path) -> Facts:
         self.labels.to_parquet(folder / "labels.parquet")
@@ -140,7 +141,7 @@ class TrainingSet:
             "rig": self.rig.model_dump(),
             "sources": sources,
             "quarantined": self.quarantined,
-            **({"changes": list(map(asdict, self.changes))} if self.changes else {}),
+            **({"tools": asdict(self.tools)} if self.tools else {}),
         }
 
     @cached_property
@@ -174,7 +175,13 @@ class TrainingSet:
     @cached_property
     def table(self) -> CutTable:
         table = with_summaries(CutTable(self.rig, self.labels, self.logged), self._cuts.summaries(self.sources))
-        return replace(table, tools=Tools(self.changes))
+        return replace(table, tools=self.tools or Tools())
+
+    @property
+    def _changes(self) -> list[tuple[str, int, str]]:
+        """Each change by its place among its folder's cuts, which a late file can move."""
+        tools = self.tools or Tools()
+        return [(each.cutter, tools.named(each.cutter).place_of(each.cut), each.reason) for each in tools.changes]
 
     @property
     def _cuts(self) -> CutStore:
@@ -191,14 +198,14 @@ class TrainingSet:
     def version(self) -> str:
         """Unlike the entry's, it survives moving the data folder."""
         version = self.table_version(self.cutters)
-        return fingerprint(version, self.changes) if self.changes else version
+        return fingerprint(version, self._changes) if self.tools else version
 
     @property
     def measured_version(self) -> str:
         """A fingerprint of the measured cuts and the changes, which stays while a cutter goes on cutting."""
         measured = self.labels[self.labels["wear_um"].notna()]
         keys = set(measured.index)
-        return fingerprint(measured, [source.digest for source in self.sources if source.key in keys], *self.changes)
+        return fingerprint(measured, [source.digest for source in self.sources if source.key in keys], *self._changes)
 
     def table_version(self, cutters: Iterable[str]) -> str:
         """Return a fingerprint of these cutters' labels and statistics, to which no other cutter adds a column."""

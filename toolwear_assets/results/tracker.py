@@ -37,7 +37,7 @@ class FittedTracker:
     @classmethod
     def possible(cls, data: TrainingSet) -> list[Self]:
         """Return the tracker alone and, once every group has its classifier, the tracker with their output."""
-        recipe = None if data.changes else offered_recipe(data.settings)
+        recipe = None if data.tools else offered_recipe(data.settings)
         cells = grid(data, [recipe], data.folds[::-1]) if recipe else []
         classifiers = {}
         for group in [(), *tracker_groups(data.cutters)]:

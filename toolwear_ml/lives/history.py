@@ -22,14 +22,13 @@ def tool_lives(table: CutTable) -> pd.DataFrame:
     A tool whose numbering starts further on than any tool was recorded for has no known age, and no row.
     """
     cuts = table.labels.index.to_frame(index=False).groupby("cutter")["cut"]
-    first, last, longest_gap = cuts.min(), cuts.max(), cuts.agg(lambda own: own.diff().max()).fillna(1)
+    first, last = cuts.min(), cuts.max()
     rows = {}
     for name in first.index[first <= max((last - first).max() + 1, _LEAST_LATE_START)]:
         tool = table.tools.named(name)
-        # Where only a sample of the cuts is recorded, a tool comes out some way past its newest.
-        if tool.removal and tool.is_out_at(tool.offset + last[name] + longest_gap[name] - 1):
+        if tool.removal and tool.is_out_at(cuts.get_group(name)):
             fate = tool.removal.reason if tool.removal.reason in (WORN, BROKE) else GOOD
-            rows[name] = tool.removal.cut - tool.offset, fate
+            rows[name] = tool.age_at(tool.removal.cut), fate
         else:
             rows[name] = last[name], RUNNING
     rows |= {name: (cut, MEASURED) for name, cut in _limit_passed(table).items() if name in rows}

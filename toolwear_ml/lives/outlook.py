@@ -14,6 +14,7 @@ _STEPS_AHEAD, _STEPS_BACK = 200, 40
 _SHORTEST_SHARE = 0.02
 # The share of its age that a tool may still be expected to last, when it is as old as any before it.
 _OVERTIME = 0.15
+_NOTICES_LEFT = 3
 
 
 @dataclass(frozen=True)
@@ -49,11 +50,13 @@ class Outlook:
         soon = self.lives <= (self._lived + 2 * notice * self.pace)[:, None]
         is_due = (softmax(logs, axis=1) * soon).sum(axis=1) > risk
         is_due |= self.age > self.oldest
+        # Where lives vary widely, an early end is never unlikely. That calls for a look, and not for a new tool.
+        is_spent = (safe < notice) & (expected < _NOTICES_LEFT * notice)
         return {
             "cuts_left": expected,
             "cuts_left_low": np.minimum(low, expected),
             "cuts_left_high": np.maximum(high, expected),
-            "verdict": np.select([safe < notice, is_due], ["replace", "inspect"], "keep"),
+            "verdict": np.select([is_spent, is_due], ["replace", "inspect"], "keep"),
         }
 
     @cached_property

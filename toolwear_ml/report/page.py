@@ -90,20 +90,20 @@ def training_html(
             "worst wear, µm": wear.max().round(),
         }
     )
-    if not cutters["measured"].any():
-        cutters = cutters[["cuts", "usable"]]
-    cutters = cutters.fillna(0).astype(int)
+    has_wear = cutters["measured"] > 0
+    cutters = cutters.fillna(0).astype(int).astype(str)
+    cutters.loc[~has_wear, "worst wear, µm"] = "–"
+    cutters = cutters if has_wear.any() else cutters[["cuts", "usable"]]
     if evaluation.lives:
-        lives = tool_lives(table).rename(columns={"cut": "lasted, cuts"})[["lasted, cuts", "fate"]]
-        cutters = cutters.join(lives.astype(object)).fillna("–")
-        cutters = cutters.mask(cutters.eq(0) & (cutters.columns == "worst wear, µm"), "–")
+        lives = tool_lives(table)[["cut", "fate"]].rename(columns={"cut": "lasted, cuts"})
+        cutters = cutters.join(lives.astype(str)).fillna("–")
     stages = stage_context(results, evaluation)
     sections = _render(
         "training.html",
         rig=table.rig,
         stages=stages,
         cutters=cutters,
-        has_wear=bool(wear.count().any()),
+        has_wear=has_wear.any(),
         faults=[asdict(fault) for fault in faults[:_MOST_FAULTS]],
         fault_count=len(faults),
         missing=missing,

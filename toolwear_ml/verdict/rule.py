@@ -111,10 +111,10 @@ def _assess_tool(
     doubts = [*measurement_doubts(wear_um, faults, limit_um), *doubts, *hearing.doubts]
     doubts += unseen_doubts(wear_um, rows, faults)
     faults += hearing.faults
-    if tool.removal and not tool.is_out_at(cuts[-1]):
+    if tool.removal and not tool.is_out_at(numbers):
         message = f"changes.csv has this tool come out after cut {tool.removal.cut}, but its newest cut is {cuts[-1]}."
         faults.append(Fault("future_change", message, tool.cutter))
-    rows = _decided(rows, doubts, tool.removal if tool.is_out_at(cuts[-1]) else None, limit_um, risk).assign(
+    rows = _decided(rows, doubts, tool.removal if tool.is_out_at(numbers) else None, limit_um, risk).assign(
         cutter=tool.cutter,
         cut=cuts,
         stage=_stages(rows["wear_um"], table.rig),
