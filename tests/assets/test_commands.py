@@ -44,7 +44,7 @@ def drop_a_channel(shop):
         (
             "evaluate",
             remove_wear("c1", "c2", "c3"),
-            "no cutter has measured wear.*`worn` in changes.csv.*put a wear table",
+            "no cutter has measured wear.*Put a wear table",
         ),
         ("evaluate", remove_wear("c1", "c2"), r"only one cutter \(c3\).*Add a second"),
         ("evaluate", drop_a_channel, "cuts of c3 disagree"),

@@ -73,7 +73,7 @@ def test_wear_is_scored_too_once_two_tools_are_measured(make_lives, by_measured)
 
 
 def test_one_worn_tool_is_too_few_and_the_message_names_both_remedies(make_lives):
-    with pytest.raises(TooLittleToLearn, match=r"`worn` in changes\.csv.*wear table"):
+    with pytest.raises(TooLittleToLearn, match=r"wear table.*one more tool as worn out in changes\.csv"):
         evaluate_tracker(make_lives([30, 40], {1: (20, "broke")}))
 
 

@@ -12,7 +12,7 @@ from toolwear_ml.evaluation.forest import forest_estimates
 from toolwear_ml.evaluation.life import held_out_lives
 from toolwear_ml.evaluation.lives import fixed_interval
 from toolwear_ml.evaluation.wear_result import OF_LIFE, TrackerEvaluation
-from toolwear_ml.lives.history import teaches_lives
+from toolwear_ml.lives.history import teaches_lives, worn_tools_needed
 from toolwear_ml.lives.measured import cut_history, true_lives
 from toolwear_ml.records import CutTable
 from toolwear_ml.tracker import Tracker
@@ -71,7 +71,7 @@ def _evaluate_wear(
 ) -> TrackerEvaluation:
     cutters = table.labelled_cutters
     trusted = [cutter for cutter in cutters if cutter not in suspects]
-    require_two_cutters(trusted, "The data")
+    require_two_cutters(trusted, "The data", worn_tools_needed(table))
     table = table.of(cutters)
     table = replace(table, labels=with_shared_conditions(table.labels))
     history = cut_history(table.of(trusted))
