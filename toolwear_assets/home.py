@@ -42,6 +42,11 @@ def prefixed(rig: str | None, name: str) -> str:
     return f"{identifier(rig)}_{name}" if rig else name
 
 
+def _quick_event_log(dagster: Path) -> dict[str, Any]:
+    config = {"base_dir": str(dagster / "history" / "runs")}
+    return {"event_log_storage": {"module": "toolwear_assets.event_log", "class": "KeptOpenEventLog", "config": config}}
+
+
 @dataclass(frozen=True)
 class Home:
     """With `rig`, its notes, locks, reports and model are that rig's own. The store and the instance are shared."""
@@ -183,14 +188,13 @@ class Home:
             if not self.dagster.exists():
                 # Its databases are made aside, since one whose creation was cut short never opens.
                 with draft_in(self.root) as draft:
-                    DagsterInstance.local_temp(str(draft), {"telemetry": {"enabled": False}}).dispose()
+                    overrides = _quick_event_log(draft) | {"telemetry": {"enabled": False}}
+                    DagsterInstance.local_temp(str(draft), overrides).dispose()
                     draft.rename(self.dagster)
             config = self._dagster_yaml(first_from="toolwear_assets")
         if {"storage", "event_log_storage"} & (yaml.safe_load(config.read_bytes()) or {}).keys():
             return DagsterInstance.from_config(str(self.dagster))
-        event_log = {"module": "toolwear_assets.event_log", "class": "KeptOpenEventLog"}
-        overrides = {
-            "event_log_storage": event_log | {"config": {"base_dir": str(self.dagster / "history" / "runs")}},
+        overrides = _quick_event_log(self.dagster) | {
             # A command's output belongs on its terminal, and capturing it starts four processes a run.
             "compute_logs": {
                 "module": "dagster._core.storage.noop_compute_log_manager",

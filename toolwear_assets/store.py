@@ -1,4 +1,4 @@
-"""Results on disk, each a folder named by its fingerprint that appears whole or not at all."""
+"""Results on disk, each named by its fingerprint and whole or absent: a folder, or a record without files."""
 
 import hashlib
 import json
@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, Self, TypeVar
 
 from xxhash import xxh3_128
 
@@ -22,6 +22,7 @@ _READABLE_FORMATS = (1, FORMAT_VERSION)
 _RECORD = "record.json"
 
 Facts = dict[str, Any]
+Key = TypeVar("Key")
 
 
 class LostError(DamagedError):
@@ -34,7 +35,7 @@ class LostError(DamagedError):
 
 def record_text(record: Facts) -> str:
     """Return a result's record as it is stored, under its own checksum."""
-    return seal(json.dumps(record))
+    return seal(json.dumps(record, separators=(",", ":")))
 
 
 def parse_record(stored: bytes) -> Facts:
@@ -92,17 +93,21 @@ class Entry:
         return self._record()["facts"]
 
     @property
+    def has_files(self) -> bool:
+        return bool(self._record()["files"])
+
+    @property
     def content(self) -> str:
         """A fingerprint of its files alone, which stays when other code or inputs give the same result."""
         return fingerprint(self._record()["checksums"])
 
     def exists(self) -> bool:
         """Return whether it is whole, reading its files only if the file system says that they have been touched."""
-        return self._is_whole(trust_times=True)
+        return bool(self._record_if_whole(trust_times=True))
 
     def verify(self) -> bool:
         """Return whether it is whole, reading every byte. One that is not no longer `exists`."""
-        return self._is_whole(trust_times=False)
+        return bool(self._record_if_whole(trust_times=False))
 
     def required(self, what: str) -> Self:
         if not self.exists():
@@ -124,9 +129,17 @@ class Entry:
             self._install(draft, {"format": FORMAT_VERSION, "files": sizes, "checksums": checksums, "facts": facts})
         return True
 
+    def write_record(self, facts: Facts, files: Mapping[str, bytes]) -> None:
+        """Store a result whose files are quick to make again, as one file that has only their checksums."""
+        checksums = {name: xxh3_128(data).hexdigest() for name, data in files.items()}
+        record = {"format": FORMAT_VERSION, "files": {}, "checksums": checksums, "facts": facts, "states": {}}
+        if self.path.is_dir():
+            shutil.rmtree(self.path, ignore_errors=True)
+        write_atomically(self.path, record_text(record))
+
     def discard(self) -> None:
         """Make it no longer exist, so that it is computed again."""
-        (self.path / _RECORD).unlink(missing_ok=True)
+        (self.path if self.path.is_file() else self.path / _RECORD).unlink(missing_ok=True)
 
     def mark_used(self) -> None:
         """Note the time, by which a prune knows that a running job may rely on it."""
@@ -136,23 +149,23 @@ class Entry:
     def release_copy(self) -> None:
         """Free this machine's disk of files that are also kept elsewhere."""
 
-    def _is_whole(self, trust_times: bool) -> bool:
+    def _record_if_whole(self, trust_times: bool) -> Facts:
         self.mark_used()
         if not (record := self._find()):
-            return False
+            return {}
         try:
             states = _states(self.path, record)
             untouched = states == record.get("states")
             if untouched and trust_times:
-                return True
+                return record
             whole = all(matches(record, name, self.path / name) for name in states)
         except OSError:
-            return False
+            return {}
         # A home that cannot be written still answers. Another run may have replaced the result meanwhile.
         with suppress(OSError):
             if "checksums" in record and whole != untouched and self._find() == record:
                 write_atomically(self.path / _RECORD, record_text(record | {"states": states if whole else None}))
-        return whole
+        return record if whole else {}
 
     def _install(self, draft: Path, record: Facts) -> None:
         (draft / _RECORD).write_text(record_text(record | {"states": _states(draft, record)}), encoding="utf-8")
@@ -170,15 +183,19 @@ class Entry:
         return record
 
     def _find(self) -> Facts:
-        try:
-            return parse_record((self.path / _RECORD).read_bytes())
-        except OSError:
-            return {}
+        for file in (f"{self.path}", f"{self.path}/{_RECORD}"):
+            with suppress(OSError), open(file, "rb", buffering=0) as stream:  # noqa: PTH123 (a third of the time)
+                return parse_record(stream.read())
+        return {}
 
 
 @dataclass(frozen=True)
 class Store:
+    """A cut of fewer than `smallest_copy` values is parsed as quickly as a copy is read, so only its facts are kept."""
+
     root: Path
+    smallest_copy: ClassVar[int] = 2**15
+    is_portable: ClassVar[bool] = True
 
     def __str__(self) -> str:
         return str(self.root)
@@ -191,12 +208,12 @@ class Store:
         return self.named(kind, fingerprint(code_version(kind), *inputs))
 
     def named(self, kind: str, version: str) -> Entry:
-        return Entry(self.root / kind / version)
+        return Entry(self.root / f"{kind}/{version}")
 
-    def facts_of(self, kind: str, versions: Mapping[str, str]) -> Iterator[tuple[str, Facts]]:
+    def facts_of(self, kind: str, versions: Mapping[Key, str]) -> Iterator[tuple[Key, Facts]]:
         """Each key of `versions` whose result exists, with its facts."""
-        entries = ((key, self.named(kind, version)) for key, version in versions.items())
-        return ((key, entry.facts) for key, entry in entries if entry.exists())
+        records = ((key, self.named(kind, each)._record_if_whole(trust_times=True)) for key, each in versions.items())
+        return ((key, record["facts"]) for key, record in records if record)
 
     def checkpoints(self, entry: Entry) -> Path:
         return self.root / "checkpoints" / entry.version

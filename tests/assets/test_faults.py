@@ -139,8 +139,8 @@ def halve(file):
 
 
 def test_damaged_stored_files_are_computed_again(shop):
-    halve(Path(shop.metadata("cleaned_signals", "c1/002")["path"]) / "signals.parquet")
-    (Path(shop.metadata("gasf_images", "c2/003")["path"]) / "items.npy").unlink()
+    halve(Path(shop.metadata("cleaned_signals", "c1/002")["path"]))
+    Path(shop.metadata("gasf_images", "c2/003")["path"]).unlink()
     halve(Path(shop.metadata("stage_classifier", "c3|none-tracker")["path"]) / "record.json")
     halve(shop.registry.champion().package.folder / "model.json")
     shop.home.report("index").unlink()
@@ -162,8 +162,8 @@ def flip_a_bit(file):
 
 
 def test_a_flipped_bit_in_a_stored_result_is_computed_again(shop):
-    flip_a_bit(Path(shop.metadata("domain_features", "c1/002")["path"]) / "items.npy")
-    flip_a_bit(Path(shop.metadata("domain_features", "c2/002")["path"]) / "record.json")
+    flip_a_bit(Path(shop.metadata("domain_features", "c1/002")["path"]))
+    flip_a_bit(Path(shop.metadata("domain_features", "c2/002")["path"]))
     flip_a_bit(next(shop.home.store.root.glob("wear_tracker/*/tracker.json")))
 
     assert shop.run() == {"domain_features": {"c1/002", "c2/002"}, "wear_tracker": {None}, "champion_model": {None}}

@@ -16,6 +16,7 @@ from safetensors.numpy import load_file
 
 from toolwear_assets.registry import NetworkRegistry
 from toolwear_assets.results.classifiers import grid
+from toolwear_assets.results.cuts import CutStore
 from toolwear_assets.results.reports import SECTIONS, ComparisonReport
 from toolwear_assets.versions import VERSIONS
 from toolwear_ml.classifiers.classifier import StageClassifier
@@ -64,6 +65,8 @@ def results(trained, simulated, tmp_path_factory):
     model, classifier = package.model(), StageClassifier.load(stored("stage_classifier", "all|weights-time"))
     registry = NetworkRegistry(trained.home, "weights-time")
     network = StageModel.load(registry.package(registry.newest()).folder)
+    cuts = CutStore(data.store, data.rig, data.settings)
+    source = next(each for each in data.sources if each.key == ("c1", 5))
     cut = load_cut(trained.cut_file("c1", 5), model.rig.channels)
     new = load_table(open_cutter(simulated / "c4"))
     new.summaries.iloc[8:] *= 0.1
@@ -76,10 +79,9 @@ def results(trained, simulated, tmp_path_factory):
     promise = {"model_version": 1, "held_out_mae_um": 1.0, "held_out_coverage": 0.9, "simulated": True}
     outcomes = package.record().predictions.rename(columns={"cutter": "tool"}).assign(**promise)
     return {
-        "cleaned_signals": moments(pd.read_parquet(stored("cleaned_signals", "c1/005") / "signals.parquet")),
-        "domain_features": moments(np.load(stored("domain_features", "c1/005") / "items.npy"))
-        + moments(data.table.summaries),
-        "gasf_images": moments(np.load(stored("gasf_images", "c1/005") / "items.npy")),
+        "cleaned_signals": moments(cuts.cleaned(source).values.T),
+        "domain_features": moments(cuts.items("domain_features", source)) + moments(data.table.summaries),
+        "gasf_images": moments(cuts.items("gasf_images", source)),
         "wear_labels": moments(data.labels),
         "synthetic_windows": moments(np.load(stored("synthetic_windows", "c1") / "windows.npy")),
         "networks": np.ravel(weights("c1|weights-time", "c1|undersample-gasf")).tolist(),

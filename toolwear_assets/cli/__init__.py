@@ -131,6 +131,7 @@ def ui(
 
 @app.command()
 def check(
+    context: typer.Context,
     path: Annotated[Path, typer.Argument(help="A cut file, a data folder or a plant folder.")],
     as_json: Json = False,
     home: HomeOption = None,
@@ -138,10 +139,11 @@ def check(
     """Show what is understood of a cut file or a data folder, and what is wrong with it."""
     import json
 
+    from toolwear_assets.results.known import known_cuts
     from toolwear_ml.data.check import check_path, has_usable_cuts
     from toolwear_ml.data.check_text import describe
 
-    report = check_path(path)
+    report = check_path(path, lambda folder: known_cuts(chosen_home(context, home), folder))
     print(json.dumps(report, indent=2) if as_json else describe(report))
     if "rows" not in report and not has_usable_cuts(report):
         raise InputError(f"{path} has not one usable cut. Correct the faults that the report lists.")

@@ -3,6 +3,7 @@
 import json
 import sys
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +11,7 @@ import pandas as pd
 
 from toolwear_assets.files import write_atomically
 from toolwear_assets.home import Home
+from toolwear_assets.results.known import known_cuts
 from toolwear_assets.results.numbers import CutNumbers
 from toolwear_assets.results.sources import tables_of
 from toolwear_ml.data.container import file_behind
@@ -62,7 +64,10 @@ def evaluate(
         notes.append(f"The wear of {cutter} {fate}. {reason}")
     for fault in (fault for fault in screening.table.faults if fault.kind == SUSPECT_READING):
         notes.append(f"A reading of {fault.cutter} is neither learnt from nor scored. {fault.message}")
-    table = load_table(folder if has_lives else folder.only(tables.tools.named(name).cutter for name in labelled))
+    table = load_table(
+        folder if has_lives else folder.only(tables.tools.named(name).cutter for name in labelled),
+        partial(known_cuts, home),
+    )
     trusted = screening.table.labels["wear_um"].reindex(table.labels.index).notna()
     table = table.with_wear_where(trusted | table.labels.index.get_level_values("cutter").isin(screening.quarantined))
     evaluation = evaluate_tracker(table, inspect_every, risk, progress=_note, suspects=left_out)
@@ -114,8 +119,10 @@ def predict(home: Home, cutter: Path, as_json: bool) -> None:
 
     model: WearModel | NoModel
     numbers = CutNumbers(home, keeps=False)
+    known = partial(known_cuts, home)
     if champion := Registry(home).champion_in_service():
         model = replace(champion.package.model(), risk=Settings.resolve(home.remembered()[1]).replace_risk)
+        known = partial(known, model=model, run=champion.run)
         folder = open_cutter(cutter, model.rig, numbers)
     elif (fleet := Fleet.load(home)).advice:
         model = NoModel.of(folder := open_cutter(cutter, fleet.rig, numbers))
@@ -123,7 +130,7 @@ def predict(home: Home, cutter: Path, as_json: bool) -> None:
     else:
         # A home that has never scored its fleet is more likely the wrong home than a new one.
         raise no_champion(home)
-    assessment = model.assess(table := model.read(folder), home.released().values())
+    assessment = model.assess(table := model.read(folder, known), home.released().values())
     rows, simulated = assessment.rows, model.rig.simulated or folder.rig.simulated
     if as_json:
         rows = rows.assign(model_version=champion and int(champion.version), scored_at=timestamp(), simulated=simulated)

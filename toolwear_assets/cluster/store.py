@@ -18,7 +18,7 @@ from upath import UPath
 from toolwear_assets.cluster.database import Database
 from toolwear_assets.files import KeyValueStore
 from toolwear_assets.results.cuts import CUT_ASSETS
-from toolwear_assets.store import Entry, Facts, LostError, Store, matches, parse_record, record_text
+from toolwear_assets.store import Entry, Facts, Key, LostError, Store, matches, parse_record, record_text
 from toolwear_ml.errors import InputError
 
 _RECORDS_A_QUERY = 2000
@@ -26,10 +26,12 @@ _RECORDS_A_QUERY = 2000
 
 @dataclass(frozen=True)
 class SharedStore(Store):
-    """`root` holds this machine's copies."""
+    """`root` holds this machine's copies. Every cut is copied, since the data folder may be a slow mount."""
 
     bucket: Any
     database: Database
+    smallest_copy = 0
+    is_portable = False
 
     def __str__(self) -> str:
         return str(self.bucket)
@@ -41,7 +43,7 @@ class SharedStore(Store):
     def named(self, kind: str, version: str) -> Entry:
         return SharedEntry(self.root / kind / version, self)
 
-    def facts_of(self, kind: str, versions: Mapping[str, str]) -> Iterator[tuple[str, Facts]]:
+    def facts_of(self, kind: str, versions: Mapping[Key, str]) -> Iterator[tuple[Key, Facts]]:
         names = [(key, f"{kind}/{version}") for key, version in versions.items()]
         for batch in (names[start : start + _RECORDS_A_QUERY] for start in range(0, len(names), _RECORDS_A_QUERY)):
             found = self.database.read_all([name for _, name in batch])

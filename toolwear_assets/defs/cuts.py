@@ -2,31 +2,32 @@
 
 from collections.abc import Iterator
 from contextlib import closing
+from itertools import islice
 from typing import Any
 
 import dagster as dg
 import pandas as pd
 
 from toolwear_assets.defs import partitions
-from toolwear_assets.defs.events import History, Materialiser
+from toolwear_assets.defs.events import History, Made, Materialiser
 from toolwear_assets.defs.run_logger import Progress, logger
 from toolwear_assets.defs.steps import checks, fault_check, picture, plain_failures, spec, step, warning
 from toolwear_assets.defs.workspace import Names, Workspace
-from toolwear_assets.results.cuts import CLEANED, CUT_ASSETS, FEATURES, IMAGES, CutStore, faults_in
+from toolwear_assets.results.cuts import CLEANED, CUT_ASSETS, FEATURES, IMAGES, CutStore, Stored, faults_in
 from toolwear_assets.results.folds import cut_of, cut_partition
-from toolwear_assets.results.sources import Source, cut_keys, source_finder, sources_of
-from toolwear_assets.store import Store
+from toolwear_assets.results.sources import Source, cut_keys, sources_of, unhashed_sources
+from toolwear_assets.store import Facts, Store
 from toolwear_assets.versions import fingerprint
 from toolwear_ml.data.folder import DataFolder
-from toolwear_ml.parallel import in_parallel
 from toolwear_ml.records import Fault
 from toolwear_ml.report.thumbnails import image_thumbnail, spectrum_thumbnail
-from toolwear_ml.signals.comparison import compare_recordings
+from toolwear_ml.signals.comparison import compare_recordings, spreads
 from toolwear_ml.tools import cut_index
 
 IMAGE_CHECK = "images_match_pyts"
 SERIES_TAG, _HAS_READ_TAG = "toolwear/series", "toolwear/has_read"
 _SAMPLED_CUTS, _IMAGE_TOLERANCE = 3, 0.01
+_CUTS_A_BATCH, _CUTS_A_PREVIEW, _FEW_CUTS = 50, 50, 20
 _SIZE_CHECK, _NEARLY_FULL = "cuts_fit_the_partitions", 0.8
 _CHECKS = {
     "cuts_are_usable": "No cut had to be set aside as unreadable, corrupt or too short.",
@@ -36,12 +37,14 @@ _CHECKS = {
 }
 _ASSETS = {
     CLEANED: (
-        "The in-cut stretch of a recording, with short gaps filled. A row is a sample.",
+        "The in-cut stretch of a recording, with short gaps filled. A row is a sample. "
+        "Of a short cut, this asset and the two after it keep only the record: the rest is read from its file again.",
         {"each_channel": ("float32", "The signal; NaN in a long gap, and throughout a channel that is bad.")},
     ),
     FEATURES: (
         "A cut's summary statistics, and the windows from which its time, FFT and CWT views are expanded. "
-        "The preview has a band for each channel: its FFT view, with frequency rising to the right.",
+        "The preview has a band for each channel: its FFT view, with frequency rising to the right. "
+        "A backlog has previews for every 50th cut; materialise a cut alone to see its own.",
         {
             "windows": ("float32 (n, channels, samples)", "Evenly spread over the in-cut stretch."),
             "summary": ("float", "For each channel: max, min, mean, std, rms, skew, wavelet bands and more."),
@@ -80,18 +83,22 @@ def cut_assets(context: dg.AssetExecutionContext, workspace: Workspace, history:
     present = [key for key in cut_keys(folder) if cut_partition(key) in asked]
     if len(present) < len(asked):
         logger().warning("%d of these cuts are not in %s.", len(asked) - len(present), folder.root)
-    source_of = source_finder(cuts.store, folder.only(name for name, _ in present))
 
-    def compute(source: Source) -> list[tuple[Any, ...]]:
-        computed, partition = cuts.ensure(source, *assets), cut_partition(source.key)
-        described = {asset: _describe(cuts, asset, source) | {"recomputed": asset in computed} for asset in assets}
-        return [(asset, partition, cuts.entry(asset, source), described[asset]) for asset in assets]
+    def describe(found: Stored, is_shown: bool) -> Made:
+        asset, source, facts = found.asset, found.source, found.facts
+        metadata = _describe(asset, facts) | {"recomputed": found.recomputed}
+        if is_shown and facts.get("count"):
+            thumbnail = image_thumbnail if asset == IMAGES else spectrum_thumbnail
+            metadata["preview"] = picture(thumbnail(cuts.items(asset, source)), "jpeg")
+        return Made(cut_partition(source.key), found.version, found.address, metadata)
 
-    progress = Progress()
-    with closing(in_parallel(lambda key: compute(source_of(key)), present)) as work:
-        for done, results in enumerate(work, 1):
-            yield from (materialised(*result) for result in results)
-            progress(f"cut {done:,} of {len(present):,}")
+    progress, done = Progress(), 0
+    with closing(cuts.ensure_all(unhashed_sources(folder, present), assets)) as work:
+        while batch := list(islice(work, _CUTS_A_BATCH)):
+            for of_asset in zip(*batch, strict=True):
+                made = [describe(each, len(present) <= _FEW_CUTS or _is_sampled(each.source)) for each in of_asset]
+                yield from materialised.many(of_asset[0].asset, made)
+            progress(f"cut {(done := done + len(batch)):,} of {len(present):,}")
     if (selected := {key.name for key in context.selected_asset_check_keys}) and _finishes_its_series(context):
         faults = _recording_faults(history, cuts.store, folder.rig.sample_rate_hz)
         checked = [fault_check(*found) for found in faults.items()]
@@ -113,20 +120,20 @@ def size_check(cuts: int, most: int) -> dg.AssetCheckResult:
     return warning(_SIZE_CHECK, False, said, cuts=cuts, retired=retired)
 
 
-def _describe(cuts: CutStore, asset: str, source: Source) -> dict[str, Any]:
-    facts = cuts.entry(asset, source).facts
-    if asset == CLEANED:
-        return {
-            "dagster/row_count": facts["samples"],
-            "recorded rows": facts["recorded_samples"],
-            "first in-cut row": facts["start"],
-            "faults": "; ".join(fault["message"] for fault in facts["faults"]) or "none",
-        }
-    described: dict[str, Any] = {"count": facts["count"], "samples in each": facts["samples"]}
-    if facts["count"]:
-        thumbnail = image_thumbnail if asset == IMAGES else spectrum_thumbnail
-        described["preview"] = picture(thumbnail(cuts.items(asset, source)), "jpeg")
-    return described
+def _describe(asset: str, facts: Facts) -> dict[str, Any]:
+    if asset != CLEANED:
+        return {"count": facts["count"], "samples in each": facts["samples"]}
+    return {
+        "dagster/row_count": facts["samples"],
+        "recorded rows": facts["recorded_samples"],
+        "first in-cut row": facts["start"],
+        "faults": "; ".join(fault["message"] for fault in facts["faults"]) or "none",
+    }
+
+
+def _is_sampled(source: Source) -> bool:
+    """A preview is most of an event, so a backlog has them for a sample of its cuts."""
+    return source.cut % _CUTS_A_PREVIEW == 1
 
 
 def _finishes_its_series(context: dg.AssetExecutionContext) -> bool:
@@ -145,12 +152,12 @@ def _recording_faults(history: History, store: Store, rate_hz: float | None) -> 
         store.facts_of(asset, {key: version for key, version in history.versions(asset).items() if key in keys})
         for asset in (CLEANED, FEATURES)
     )
-    spreads = {key: {n: std for n, std in facts["summary"].items() if n.endswith("_std")} for key, facts in features}
+    spread = {key: spreads(facts["summary"]) for key, facts in features}
     found: dict[str, list[Fault]] = {name: [] for name in _CHECKS if name != _SIZE_CHECK}
     recordings = {}
     for partition, facts in sorted(cleaned):
         key = cut_of(partition)
-        recordings[key] = {"recorded_samples": facts["recorded_samples"], **spreads.get(partition, {})}
+        recordings[key] = {"recorded_samples": facts["recorded_samples"], **spread.get(partition, {})}
         check = "channels_are_sound" if facts["samples"] else "cuts_are_usable"
         found[check] += [fault for fault in faults_in(facts, key) if fault.kind != "filled_gaps"]
     for fault in compare_recordings(

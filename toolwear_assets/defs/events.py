@@ -3,10 +3,11 @@
 A ranged run would give all its partitions one version and one set of metadata, so those assets yield their own events.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from itertools import takewhile
-from typing import Any
+from typing import Any, NamedTuple
 
 import dagster as dg
 
@@ -66,6 +67,15 @@ class History:
         return [(each.storage_id, (each.event_log_entry.tags or {}).get(_DATA_VERSION)) for each in records]
 
 
+class Made(NamedTuple):
+    """A partition's stored result, as its event gives it."""
+
+    partition: str
+    version: str
+    address: str
+    metadata: Mapping[str, Any]
+
+
 @dataclass(frozen=True)
 class Materialiser:
     """Makes a step's events. Without the tags that name their inputs, Dagster would show them all as unsynced."""
@@ -79,19 +89,31 @@ class Materialiser:
     ) -> dg.AssetMaterialization:
         """Call it just before the event is yielded, and after those of its inputs were."""
         entry.mark_used()
-        key = self.history.names.key(asset)
-        tags = {_DATA_VERSION: entry.version, _CODE_VERSION: code_version(asset)}
-        tags["dagster/data_version_is_user_provided"] = "true"
+        return self._event(asset, self._tags(asset), Made(partition, entry.version, entry.address, metadata))
+
+    def many(self, asset: str, results: Iterable[Made]) -> Iterator[dg.AssetMaterialization]:
+        """Yield the events of results that were just found or stored, for the event log to write together."""
+        tags = self._tags(asset)
+        with getattr(self.context.instance.event_log_storage, "batch", nullcontext)():
+            yield from (self._event(asset, tags, made) for made in results)
+
+    def _tags(self, asset: str) -> dict[str, str]:
+        tags = {_CODE_VERSION: code_version(asset), "dagster/data_version_is_user_provided": "true"}
         now = str(self.context.instance.event_log_storage.get_maximum_record_id())
-        for parent in self.context.assets_def.asset_deps[key]:
+        for parent in self.context.assets_def.asset_deps[self.history.names.key(asset)]:
             if (name := parent.path[-1]) not in self._inputs:
                 self._inputs[name] = self.history.version(name) or "INITIAL"
             tags[f"dagster/input_data_version/{parent.to_user_string()}"] = self._inputs[name]
             tags[f"dagster/input_event_pointer/{parent.to_user_string()}"] = now
-        if isinstance(partition, dg.MultiPartitionKey):
-            tags |= {f"dagster/partition/{name}": each for name, each in partition.keys_by_dimension.items()}
-        metadata = {**metadata, "path": dg.MetadataValue.path(entry.address)}
-        return dg.AssetMaterialization(key, partition=partition, metadata=metadata, tags=tags)
+        return tags
+
+    def _event(self, asset: str, tags: dict[str, str], made: Made) -> dg.AssetMaterialization:
+        tags = tags | {_DATA_VERSION: made.version}
+        if isinstance(made.partition, dg.MultiPartitionKey):
+            tags |= {f"dagster/partition/{name}": each for name, each in made.partition.keys_by_dimension.items()}
+        metadata = {**made.metadata, "path": dg.MetadataValue.path(made.address)}
+        key = self.history.names.key(asset)
+        return dg.AssetMaterialization(key, partition=made.partition, metadata=metadata, tags=tags)
 
 
 def is_current(entry: Entry, version_in_dagster: str | None) -> bool:

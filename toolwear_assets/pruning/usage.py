@@ -17,13 +17,12 @@ from toolwear_assets.pruning.unused import CHECKPOINTS, DIGESTS, RESULT_KINDS
 from toolwear_assets.registry import Registry
 from toolwear_assets.results.champion import Packaged
 from toolwear_assets.results.classifiers import Evaluation, grid
-from toolwear_assets.results.cuts import CUT_ASSETS, FEATURES, CutStore
+from toolwear_assets.results.cuts import CUT_ASSETS, FEATURES, CutStore, opinion_of
 from toolwear_assets.results.fleet import Fleet
 from toolwear_assets.results.labels import TrainingSet
 from toolwear_assets.results.numbers import CutNumbers
 from toolwear_assets.results.sources import cut_keys, sources_of
 from toolwear_assets.results.tracker import Candidate, FittedTracker
-from toolwear_assets.results.verdicts import opinion_of
 from toolwear_assets.store import Entry, Facts, LostError, Store
 from toolwear_ml.data.folder import open_folder
 from toolwear_ml.errors import InputError

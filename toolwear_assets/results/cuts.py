@@ -1,18 +1,20 @@
 """What is stored for each cut."""
 
-from collections.abc import Callable
+import io
+from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from toolwear_assets.results.sources import Source, digest_of, sources_in
-from toolwear_assets.store import Entry, Facts, LostError, Store
+from toolwear_assets.results.sources import Source, digest_of, hashed, sources_in
+from toolwear_assets.store import Entry, Facts, Key, LostError, Store
 from toolwear_ml.data.folder import DataFolder
 from toolwear_ml.data.table import load_cut, with_summaries
 from toolwear_ml.errors import InputError
@@ -27,6 +29,17 @@ from toolwear_ml.tools import CutKey
 
 CLEANED, FEATURES, IMAGES = CUT_ASSETS = ("cleaned_signals", "domain_features", "gasf_images")
 _SIGNALS, _ITEMS = "signals.parquet", "items.npy"
+
+
+class Stored(NamedTuple):
+    """One of a cut's results."""
+
+    asset: str
+    source: Source
+    version: str
+    address: str
+    facts: Facts
+    recomputed: bool
 
 
 @dataclass(frozen=True)
@@ -51,24 +64,21 @@ class CutStore:
         features = self._features if asset == FEATURES else ()
         return self.store.entry(asset, cleaned.version, self._taker(asset, source), *features)
 
-    def ensure(self, source: Source, *assets: str) -> set[str]:
-        """Compute whichever of `assets` are missing, from one read of the cut, and return their names."""
-        computed = set()
-
-        @cache
-        def cleaned() -> CleanedCut:
-            cut, was_read = self._cleaned(source)
-            if was_read:
-                computed.add(CLEANED)
-            return cut
-
+    def ensure(self, source: Source, *assets: str) -> list[Stored]:
+        """Compute whichever of `assets` are missing, from one read of the cut, and return what is stored of each."""
+        stored, cut, was_read = [], None, False
         for asset in assets:
-            entry = self.entry(asset, source)
-            if not entry.exists():
-                cut = cleaned()
-                if entry.ensure(lambda folder: self._write_items(folder, asset, source, cut)):  # noqa: B023
-                    computed.add(asset)
-        return computed
+            if recomputed := not (entry := self.entry(asset, source)).exists():
+                cut, was_read = (cut, was_read) if cut else self._cleaned(source)
+                recomputed = was_read if asset == CLEANED else self._store_items(entry, asset, source, cut)
+            stored.append(Stored(asset, source, entry.version, entry.address, entry.facts, recomputed))
+        return stored
+
+    def ensure_all(self, sources: list[Source], assets: Sequence[str]) -> Generator[list[Stored], None, None]:
+        """Yield `ensure` of each cut, in order, from every core."""
+        return in_parallel(
+            lambda each: self.ensure(hashed(self.store, each), *assets), sources, portable=self.store.is_portable
+        )
 
     def ready(self, asset: str, source: Source) -> Entry:
         if not (entry := self.entry(asset, source)).exists():
@@ -77,17 +87,21 @@ class CutStore:
 
     def items(self, asset: str, source: Source) -> NDArray[np.float32]:
         """Return the windows of `domain_features`, or the PAA vectors of `gasf_images`."""
+        if not (entry := self.ready(asset, source)).has_files:
+            return self._taker(asset, source)(self.cleaned(source))
         try:
-            folder = self.ready(asset, source).folder
+            folder = entry.folder
         except LostError:
             folder = self.ready(asset, source).folder
         return np.load(folder / _ITEMS)
 
     def summaries(self, sources: list[Source]) -> dict[CutKey, dict[str, float]]:
         """Return each cut's summary, which is empty for a cut that was set aside."""
-        missing = [source for source in sources if not self.entry(FEATURES, source).exists()]
-        list(in_parallel(lambda source: self.ensure(source, FEATURES), missing))
-        return {source.key: self.entry(FEATURES, source).facts["summary"] for source in sources}
+        return {source.key: facts["summary"] for source, facts in self._facts(FEATURES, sources)}
+
+    def stored_facts(self, asset: str, sources: Mapping[Key, Source]) -> dict[Key, Facts]:
+        """Return the facts of those that are stored, and compute nothing."""
+        return dict(self.store.facts_of(asset, {key: self.entry(asset, each).version for key, each in sources.items()}))
 
     def with_recordings(
         self, table: CutTable, folder: DataFolder, more: Callable[[Source], dict[str, float]] | None = None
@@ -97,7 +111,8 @@ class CutStore:
         summaries = self.summaries(sources)
         if more:
             summaries = {each.key: summaries[each.key] | more(each) for each in sources if summaries[each.key]}
-        return with_summaries(table, summaries, [fault for source in sources for fault in self.faults(source)])
+        faults = [fault for each, facts in self._facts(CLEANED, sources) for fault in faults_in(facts, each.key)]
+        return with_summaries(table, summaries, faults)
 
     def faults(self, source: Source) -> list[Fault]:
         return faults_in(self.ready(CLEANED, source).facts, source.key)
@@ -113,14 +128,16 @@ class CutStore:
         return Imaging.of(self.settings, self.rig.channels, self.rig.sample_rate_hz, source.rpm)
 
     def _cleaned(self, source: Source) -> tuple[CleanedCut, bool]:
-        """Return the cleaned cut, and whether its file had to be read."""
+        """Return the cleaned cut, and whether it was missing from the store."""
         entry = self.entry(CLEANED, source)
         try:
             with suppress(LostError):
                 if entry.exists():
-                    return self._stored(entry), False
-            cut = self._read(source)
-            entry.ensure(lambda folder: _write_cleaned(folder, cut))
+                    return self._stored(entry) if entry.has_files else self._read(source), False
+            if self._is_copied(cut := self._read(source)):
+                entry.ensure(lambda folder: _write_cleaned(folder, cut))
+            else:
+                entry.write_record(_cleaned_facts(cut), {})
             return cut, True
         finally:
             # Signals are most of the store, and seldom read twice.
@@ -141,14 +158,37 @@ class CutStore:
         values = np.stack([column.to_numpy() for column in columns])
         return CleanedCut(self.rig.channels, values, facts["start"], facts["recorded_samples"])
 
-    def _write_items(self, folder: Path, asset: str, source: Source, cut: CleanedCut) -> Facts:
+    def _store_items(self, entry: Entry, asset: str, source: Source, cut: CleanedCut) -> bool:
         taker = self._taker(asset, source)
         items = taker(cut)
-        np.save(folder / _ITEMS, items)
+        np.save(file := io.BytesIO(), items)
         facts: Facts = {"count": len(items), "samples": taker.length}
         if asset == FEATURES:
             facts["summary"] = summarise(cut, self._features, self.rig.sample_rate_hz) if cut.usable else {}
-        return facts
+
+        def write(folder: Path) -> Facts:
+            (folder / _ITEMS).write_bytes(file.getbuffer())
+            return facts
+
+        if self._is_copied(cut):
+            return entry.ensure(write)
+        entry.write_record(facts, {_ITEMS: file.getvalue()})
+        return True
+
+    def _is_copied(self, cut: CleanedCut) -> bool:
+        return cut.recorded_samples * len(cut.channels) >= self.store.smallest_copy
+
+    def _facts(self, asset: str, sources: list[Source]) -> list[tuple[Source, Facts]]:
+        found = self.stored_facts(asset, dict(enumerate(sources)))
+        missing = [at for at in range(len(sources)) if at not in found]
+        made = self.ensure_all([sources[at] for at in missing], [asset])
+        found |= {at: stored.facts for at, (stored,) in zip(missing, made, strict=True)} if missing else {}
+        return [(source, found[at]) for at, source in enumerate(sources)]
+
+
+def opinion_of(cuts: CutStore, run: str, source: Source) -> Entry:
+    """Return where the output on a cut is kept, of the classifier that MLflow run `run` registered."""
+    return cuts.store.entry("opinions", run, cuts.entry(CLEANED, source).version, source.rpm)
 
 
 def faults_in(cleaned_facts: Facts, key: CutKey) -> list[Fault]:
@@ -159,6 +199,10 @@ def _write_cleaned(folder: Path, cut: CleanedCut) -> Facts:
     table = pa.table(dict(zip(cut.channels, cut.values, strict=True)))
     # A dictionary would nearly halve the file, but costs more than parsing the cut does.
     pq.write_table(table, folder / _SIGNALS, use_dictionary=False, use_byte_stream_split=True, write_statistics=False)
+    return _cleaned_facts(cut)
+
+
+def _cleaned_facts(cut: CleanedCut) -> Facts:
     return {
         "start": cut.start,
         "samples": cut.values.shape[1],

@@ -4,8 +4,8 @@ import hashlib
 import math
 import os
 import time
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from xxhash import xxh3_128
@@ -40,21 +40,24 @@ class Source:
 
 
 def sources_of(store: Store, folder: DataFolder, keys: Iterable[CutKey]) -> list[Source]:
+    return [hashed(store, source) for source in unhashed_sources(folder, keys)]
+
+
+def unhashed_sources(folder: DataFolder, keys: Iterable[CutKey]) -> list[Source]:
+    """Return them without digests, so that a new file can be hashed by whatever is about to parse it."""
     keys = list(keys)
-    return list(map(source_finder(store, folder.only(name for name, _ in keys)), keys))
-
-
-def source_finder(store: Store, folder: DataFolder) -> Callable[[CutKey], Source]:
+    folder = folder.only({name for name, _ in keys})
     # Without wear tables: a faulty one must not hold up the signals.
     speeds = spindle_speeds(read_tables_leniently(folder.without_wear()).labels, folder.rig)
+    rpms = (speeds.get(folder.tools.key(*key), folder.rig.spindle_rpm) for key in keys)
+    return [
+        Source(name, cut, str(folder.cutters[name].cuts[cut]), "", rpm)
+        for (name, cut), rpm in zip(keys, rpms, strict=True)
+    ]
 
-    def source_of(key: CutKey) -> Source:
-        path = folder.cutters[key[0]].cuts[key[1]]
-        return Source(
-            *key, str(path), digest_of(store, path), speeds.get(folder.tools.key(*key), folder.rig.spindle_rpm)
-        )
 
-    return source_of
+def hashed(store: Store, source: Source) -> Source:
+    return source if source.digest else replace(source, digest=digest_of(store, Path(source.path)))
 
 
 def sources_in(store: Store, folder: DataFolder, table: CutTable) -> list[Source]:
@@ -77,9 +80,8 @@ def file_state(path: Path) -> tuple[int, ...]:
 
 def digest_of(store: Store, path: Path) -> str:
     """A file is hashed again only when the file system says that it has been touched."""
-    path = file_behind(path)
     try:
-        memo = f"digests/{fingerprint(str(path), file_state(path))}"
+        memo = _note_of(path)
     except PermissionError:
         return _UNREADABLE
     if len(digest := store.notes.read(memo) or "") == 32:
@@ -87,6 +89,17 @@ def digest_of(store: Store, path: Path) -> str:
     if (digest := digest_of_file(path)) != _UNREADABLE:
         store.notes.write(memo, digest)
     return digest
+
+
+def noted_digest(store: Store, path: Path) -> str | None:
+    """Return the file's digest if it has been hashed as it is now."""
+    digest = store.notes.read(_note_of(path)) or ""
+    return digest if len(digest) == 32 else None
+
+
+def _note_of(path: Path) -> str:
+    path = file_behind(path)
+    return f"digests/{fingerprint(str(path), file_state(path))}"
 
 
 def digest_of_file(path: Path) -> str:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, cast
 import pandas as pd
 
 from toolwear_assets.results.champion import Champion
-from toolwear_assets.results.cuts import CLEANED, CutStore
+from toolwear_assets.results.cuts import CutStore, opinion_of
 from toolwear_assets.results.sources import Source, cuts_state, file_state
 from toolwear_assets.store import Entry, Facts
 from toolwear_assets.versions import fingerprint
@@ -130,8 +130,3 @@ def _row_hashes(rows: pd.DataFrame) -> list[str]:
 
 def _hash(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:24]
-
-
-def opinion_of(cuts: CutStore, run: str, source: Source) -> Entry:
-    """Return where the output on a cut is kept, of the classifier that MLflow run `run` registered."""
-    return cuts.store.entry("opinions", run, cuts.entry(CLEANED, source).version, source.rpm)

@@ -14,35 +14,38 @@ from toolwear_ml.data.cuts import as_recording
 from toolwear_ml.data.folder import CutterGivenAsData, DataFolder, open_cutter, open_folder, rigs_in
 from toolwear_ml.data.labels import read_tables
 from toolwear_ml.data.layouts import LAYOUTS, is_download, is_packed_cutter, read_signals
-from toolwear_ml.data.table import map_cuts
+from toolwear_ml.data.table import Known, summarise_cuts
 from toolwear_ml.errors import InputError
 from toolwear_ml.promotion.screening import screen
-from toolwear_ml.records import CleanedCut, CutTable, Fault
+from toolwear_ml.records import CutTable, Fault
 from toolwear_ml.rig import Rig
 from toolwear_ml.signals.cleaning import clean
-from toolwear_ml.signals.comparison import compare_recordings
+from toolwear_ml.signals.comparison import compare_recordings, spreads
 from toolwear_ml.signals.summary import summarise
 from toolwear_ml.tools import cut_index
 
 Report = dict[str, Any]
 
 
-def check_path(path: str | Path) -> Report:
+def check_path(path: str | Path, known: Known | None = None) -> Report:
     """Return a report, ready for `json.dumps`, on a cut file, a cutter's folder, a data folder or a plant folder."""
     path = Path(path).expanduser()
     if rigs := rigs_in(path):
-        return {"path": str(path.absolute()), "rigs": {name: _check_rig(folder) for name, folder in rigs.items()}}
+        return {
+            "path": str(path.absolute()),
+            "rigs": {name: _check_rig(folder, known) for name, folder in rigs.items()},
+        }
     if is_packed_cutter(path):
-        return _check_folder(open_cutter(path))
+        return _check_folder(open_cutter(path), known)
     if not file_behind(path).exists():
         raise InputError(f"{path} does not exist. Give the path of a cut file or a data folder.")
     if not path.is_dir() and not is_download(path):
         return _check_file(path)
     try:
-        return _check_folder(open_folder(path))
+        return _check_folder(open_folder(path), known)
     except CutterGivenAsData as refusal:
         with suppress(InputError):
-            return _check_folder(open_cutter(path))
+            return _check_folder(open_cutter(path), known)
         raise refusal
 
 
@@ -53,9 +56,9 @@ def has_usable_cuts(report: Report) -> bool:
     return bool(report.get("usable")) or any(cutter["usable"] for cutter in report.get("cutters", {}).values())
 
 
-def _check_rig(path: Path) -> Report:
+def _check_rig(path: Path, known: Known | None) -> Report:
     try:
-        return _check_folder(open_folder(path))
+        return _check_folder(open_folder(path), known)
     except InputError as error:
         return {"path": str(path), "error": str(error)}
 
@@ -101,9 +104,9 @@ def _channel_report(name: str, unit: str, samples: NDArray[np.float32]) -> Repor
     return {"name": name, "unit": unit, "mean": mean, "std": std, "missing": len(samples) - len(known)}
 
 
-def _check_folder(folder: DataFolder) -> Report:
+def _check_folder(folder: DataFolder, known: Known | None) -> Report:
     table = read_tables(folder)
-    usable, signal_faults = _check_recordings(folder, table)
+    usable, signal_faults = _check_recordings(folder, table, known)
     labels = table.labels
     measured = set(map(table.tools.folder_key, labels["wear_um"].dropna().index))
     cutters = {
@@ -124,17 +127,16 @@ def _check_folder(folder: DataFolder) -> Report:
     }
 
 
-def _check_recordings(folder: DataFolder, table: CutTable) -> tuple[dict[str, dict[int, bool]], list[Fault]]:
+def _check_recordings(
+    folder: DataFolder, table: CutTable, known: Known | None
+) -> tuple[dict[str, dict[int, bool]], list[Fault]]:
     """Return whether each cut is usable, and the faults found on the way."""
-
-    def reduce(_: object, cut: CleanedCut) -> tuple[bool, dict[str, float], tuple[Fault, ...]]:
-        summary = summarise(cut) if cut.usable else {}
-        return cut.usable, {"recorded_samples": cut.recorded_samples, **summary}, cut.faults
-
     usable: dict[str, dict[int, bool]] = {name: {} for name in folder.cutters}
-    rows, faults = {}, []
-    for (name, cut), (usable[name][cut], rows[name, cut], found) in map_cuts(folder, reduce):
-        faults += [replace(fault, cutter=name, cut=cut) for fault in found]
+    rows, faults = {}, list[Fault]()
+    for (name, cut), found in summarise_cuts(folder, lambda _, cut: spreads(summarise(cut)), known).items():
+        usable[name][cut] = bool(found.summary)
+        rows[name, cut] = {"recorded_samples": found.recorded_samples, **spreads(found.summary)}
+        faults += found.faults
     for key, row in table.summaries.to_dict("index").items():
         name, cut = table.tools.folder_key(key)
         usable[name][cut], rows[name, cut] = True, row

@@ -13,6 +13,8 @@ MICRONS_PER = {"mm": 1000.0, "um": 1.0}
 MISSING = frozenset({"", "nan", "-nan", "-nan(ind)", "na", "n/a", "#n/a", "null", "none", "unavailable", "-", "–", "—"})
 
 _NUMBER = re.compile(r"[-+−]?((\d{1,3}([.,' \u00a0\u202f]\d{3})+|\d+)([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?")
+_PLAIN = r"-?[0-9]++(?:\.[0-9]++)?+(?:[eE][-+]?[0-9]++)?+"
+_PLAIN_NUMBER, _PLAIN_NUMBERS = re.compile(_PLAIN), re.compile(rf"(?:{_PLAIN}\n)++")
 _UNIT = re.compile(
     r"[(\[].*[)\]]|[mkuµ\u03bc]?(s|n|nm|n[.·* ]m|v|a|w|g|m|hz|pa)|(m?m|in|1)/\w+(\^2|²)?"
     r"|sec|min|rpm|lbf?|psi|bar|db|volts?|amperes?|seconds?|counts?|°[cf]?|deg|%|-|#",
@@ -58,7 +60,15 @@ def is_missing(cell: str) -> bool:
 
 
 def is_number(cell: str) -> bool:
+    if _PLAIN_NUMBER.fullmatch(cell):
+        return True
     return _NUMBER.fullmatch(unicodedata.normalize("NFKC", cell)) is not None or cell.lower().lstrip("+-") == "inf"
+
+
+def are_plain_numbers(cells: list[str]) -> bool:
+    """Return whether every cell is a number as a program writes it, which one match can tell."""
+    text = "\n".join(cells) + "\n"
+    return _PLAIN_NUMBERS.fullmatch(text) is not None and text.count("\n") == len(cells)
 
 
 def is_unit(cell: str) -> bool:

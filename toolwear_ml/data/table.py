@@ -1,9 +1,9 @@
 """Loads cuts, and gathers their summaries and a folder's tables into one `CutTable`."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -22,6 +22,18 @@ Result = TypeVar("Result")
 Summary = Mapping[str, float]
 
 
+class Summarised(NamedTuple):
+    """What a table holds of a recording. The summary of one that was set aside is empty."""
+
+    summary: Summary
+    recorded_samples: int
+    faults: Sequence[Fault] = ()
+
+
+# Gives those of a folder's recordings that have been summarised before.
+Known = Callable[[DataFolder], Mapping[CutKey, Summarised]]
+
+
 def load_cut(path: str | Path, channels: Sequence[str], sample_rate_hz: float | None = None) -> CleanedCut:
     """Read and clean a cut. An unreadable one comes back set aside, with no samples and its reason."""
     try:
@@ -32,29 +44,53 @@ def load_cut(path: str | Path, channels: Sequence[str], sample_rate_hz: float | 
     return clean(recording)
 
 
-def map_cuts(folder: DataFolder, reduce: Callable[[CutKey, CleanedCut], Result]) -> Iterator[tuple[CutKey, Result]]:
-    """Load every cut on a thread pool, and keep only what `reduce` makes of it."""
-    paths = {(name, cut): path for name, cutter in folder.cutters.items() for cut, path in cutter.cuts.items()}
+def map_cuts(
+    folder: DataFolder,
+    reduce: Callable[[CutKey, CleanedCut], Result],
+    skipped: Container[CutKey] = (),
+    portable: bool = False,
+) -> Iterator[tuple[CutKey, Result]]:
+    """Load the cuts with `in_parallel`, and keep only what `reduce` makes of each."""
+    rig, paths = folder.rig, {key: path for key, path in _paths(folder).items() if key not in skipped}
 
-    def work(key: CutKey) -> Result:
-        return reduce(key, load_cut(paths[key], folder.rig.channels, folder.rig.sample_rate_hz))
+    def work(item: tuple[CutKey, Path]) -> Result:
+        return reduce(item[0], load_cut(item[1], rig.channels, rig.sample_rate_hz))
 
-    return zip(paths, in_parallel(work, paths), strict=True)
+    return zip(paths, in_parallel(work, paths.items(), portable=portable), strict=True)
 
 
-def load_table(folder: DataFolder) -> CutTable:
+def _paths(folder: DataFolder) -> dict[CutKey, Path]:
+    return {(name, cut): path for name, cutter in folder.cutters.items() for cut, path in cutter.cuts.items()}
+
+
+def load_table(folder: DataFolder, known: Known | None = None) -> CutTable:
     """Read the folder's tables, and clean and summarise every cut, with any features that plug-ins add."""
     features, rate = added_features(), folder.rig.sample_rate_hz
-    return summarise_cuts(read_tables(folder), folder, lambda _, cut: summarise(cut, features, rate))
+    table = read_tables(folder)
+    return with_cuts(table, summarise_cuts(folder, lambda _, cut: summarise(cut, features, rate), known))
 
 
 def summarise_cuts(
-    table: CutTable, folder: DataFolder, summary_of: Callable[[CutKey, CleanedCut], Summary]
-) -> CutTable:
-    """Return the table with `summary_of` each usable recording in the folder, and the recordings' faults."""
-    cuts = dict(map_cuts(folder, lambda key, cut: (summary_of(key, cut) if cut.usable else {}, cut.faults)))
-    faults = [replace(fault, cutter=key[0], cut=key[1]) for key, (_, found) in cuts.items() for fault in found]
-    return with_summaries(table, {key: summary for key, (summary, _) in cuts.items()}, faults)
+    folder: DataFolder,
+    summary_of: Callable[[CutKey, CleanedCut], Summary],
+    known: Known | None = None,
+    portable: bool = True,
+) -> dict[CutKey, Summarised]:
+    """Return `summary_of` each recording in the folder, reading only those that `known` does not give."""
+
+    def reduce(key: CutKey, cut: CleanedCut) -> Summarised:
+        faults = [replace(fault, cutter=key[0], cut=key[1]) for fault in cut.faults]
+        return Summarised(summary_of(key, cut) if cut.usable else {}, cut.recorded_samples, faults)
+
+    found = dict(known(folder)) if known else {}
+    found |= map_cuts(folder, reduce, found, portable)
+    return {key: found[key] for key in _paths(folder)}
+
+
+def with_cuts(table: CutTable, cuts: Mapping[CutKey, Summarised]) -> CutTable:
+    """Add the recordings' summaries and faults."""
+    faults = [fault for cut in cuts.values() for fault in cut.faults]
+    return with_summaries(table, {key: cut.summary for key, cut in cuts.items()}, faults)
 
 
 def with_summaries(table: CutTable, summaries: Mapping[CutKey, Summary], faults: Iterable[Fault] = ()) -> CutTable:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from toolwear_ml.data.folder import DataFolder
 from toolwear_ml.data.labels import read_tables
-from toolwear_ml.data.table import summarise_cuts
+from toolwear_ml.data.table import Known, summarise_cuts, with_cuts
 from toolwear_ml.lives import AnyTracker, fit_tracker
 from toolwear_ml.lives.history import settled
 from toolwear_ml.monitoring.drift import drift_faults
@@ -73,12 +73,15 @@ class WearModel:
         stages = expected_stage(self.classifier.member_outputs(items)) if len(items) else [np.nan]
         return {CLASSIFIER_STAGE: float(np.mean(stages))}
 
-    def read(self, folder: DataFolder) -> CutTable:
+    def read(self, folder: DataFolder, known: Known | None = None) -> CutTable:
         """Return `load_table`, with the classifier's output for each cut if the tracker uses it."""
         self.rig.require_same(folder.rig)
         table = read_tables(folder)
         speeds = spindle_speeds(table.labels, folder.rig)
-        return summarise_cuts(table, folder, lambda key, cut: self.summarise(cut, speeds[table.tools.key(*key)]))
+        cuts = summarise_cuts(
+            folder, lambda key, cut: self.summarise(cut, speeds[table.tools.key(*key)]), known, portable=False
+        )
+        return with_cuts(table, cuts)
 
     def assess(self, table: CutTable, released: Collection[str] = ()) -> Assessment:
         return assess(table, self.tracker, self.envelope, self.risk, released)

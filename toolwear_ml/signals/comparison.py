@@ -1,5 +1,7 @@
 """Faults that show only when a recording is set beside the others."""
 
+from collections.abc import Mapping
+
 import pandas as pd
 
 from toolwear_ml.records import Fault
@@ -23,6 +25,11 @@ def compare_recordings(recordings: pd.DataFrame, sample_rate_hz: float | None = 
         if column.endswith("_std") and not slow:
             faults += _nearly_flat(recordings[column].dropna(), column.removesuffix("_std"))
     return sorted(faults, key=lambda fault: (fault.cutter, fault.cut))
+
+
+def spreads(summary: Mapping[str, float]) -> dict[str, float]:
+    """Return the part of a summary that is compared."""
+    return {name: value for name, value in summary.items() if name.endswith("_std")}
 
 
 def _odd_lengths(samples: pd.Series, slow: bool) -> list[Fault]:

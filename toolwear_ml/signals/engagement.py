@@ -1,7 +1,6 @@
 """Finds where the tool is in the workpiece, by a vote of the channels."""
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from toolwear_ml.signals.gaps import runs_of
@@ -15,6 +14,7 @@ _SHORTEST_PAUSE = 256
 _SHORTEST_AIR = 96
 _MOST_PASSES = 8
 _AGREEING_SHARE = 0.75
+_NEIGHBOURS = np.arange(-2, 3)
 _BRIEF_MOVE_SHARE, _APPROACH_SHARE = 0.1, 0.25
 
 
@@ -181,4 +181,4 @@ def _low_part(envelope: NDArray[np.float32]) -> NDArray[np.bool_]:
 
 def _smooth(envelope: NDArray[np.float32]) -> NDArray[np.float32]:
     """A running median: drops knocks and keeps edges."""
-    return np.sort(sliding_window_view(np.pad(envelope, 2, mode="edge"), 5))[:, 2]
+    return np.sort(envelope.take(np.arange(len(envelope))[:, None] + _NEIGHBOURS, mode="clip"))[:, 2]

@@ -6,7 +6,9 @@ from numpy.typing import NDArray
 
 def runs_of(mask: NDArray[np.bool_]) -> NDArray[np.intp]:
     """`(runs, 2)`: the start and stop of each run of True."""
-    return np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)
+    padded = np.zeros(len(mask) + 2, bool)
+    padded[1:-1] = mask
+    return (padded[1:] != padded[:-1]).nonzero()[0].reshape(-1, 2)
 
 
 def longest_fillable_gap(samples: int) -> int:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from toolwear_ml.data.folder import DataFolder
-from toolwear_ml.data.table import load_table
+from toolwear_ml.data.table import Known, load_table
 from toolwear_ml.monitoring.envelope import OpenEnvelope
 from toolwear_ml.plugins import Plugin
 from toolwear_ml.records import CutTable
@@ -60,8 +60,8 @@ class NoModel:
     def oldest_cut(self) -> float | None:
         return max(self.lives.values(), default=None)
 
-    def read(self, folder: DataFolder) -> CutTable:
-        return load_table(folder)
+    def read(self, folder: DataFolder, known: Known | None = None) -> CutTable:
+        return load_table(folder, known)
 
     def assess(self, table: CutTable, released: Collection[str] = ()) -> Assessment:
         return assess(table, self, OpenEnvelope.of(table), np.nan, released)

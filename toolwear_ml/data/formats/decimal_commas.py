@@ -42,7 +42,9 @@ def refuse_split_numbers(path: Path, lines: list[str]) -> None:
 
 def _split_rows(lines: list[str]) -> tuple[int, int] | None:
     """Return where such rows start and their usual count of cells, if some cells can only be fractions."""
-    rows = {at: line.strip() for at, line in enumerate(lines) if _WHOLE_NUMBERS.fullmatch(line.strip())}
+    rows = {
+        at: line.strip() for at, line in enumerate(lines) if "." not in line and _WHOLE_NUMBERS.fullmatch(line.strip())
+    }
     if not rows or 2 * len(rows) < sum(bool(line.strip()) for line in lines[min(rows) :]):
         return None
     cells = [row.rstrip(",").split(",") for row in rows.values()]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from toolwear_ml.data.spelling import is_key, is_missing, is_number, is_time_name, is_unit
+from toolwear_ml.data.spelling import are_plain_numbers, is_key, is_missing, is_number, is_time_name, is_unit
 from toolwear_ml.errors import InputError
 
 Row = tuple[int, list[str]]
@@ -49,13 +49,15 @@ def header_above_numbers(path: Path, rows: list[Row], of_samples: bool) -> Heade
 
 def is_numbers(cells: list[str]) -> bool:
     """Return whether at least half of the row's cells are numbers, not counting blanks and timestamps."""
+    if are_plain_numbers(cells):
+        return True
     numbers = sum(is_number(cell) or (is_missing(cell) and len(cell) > 1) for cell in cells)
     return numbers > 0 and numbers >= sum(map(_is_word, cells)) and not cells[0].endswith((":", "="))
 
 
 def trimmed(cells: list[str]) -> list[str]:
     """Return the cells up to the last one that is filled."""
-    return cells[: max((at + 1 for at, cell in enumerate(cells) if cell), default=0)]
+    return cells[: next((at for at in range(len(cells), 0, -1) if cells[at - 1]), 0)]
 
 
 def _is_word(cell: str) -> bool:

@@ -9,7 +9,7 @@ from pathlib import Path
 from toolwear_ml.data.formats.decimal_commas import refuse_split_numbers
 from toolwear_ml.data.formats.foreign import refuse_by_content
 from toolwear_ml.data.formats.text_header import SAMPLED_ROWS, Header, Row, header_above_numbers, is_numbers, trimmed
-from toolwear_ml.data.spelling import is_key, is_number, is_unit, name_key, uses_decimal_comma
+from toolwear_ml.data.spelling import are_plain_numbers, is_key, is_number, is_unit, name_key, uses_decimal_comma
 from toolwear_ml.errors import InputError
 
 _SEPARATORS = ("\t", ";", ",", "|", " ")
@@ -44,7 +44,7 @@ def split_rows(lines: Iterable[str], separator: str, first_line: int = 1) -> Ite
     number = first_line
     for cells in reader:
         if len(cells) > 1 or (cells and cells[0].strip()):
-            yield number, [cell.strip() for cell in cells]
+            yield number, list(map(str.strip, cells))
         number = first_line + reader.line_num
 
 
@@ -55,7 +55,7 @@ def find_layout(path: Path, lines: list[str], keys: Collection[str] = ()) -> Tex
     rows = [row for row in split_rows(lines, separator) if any(row[1])]
     if not rows:
         raise InputError(f"{path} is empty. Export it again, or remove it.")
-    decimal_comma = separator != "," or any('"' in line for line in lines)
+    decimal_comma = separator != "," or '"' in "".join(lines)
     decimal_comma = decimal_comma and uses_decimal_comma((c for _, cells in rows for c in cells), separator)
     if separator == "," and not keys:
         refuse_split_numbers(path, lines)
@@ -91,7 +91,7 @@ def _separator_of_numbers(lines: list[str]) -> str:
     def fit(separator: str) -> tuple[bool, float, int]:
         rows = [cells for _, cells in split_rows(sample, separator) if len(cells) > 1]
         cells = [cell for row in rows for cell in row if cell]
-        numbers = sum(map(is_number, cells))
+        numbers = len(cells) if are_plain_numbers(cells) else sum(map(is_number, cells))
         # Words in a title split at spaces too, so spaces must split off numbers to count.
         if separator == " " and 3 * numbers < len(cells):
             return False, 0.0, 0
