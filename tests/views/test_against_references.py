@@ -135,3 +135,11 @@ def test_the_spectrum_thumbnail_is_brightest_at_a_tone():
     pixels = np.asarray(Image.open(io.BytesIO(spectrum_thumbnail(tone))))
 
     assert pixels.mean(axis=0).argmax() / pixels.shape[1] == pytest.approx(0.5, abs=0.02)
+
+
+@pytest.mark.parametrize("count", [0, 1, 300])
+def test_cwt_of_any_number_of_windows_equals_the_whole_product_in_float64(count):
+    windows, scales = torch.randn(count, 2, 150, generator=torch.manual_seed(0)), views.scales_below_nyquist(18, 150)
+    windows[-1:, 0, 5] = torch.nan
+
+    np.testing.assert_allclose(views.cwt(windows, scales), views.cwt(windows.double(), scales), atol=1e-5)
