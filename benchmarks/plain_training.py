@@ -82,7 +82,7 @@ def fit_gan(generator: nn.Module, discriminator: nn.Module, batches: DataLoader,
     losses = []
     for (windows,) in batches:
         real = windows.to(DEVICE)
-        fake = generator(torch.randn(len(real), *noise, device=DEVICE))
+        fake = generator(torch.randn(len(real), *noise[::-1], device=DEVICE).mT)
         real_score, fake_score = discriminator(torch.cat([real, fake.detach()])).chunk(2)
         loss = softplus(-real_score).mean() + softplus(fake_score).mean()
         discriminating.zero_grad()

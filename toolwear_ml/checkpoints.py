@@ -41,7 +41,9 @@ def batches(
     `parts` is all that the steps change. If a checkpoint exists they are restored, and the steps go on from it.
     """
     folder, parts = _folder.get(), list(parts)
-    file = folder and folder / hashlib.sha256(name.encode()).hexdigest()[:16]
+    # Another kind of device may keep other parts, and then starts afresh.
+    title = " ".join([name, *(type(part).__name__ for part in parts)])
+    file = folder and folder / hashlib.sha256(title.encode()).hexdigest()[:16]
     done, waiting = 0, torch.empty(0, dtype=torch.long, device=device)
     if file:
         with suppress(FileNotFoundError, SafetensorError):

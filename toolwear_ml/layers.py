@@ -16,8 +16,9 @@ class Standardise(nn.Module):
         self.register_buffer("spread", torch.ones(features, 1))
 
     def fit(self, values: Tensor) -> None:
-        centre = values.nanmean(dim=(0, 2)).nan_to_num()[:, None]
-        spread = (values - centre).square().nanmean(dim=(0, 2)).sqrt().nan_to_num()[:, None]
+        mean = torch.nanmean if values.sum().isnan() else torch.mean
+        centre = mean(values, dim=(0, 2)).nan_to_num()[:, None]
+        spread = mean((values - centre).square(), dim=(0, 2)).sqrt().nan_to_num()[:, None]
         self.centre, self.spread = centre, spread.masked_fill(spread <= 1e-6 * centre.abs(), 1)
 
     def forward(self, values: Tensor) -> Tensor:

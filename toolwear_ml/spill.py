@@ -20,13 +20,17 @@ _PIECE_BYTES = 2**27
 
 
 @cache
-def memory_budget() -> float:
-    """Bytes: a share of the machine's memory, or of the container's if that is less."""
+def memory() -> int:
+    """Bytes: the machine's, or the container's if that is less."""
     limits = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") if hasattr(os, "sysconf") else 2**33]
     for file in ("memory.max", "memory/memory.limit_in_bytes"):
         with suppress(OSError, ValueError):
             limits.append(int(Path("/sys/fs/cgroup", file).read_bytes()))
-    return MEMORY_SHARE * min(limits)
+    return min(limits)
+
+
+def memory_budget() -> float:
+    return MEMORY_SHARE * memory()
 
 
 def joined(parts: Iterable[NDArray[np.float32]], scratch: Path | None) -> NDArray[np.float32]:

@@ -6,11 +6,13 @@ from contextlib import contextmanager
 from functools import cache
 
 import torch
-from torch import Tensor, nn
+from threadpoolctl import threadpool_limits
+from torch import Tensor
 
 from toolwear_ml import spill
 from toolwear_ml.devices import gpu_fault
 from toolwear_ml.errors import DivergedError
+from toolwear_ml.settings import Settings
 
 Monitor = Callable[[str, int, int, Mapping[str, float]], None]
 """Told the name of what is training, the step, the number of steps, and the figures at that step."""
@@ -19,6 +21,7 @@ Step = Callable[..., dict[str, Tensor]]
 """Learns from a batch of tensors, and returns detached figures."""
 
 _REPORTS = 10
+_MOST_SMALL_STEPS, _LARGEST_SMALL_IMAGE = 1000, 96
 _STEPS_BEFORE_CAPTURE = 2
 
 
@@ -37,6 +40,28 @@ def seeded(seed: int) -> Iterator[None]:
     with torch.random.fork_rng(gpus), torch.backends.cudnn.flags(enabled=True, deterministic=True):
         torch.manual_seed(seed)
         yield
+
+
+def is_small(settings: Settings) -> bool:
+    """Return whether these settings' trainings are on the CPU, and so short that each is best left to one core."""
+    budgets = (settings.gan_steps, settings.view_steps, settings.image_steps)
+    is_short = all(0 < steps <= _MOST_SMALL_STEPS for steps in budgets) and settings.image_size <= _LARGEST_SMALL_IMAGE
+    return is_short and best_device().type == "cpu"
+
+
+@contextmanager
+def threads_for(settings: Settings) -> Iterator[None]:
+    """Hold a small training to one thread, whatever runs beside it: the number of threads changes how sums round."""
+    before = torch.get_num_threads()
+    if before == 1 or not is_small(settings):
+        yield
+        return
+    torch.set_num_threads(1)
+    try:
+        with threadpool_limits(1):
+            yield
+    finally:
+        torch.set_num_threads(before)
 
 
 @cache
@@ -66,18 +91,6 @@ def placed(items: Tensor, device: torch.device) -> Tensor:
 
 def take(items: Tensor, chosen: Tensor) -> Tensor:
     return items.index_select(0, chosen.to(items.device)).to(chosen.device)
-
-
-def adam(network: nn.Module, rate: float, betas: tuple[float, float] = (0.9, 0.999)) -> torch.optim.Adam:
-    """On a GPU the rate is a tensor there, so that `set_rate` reaches a replayed step."""
-    first = next(network.parameters())
-    held = torch.tensor(rate, device=first.device) if first.is_cuda else rate
-    return torch.optim.Adam(network.parameters(), held, betas, fused=True, capturable=first.is_cuda)
-
-
-def set_rate(optimiser: torch.optim.Optimizer, rate: float) -> None:
-    [group] = optimiser.param_groups
-    group["lr"] = group["lr"].fill_(rate) if isinstance(group["lr"], Tensor) else rate
 
 
 def step_count(items: int, batch: int, epochs: int, most: int) -> int:

@@ -7,6 +7,7 @@ from toolwear_ml import training
 from toolwear_ml.balance.synthesis import synthesise
 from toolwear_ml.classifiers.fitting import train_classifier
 from toolwear_ml.errors import DivergedError
+from toolwear_ml.learners import PlainLearner
 from toolwear_ml.recipes import Recipe
 from toolwear_ml.rig import Rig
 from toolwear_ml.samples import Samples
@@ -46,18 +47,16 @@ def test_neither_the_graph_nor_streaming_changes_the_result(name, monkeypatch):
 
 def test_a_replayed_step_sees_new_batches_new_rates_and_fresh_noise():
     layer = torch.nn.Linear(1, 1, bias=False, device="cuda")
-    optimiser, calls = training.adam(layer, 1.0), []
+    learning, calls = PlainLearner(layer, 1.0), []
 
     def step(batch):
         calls.append(batch)
-        optimiser.zero_grad()
-        layer.weight.sum().backward()
-        optimiser.step()
+        learning.descend(layer.weight.sum())
         return {"batch": batch + 0, "noise": torch.randn_like(batch)}
 
     run, start, seen = training.replayed(step, torch.device("cuda")), layer.weight.item(), []
     for number in range(8):
-        training.set_rate(optimiser, number)
+        learning.set_rate(number)
         seen.append([figure.item() for figure in run(torch.tensor(float(number), device="cuda")).values()])
 
     assert len(calls) == 3
@@ -67,8 +66,8 @@ def test_a_replayed_step_sees_new_batches_new_rates_and_fresh_noise():
 
 
 def test_a_loss_that_stops_being_a_number_inside_the_graph_raises(monkeypatch):
-    set_rate, rates = training.set_rate, iter([1e-3] * 10)
-    monkeypatch.setattr(training, "set_rate", lambda optimiser, _: set_rate(optimiser, next(rates, torch.nan)))
+    set_rate, rates = PlainLearner.set_rate, iter([1e-3] * 10)
+    monkeypatch.setattr(PlainLearner, "set_rate", lambda learning, _: set_rate(learning, next(rates, torch.nan)))
 
     with pytest.raises(DivergedError, match="step 12"):
         outcome("none-fft")

@@ -4,7 +4,7 @@ from torch import nn
 
 from toolwear_ml.classifiers import image_cnn
 from toolwear_ml.classifiers.image_cnn import ImageCNN
-from toolwear_ml.classifiers.image_layers import ResponseNorm
+from toolwear_ml.classifiers.image_layers import ResponseNorm, SpectralConvolution
 from toolwear_ml.classifiers.stacker import Stacker
 from toolwear_ml.classifiers.view_cnn import ViewCNN
 from toolwear_ml.recipes import VIEWS
@@ -119,3 +119,17 @@ def test_a_dead_or_missing_channel_gets_a_blank_image():
     (images,) = ImageCNN("gasf", 3, 64, 3).prepare(vectors)
 
     assert images[0].abs().amax(dim=(1, 2)).tolist() == [0, 0, pytest.approx(1)]
+
+
+@pytest.mark.parametrize(("side", "kernel"), [(8, 8), (3, 8), (5, 5)])
+def test_the_spectral_convolution_and_its_gradients_equal_the_plain_ones(side, kernel):
+    torch.manual_seed(0)
+    layer, _ = image_cnn._convolution(6, side, kernel, 1)
+    maps, slope = torch.randn(5, 6, side, side, requires_grad=True), torch.randn(5, 64, side, side)
+
+    with torch.autocast("cpu", torch.bfloat16):
+        got = layer(maps.bfloat16()).float()
+
+    both = [(each, *torch.autograd.grad(each, [maps, *layer.parameters()], slope)) for each in (got, layer(maps))]
+    assert isinstance(layer[-1], SpectralConvolution)
+    assert all((ours - theirs).norm() < 0.015 * theirs.norm() for ours, theirs in zip(*both, strict=True))

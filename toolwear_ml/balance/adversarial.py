@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from toolwear_ml import checkpoints, training
+from toolwear_ml.learners import Learner
 
 BATCH = 32
 
@@ -17,6 +18,8 @@ class Gan(ABC):
     """A generator, its discriminator and how they learn."""
 
     generator: nn.Module
+    generating: Learner
+    discriminating: Learner
     lessons: Sequence[Tensor]
     """The training windows, and whatever else is known of each."""
 
@@ -37,18 +40,12 @@ class Gan(ABC):
         return torch.cat([self.draw(part) for part in conditions.to(device).split(128)]).cpu()
 
 
-def descend(optimiser: torch.optim.Optimizer, loss: Tensor) -> None:
-    optimiser.zero_grad()
-    loss.backward(inputs=[weights for group in optimiser.param_groups for weights in group["params"]])
-    optimiser.step()
-
-
 def train(
     gan: Gan, items: int, steps: int, distance: Callable[[Gan], float], name: str, monitor: training.Monitor
 ) -> int:
     """Leaves the generator at the checkpoint with the least `distance`, and returns that step."""
     best, least, best_step = copy.deepcopy(gan.generator), torch.tensor(math.inf, dtype=torch.float64), torch.tensor(0)
-    learning = [part for part in vars(gan).values() if isinstance(part, nn.Module | torch.optim.Optimizer)]
+    learning = [*gan.generating.parts, *gan.discriminating.parts]
     device = training.best_device()
     lessons, improve = [training.placed(each, device) for each in gan.lessons], training.replayed(gan.improve, device)
     for step, chosen in checkpoints.batches(name, [*learning, best, least, best_step], items, BATCH, steps, device):
@@ -56,6 +53,7 @@ def train(
         losses = improve(*(training.take(each, chosen) for each in lessons))
         if training.is_report_step(step, steps):
             figures = training.finite(name, step, **losses)
+            gan.generating.publish()
             # An autograd graph that outlived this call would spoil the capture of the next step.
             with torch.no_grad():
                 figures |= training.finite(name, step, frechet=torch.tensor(distance(gan)))

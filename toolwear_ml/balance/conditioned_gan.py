@@ -5,13 +5,14 @@ from torch import Tensor
 from torch.nn.functional import softplus
 
 from toolwear_ml import spill, training
-from toolwear_ml.balance.adversarial import Gan, descend
+from toolwear_ml.balance.adversarial import Gan
 from toolwear_ml.balance.conditioned_networks import (
     ConditionedDiscriminator,
     ConditionedGenerator,
     log_spectrum,
 )
 from toolwear_ml.balance.frechet import FeatureSpace
+from toolwear_ml.learners import PlainLearner
 
 _GENERATOR_RATE, _DISCRIMINATOR_RATE = 4e-3, 2e-3
 _BETAS = (0.5, 0.99)
@@ -34,13 +35,13 @@ class ConditionedGan(Gan):
         self.blur = _BLUR * (torch.arange(conditions.shape[1], device=device) >= stages)
         self.generator = ConditionedGenerator(self.space.channels(typical), len(self.blur))
         self.discriminator = ConditionedDiscriminator(windows.shape[1], features.shape[1], len(self.blur))
-        self.generator_optimiser = training.adam(self.generator.to(device), _GENERATOR_RATE, _BETAS)
-        self.discriminator_optimiser = training.adam(self.discriminator.to(device), _DISCRIMINATOR_RATE, _BETAS)
+        self.generating = PlainLearner(self.generator.to(device), _GENERATOR_RATE, _BETAS)
+        self.discriminating = PlainLearner(self.discriminator.to(device), _DISCRIMINATOR_RATE, _BETAS)
 
     def pace(self, progress: float) -> None:
         share = min(20 * progress, 1, 2 * (1.02 - progress))
-        training.set_rate(self.generator_optimiser, share * _GENERATOR_RATE)
-        training.set_rate(self.discriminator_optimiser, share * _DISCRIMINATOR_RATE)
+        self.generating.set_rate(share * _GENERATOR_RATE)
+        self.discriminating.set_rate(share * _DISCRIMINATOR_RATE)
 
     def improve(self, *batch: Tensor) -> dict[str, Tensor]:
         windows, real_features, conditions = batch
@@ -52,12 +53,12 @@ class ConditionedGan(Gan):
         real_score = self.discriminator(real, real_features, conditions)
         fake_score = self.discriminator(fake.detach(), fake_features.detach(), conditions)
         discriminator_loss = softplus(-real_score).mean() + softplus(fake_score).mean()
-        descend(self.discriminator_optimiser, discriminator_loss)
+        self.discriminating.descend(discriminator_loss)
 
         generator_loss = softplus(-self.discriminator(fake, fake_features, conditions)).mean()
         spectrum_loss = _energy_score(log_spectrum(twins), log_spectrum(real))
         matching_loss = _energy_score(twin_features, real_features) + _SPECTRUM_WEIGHT * spectrum_loss
-        descend(self.generator_optimiser, generator_loss + matching_loss)
+        self.generating.descend(generator_loss + matching_loss)
         return {
             "generator_loss": generator_loss.detach(),
             "discriminator_loss": discriminator_loss.detach(),

@@ -7,8 +7,9 @@ from torch import Tensor, nn
 from torch.nn.functional import softplus
 
 from toolwear_ml import training
-from toolwear_ml.balance.adversarial import Gan, descend
+from toolwear_ml.balance.adversarial import Gan
 from toolwear_ml.layers import as_rows, row_convolution
+from toolwear_ml.learners import learner
 
 _SLOPE = 0.2
 _LEARNING_RATE = 2e-4
@@ -64,30 +65,31 @@ class PaperGan(Gan):
             if isinstance(layer, nn.Conv2d | nn.Linear) and layer.bias is not None:
                 nn.init.xavier_uniform_(layer.weight)
                 nn.init.zeros_(layer.bias)
-        self.generator_optimiser, self.discriminator_optimiser = (
-            training.adam(network.to(device, memory_format=torch.channels_last), _LEARNING_RATE, (0.5, 0.999))  # type: ignore[call-overload]
+        self.generating, self.discriminating = (
+            learner(network.to(device, memory_format=torch.channels_last), _LEARNING_RATE, (0.5, 0.999), of_rows=True)  # type: ignore[call-overload]
             for network in (self.generator, self.discriminator)
         )
 
     def improve(self, *batch: Tensor) -> dict[str, Tensor]:
         real = (batch[0] - self.middle) / self.divisor
         with training.fast_precision(real.device):
-            fake = self._scaled(len(real))
+            fake = self.generating.running(self._noise(len(real)))
             real_score, fake_score = self._scores(real, fake.detach())
             discriminator_loss = softplus(-real_score).mean() + softplus(fake_score).mean()
-        descend(self.discriminator_optimiser, discriminator_loss)
+        self.discriminating.descend(discriminator_loss)
         with training.fast_precision(real.device):
             # The non-saturating form of Equation 7: the same optimum, with a gradient early on.
             generator_loss = softplus(-self._scores(real, fake)[1]).mean()
-        descend(self.generator_optimiser, generator_loss)
+        self.generating.descend(generator_loss)
         return {"generator_loss": generator_loss.detach(), "discriminator_loss": discriminator_loss.detach()}
 
     def draw(self, conditions: Tensor) -> Tensor:
-        return self._scaled(len(conditions)) * self.reach + self.middle
+        return self.generator(self._noise(len(conditions))) * self.reach + self.middle
 
-    def _scaled(self, count: int) -> Tensor:
-        return self.generator(torch.randn(count, *self.generator.noise_shape, device=self.middle.device))
+    def _noise(self, count: int) -> Tensor:
+        """Drawn with channels last, as the convolutions read it."""
+        return torch.randn(count, *self.generator.noise_shape[::-1], device=self.middle.device).mT
 
     def _scores(self, real: Tensor, fake: Tensor) -> tuple[Tensor, ...]:
         """In one batch: normalised apart, the two would lose the very differences that are to be learnt."""
-        return self.discriminator(torch.cat([real, fake])).chunk(2)
+        return self.discriminating.running(torch.cat([real, fake])).chunk(2)

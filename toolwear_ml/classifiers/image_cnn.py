@@ -5,27 +5,36 @@ from torch import Tensor, nn
 
 from toolwear_ml import views
 from toolwear_ml.classifiers.base import Network
-from toolwear_ml.classifiers.image_layers import FactoredConvolution, ResponseNorm, same_padding
+from toolwear_ml.classifiers.image_layers import (
+    FactoredConvolution,
+    Pooling,
+    ResponseNorm,
+    SpectralConvolution,
+    same_padding,
+)
 from toolwear_ml.layers import Standardise
 
 _LARGE_SIZE = 128
 """From this side on, a batch's maps outgrow a CPU's cache, and passes over memory cost as much as the arithmetic."""
+_LARGE_MAPS = 64
+"""The same, for the plain network, whose first maps are as large as its images."""
 _IMAGES_IN_CACHE = 10
 _MOST_FACTORED_CHANNELS = 12
 """The factored convolution's cost grows with the square of the channels, and passes the plain one's here."""
 
 
 def _convolution(inputs: int, side: int, kernel: int, stride: int, factored: bool = False) -> tuple[nn.Sequential, int]:
+    kind = SpectralConvolution if stride == 1 and side <= kernel else nn.Conv2d
     before, after, side = same_padding(side, kernel, stride)
     if factored:
         return nn.Sequential(FactoredConvolution(inputs, 64, kernel, stride)), side
     uneven = [nn.ZeroPad2d((0, 1, 0, 1))] if after > before else []
-    return nn.Sequential(*uneven, nn.Conv2d(inputs, 64, kernel, stride, before)), side
+    return nn.Sequential(*uneven, kind(inputs, 64, kernel, stride, before)), side
 
 
 def _pooling(side: int) -> tuple[nn.Module, int]:
     before, _, side = same_padding(side, 3, 2)
-    return nn.MaxPool2d(3, 2, before, ceil_mode=before == 0), side
+    return Pooling(before), side
 
 
 class ImageCNN(Network):
@@ -39,7 +48,7 @@ class ImageCNN(Network):
         super().__init__(stages)
         self.kind = kind
         first_kernel, first_stride, second_kernel = (5, 1, 5) if kind == "cifar" else (16, 4, 8)
-        self.large = size >= _LARGE_SIZE
+        self.large = size >= _LARGE_SIZE or size // first_stride >= _LARGE_MAPS
         self.factored = self.large and kind == "gasf" and channels <= _MOST_FACTORED_CHANNELS
         first, side = _convolution(channels, size, first_kernel, first_stride, self.factored)
         first_pool, side = _pooling(side)

@@ -1,14 +1,18 @@
 """The image networks' layers, in forms that compute the usual functions with fewer passes over memory."""
 
 import math
+from functools import cache
 from typing import Any
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn.functional import pad
 
 _ALIGNMENT = 8
 """A GPU's matrix units want rows in multiples of this."""
+_RESPONSE_WEIGHT = 0.001 / 9
 
 
 def same_padding(side: int, kernel: int, stride: int) -> tuple[int, int, int]:
@@ -16,6 +20,25 @@ def same_padding(side: int, kernel: int, stride: int) -> tuple[int, int, int]:
     result = math.ceil(side / stride)
     padding = max((result - 1) * stride + kernel - side, 0)
     return padding // 2, padding - padding // 2, result
+
+
+def _is_a_cpu_step(maps: Tensor) -> bool:
+    """Only training is in bfloat16, so prediction never imports the compiled layers."""
+    return maps.is_cpu and maps.dtype == torch.bfloat16
+
+
+class Pooling(nn.MaxPool2d):
+    """3 × 3 max pooling of stride two, for maps that have a ReLU before or after it."""
+
+    def __init__(self, before: int) -> None:
+        super().__init__(3, 2, before, ceil_mode=before == 0)
+
+    def forward(self, maps: Tensor) -> Tensor:
+        if not _is_a_cpu_step(maps):
+            return super().forward(maps)
+        from toolwear_ml.bfloat.maps import RectifiedPool
+
+        return RectifiedPool.apply(maps, self.padding)
 
 
 class FactoredConvolution(nn.Conv2d):
@@ -55,6 +78,50 @@ class _SumAlong(torch.autograd.Function):
         return None, gradient.mT @ context.saved_tensors[0]
 
 
+class SpectralConvolution(nn.Conv2d):
+    """For maps hardly larger than the kernel. A CPU's training step multiplies their Fourier transforms.
+
+    It is given maps with any uneven padding, one row and one column at the end, already added.
+    """
+
+    bias: nn.Parameter
+
+    def forward(self, maps: Tensor) -> Tensor:
+        if not _is_a_cpu_step(maps):
+            return super().forward(maps)
+        (count, inputs, given, _), kernel, outputs = maps.shape, self.kernel_size[0], self.out_channels
+        side = given + 2 * int(self.padding[0]) - kernel + 1
+        of_maps, of_kernels, back = _fourier_matrices(side, kernel, int(self.padding[0]))
+        spectra = (of_maps @ maps[:, :, :side, :side].permute(2, 3, 0, 1).reshape(side**2, -1)).view(-1, count, inputs)
+        filters = (of_kernels @ self.weight.permute(2, 3, 0, 1).reshape(kernel**2, -1)).view(-1, outputs, inputs)
+        made = (back @ (spectra @ filters.mT).flatten(1)).view(side, side, count, outputs) + self.bias
+        return made.permute(2, 3, 0, 1).contiguous(memory_format=torch.channels_last)
+
+
+@cache
+def _fourier_matrices(side: int, kernel: int, before: int) -> tuple[Tensor, ...]:
+    """Return real matrices for which `back @ ((of_maps @ map) * (of_kernels @ kernel))` is the convolution.
+
+    Of two conjugate frequencies one is kept, and its complex product is Gauss's three real ones.
+    """
+    period = side + max(before, kernel - 1 - before)
+    every = np.array(list(np.ndindex(period, period)))
+    own, conjugate = every @ (period, 1), (-every % period) @ (period, 1)
+    kept, is_pair = every[own <= conjugate], (own < conjugate)[own <= conjugate]
+
+    def waves(size: int, origin: int) -> NDArray[np.complex128]:
+        return np.exp(2j * np.pi / period * kept @ (np.array(list(np.ndindex(size, size))) - origin).T)
+
+    maps, kernels = waves(side, 0).conj(), waves(kernel, before)
+    back = maps.conj() * (1 + is_pair[:, None]) / period**2
+    matrices = (
+        np.vstack([maps.real + maps.imag, maps.real[is_pair], maps.imag[is_pair]]),
+        np.vstack([kernels.real, (kernels.imag - kernels.real)[is_pair], (kernels.real + kernels.imag)[is_pair]]),
+        np.vstack([back.real - back.imag, -back.imag[is_pair], -back.real[is_pair]]).T,
+    )
+    return tuple(torch.tensor(each).bfloat16().contiguous() for each in matrices)
+
+
 class ResponseNorm(nn.Module):
     """Local response normalisation as one banded product, many times faster than torch's pooling form.
 
@@ -66,10 +133,14 @@ class ResponseNorm(nn.Module):
     def __init__(self, channels: int, large: bool = False) -> None:
         super().__init__()
         self.large = large
-        band = torch.ones(channels, channels).triu(-4).tril(4) * (0.001 / 9)
+        band = torch.ones(channels, channels).triu(-4).tril(4) * _RESPONSE_WEIGHT
         self.register_buffer("band", band, persistent=False)
 
     def forward(self, maps: Tensor) -> Tensor:
+        if _is_a_cpu_step(maps):
+            from toolwear_ml.bfloat.maps import Normalise
+
+            return Normalise.apply(maps.movedim(1, -1), _RESPONSE_WEIGHT).movedim(-1, 1)
         pixels, band = maps.movedim(1, -1), self.band.to(maps.dtype)
         # On a GPU, autocast would raise the roots, and so every later pass, to float32.
         with torch.autocast(maps.device.type, enabled=False):

@@ -15,6 +15,7 @@ from toolwear_ml.classifiers.base import Network
 from toolwear_ml.classifiers.image_cnn import ImageCNN
 from toolwear_ml.classifiers.stacker import Stacker
 from toolwear_ml.classifiers.view_cnn import ViewCNN
+from toolwear_ml.learners import learner
 from toolwear_ml.plugins import Plugin
 from toolwear_ml.recipes import VIEWS
 from toolwear_ml.samples import Samples
@@ -53,26 +54,25 @@ def fit_network(
     inputs = training.placed(torch.from_numpy(samples.values), device)
     targets = torch.tensor(samples.stages, device=device)
     weights = torch.from_numpy(class_weights(samples.stages, network.stages)).to(device) if weighted else None
-    optimiser = training.adam(network, _LEARNING_RATE)
+    learning = learner(network, _LEARNING_RATE, of_rows=isinstance(network, ViewCNN))
 
     def learn(stages: Tensor, *prepared: Tensor) -> dict[str, Tensor]:
-        optimiser.zero_grad()
         with training.fast_precision(device):
-            logits = network(*prepared)
+            logits = learning.running(*prepared)
         loss = cross_entropy(logits.float(), stages, weights)
-        loss.backward()
-        optimiser.step()
+        learning.descend(loss)
         return {"loss": loss.detach(), "accuracy": (logits.argmax(1) == stages).float().mean()}
 
     run, warm_up = training.replayed(learn, device), max(steps // 10, 1)
     prepare, recent = _preparation(network, inputs, device, uses=steps * batch), []
     with training.seeded(seed):
-        for step, chosen in checkpoints.batches("network", [network, optimiser], len(inputs), batch, steps, device):
-            training.set_rate(optimiser, _LEARNING_RATE * min(step / warm_up, 1.02 - (step - 1) / steps))
+        for step, chosen in checkpoints.batches("network", learning.parts, len(inputs), batch, steps, device):
+            learning.set_rate(_LEARNING_RATE * min(step / warm_up, 1.02 - (step - 1) / steps))
             recent.append(torch.stack([*run(training.take(targets, chosen), *prepare(chosen)).values()]))
             if training.is_report_step(step, steps):
                 report(step, *torch.stack(recent).mean(0))
                 recent.clear()
+    learning.publish()
 
 
 def _preparation(
