@@ -9,6 +9,7 @@ from toolwear_assets.automation.jobs import build_jobs
 from toolwear_assets.automation.sensors import Automation
 from toolwear_assets.defs import accuracy, classifiers, cuts, fleet, labels, model, networks, reports
 from toolwear_assets.defs.workspace import Workspace
+from toolwear_assets.deployment import GPU_POOL
 
 
 def build_definitions(
@@ -20,15 +21,17 @@ def build_definitions(
     `home` the folder for its state. Either one that is left out is found as the `toolwear` command finds it.
     """
     data, home = (str(Path(path).expanduser().absolute()) if path else None for path in (data, home))
-    workspace = Workspace(rig=name, data_folder=data, home_folder=home)
+    return definitions_of(Workspace(rig=name, data_folder=data, home_folder=home), GPU_POOL)
+
+
+def definitions_of(workspace: Workspace, training_pool: str | None) -> dg.Definitions:
     names = workspace.names
     jobs = build_jobs(names)
     automation = Automation(workspace, jobs)
     return dg.Definitions(
         assets=[
-            each
-            for part in (cuts, labels, classifiers, networks, model, reports, fleet, accuracy)
-            for each in part.build(names)
+            *(each for part in (cuts, labels, networks, model, reports, fleet, accuracy) for each in part.build(names)),
+            *classifiers.build(names, training_pool),
         ],
         asset_checks=[cuts.build_image_check(names)],
         jobs=list(jobs.values()),

@@ -5,10 +5,10 @@ The sensors ask the daemon for these runs, and the command line executes them it
 
 import time
 import uuid
+from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import groupby
 
 import dagster as dg
 
@@ -21,6 +21,7 @@ from toolwear_assets.defs.workspace import Workspace
 from toolwear_assets.deployment import GPU_POOL, on_a_cluster
 from toolwear_assets.registry import NetworkRegistry, Registry
 from toolwear_assets.results.classifiers import Cell, Evaluation, Synthetic, grid
+from toolwear_assets.results.cores import cores_for
 from toolwear_assets.results.cuts import CLEANED, CUT_ASSETS, IMAGES
 from toolwear_assets.results.fleet import Fleet
 from toolwear_assets.results.folds import cut_partition
@@ -36,11 +37,16 @@ from toolwear_ml.errors import InputError
 from toolwear_ml.recipes import recipes_of
 
 _CUTS_WORTH_A_RUN = 40
+_RUNS_A_CORE = 8
+"""With fewer, cores would stand idle at the end, so each recipe's folds are divided among them."""
 
 
 @dataclass(frozen=True)
 class Run:
-    """A run of `job` on a range of `keys`, for some `assets` or all. An `optional` one may fail and stop nothing."""
+    """A run of `job` on a range of `keys`, for some `assets` or all. An `optional` one may fail and stop nothing.
+
+    `shares` are results that it may compute and that other runs need too, so it does not run beside those.
+    """
 
     job: str
     saying: str
@@ -48,6 +54,7 @@ class Run:
     assets: Sequence[str] = ()
     tags: Mapping[str, str] = field(default_factory=dict)
     optional: bool = False
+    shares: frozenset[str] = frozenset()
 
     @property
     def all_tags(self) -> dict[str, str]:
@@ -56,11 +63,15 @@ class Run:
 
 @dataclass(frozen=True)
 class Work:
-    """Runs that do not depend on each other, and the keys that they need. They wait for a slot of `pool`."""
+    """Runs that do not depend on each other, and the keys that they need. They wait for a slot of `pool`.
+
+    A command may instead give each run a core of its own, up to `cores`.
+    """
 
     runs: Sequence[Run] = ()
     keys: Sequence[KeyChange] = ()
     pool: str | None = None
+    cores: int = 1
 
 
 Stage = Callable[[], Work]
@@ -68,11 +79,15 @@ Stage = Callable[[], Work]
 
 @dataclass(frozen=True)
 class Plan:
-    """With `experiment`, its cells are those of these recipes under that many seeds, and not the configured ones."""
+    """With `experiment`, its cells are those of these recipes under that many seeds, and not the configured ones.
+
+    With `shares_cores`, its trainings are divided so that they can run side by side on this machine.
+    """
 
     workspace: Workspace
     instance: dg.DagsterInstance
     experiment: tuple[Sequence[str], int] | None = None
+    shares_cores: bool = False
 
     @property
     def history(self) -> History:
@@ -154,35 +169,38 @@ class Plan:
             for each in found
             if each and each.entry in used and not is_current(each.entry, versions.get(each.fold.key))
         }
+        cores = self._cores(cells) if stale else 1
         # A GAN that fails here fails again in the cells that need it, which record why.
         runs = [
             Run("synthesise", f"Synthesising windows for {len(keys)} of the folds", keys, optional=True)
-            for keys in ranges(folds.order, stale, self.runs_at_once(GPU_POOL))
+            for keys in ranges(folds.order, stale, max(self.runs_at_once(GPU_POOL), cores))
         ]
-        return Work(runs, [folds, recipes], GPU_POOL)
+        return Work(runs, [folds, recipes], GPU_POOL, cores)
 
     def train(self) -> Work:
         """A cell that newer labels do not touch is not trained again. It gets an event, so that it shows as synced."""
         _, cells = self._cells()
         folds, recipes = self._grid(cells)
         trained = self.history.versions(CLASSIFIER, self.history.changed_at("wear_labels"))
-        evaluated, runs = self.history.versions(EVALUATION), []
-        for recipe, of_recipe in groupby(cells, lambda cell: cell.recipe.name):
-            stale: dict[tuple[str, ...], set[str]] = {(CLASSIFIER, EVALUATION): set(), (EVALUATION,): set()}
-            for cell in of_recipe:
-                key = cell_key(recipe, cell.fold.key)
-                if not is_current(cell.entry, trained.get(key)):
-                    stale[CLASSIFIER, EVALUATION].add(cell.fold.key)
-                elif not is_current(Evaluation(cell).entry, evaluated.get(key)):
-                    stale[EVALUATION,].add(cell.fold.key)
-            for assets, chosen in stale.items():
-                for stretch in ranges(folds.order, chosen):
-                    keys, saying = (
-                        [cell_key(recipe, fold) for fold in stretch],
-                        f"{recipe} on {len(stretch)} of the folds",
-                    )
-                    runs.append(Run("train_classifiers", saying, keys, assets, optional=True))
-        return Work(runs, [folds, recipes], GPU_POOL)
+        evaluated = self.history.versions(EVALUATION)
+        stale = defaultdict[tuple[str, tuple[str, ...]], dict[str, Cell]](dict)
+        for cell in cells:
+            key = cell_key(cell.recipe.name, cell.fold.key)
+            if not is_current(cell.entry, trained.get(key)):
+                stale[cell.recipe.name, (CLASSIFIER, EVALUATION)][cell.fold.key] = cell
+            elif not is_current(Evaluation(cell).entry, evaluated.get(key)):
+                stale[cell.recipe.name, (EVALUATION,)][cell.fold.key] = cell
+        cores, runs = self._cores([cell for chosen in stale.values() for cell in chosen.values()]), []
+        among = cores if len(stale) < _RUNS_A_CORE * cores else 1
+        for (recipe, assets), chosen in stale.items():
+            for stretch in ranges(folds.order, chosen, among):
+                keys, saying = [cell_key(recipe, fold) for fold in stretch], f"{recipe} on {len(stretch)} of the folds"
+                shares = frozenset(each.version for fold in stretch if cores > 1 for each in chosen[fold].shared)
+                runs.append(Run("train_classifiers", saying, keys, assets, optional=True, shares=shares))
+        return Work(runs, [folds, recipes], GPU_POOL, cores)
+
+    def _cores(self, cells: list[Cell]) -> int:
+        return cores_for(cells) if self.shares_cores and not on_a_cluster() else 1
 
     def publish(self) -> Work:
         data, evaluated = self._data, self.history.changed_at(EVALUATION)

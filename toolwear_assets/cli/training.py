@@ -1,13 +1,12 @@
 """`run`, `experiment` and `release`."""
 
-import logging
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from toolwear_assets.automation.plan import Plan, Stage
-from toolwear_assets.cli.driver import Driver, definitions
+from toolwear_assets.cli.driver import TERMINAL, Driver, definitions
 from toolwear_assets.defs.changes import TRAINED, training_signature
 from toolwear_assets.defs.run_logger import logger
 from toolwear_assets.defs.workspace import SettingsConfig, Workspace
@@ -24,16 +23,6 @@ from toolwear_ml.errors import InputError
 from toolwear_ml.evaluation.folds import TooLittleToLearn
 from toolwear_ml.recipes import Recipe, recipes_of
 from toolwear_ml.settings import Settings
-
-
-class _Terminal(logging.Handler):
-    """The message alone: tracebacks stay in Dagster's log."""
-
-    def emit(self, record: logging.LogRecord) -> None:
-        print(record.getMessage(), file=sys.stderr)
-
-
-_TERMINAL = _Terminal()
 
 
 def run(home: Home, data: Path | None, overrides: dict[str, str], until: str | None) -> None:
@@ -160,12 +149,15 @@ def _driving(
     """Yield a driver with fixed paths and settings, which no later command on the same home can change."""
     recipes_of(settings := Settings.resolve(overrides))
     folder = open_folder(data)
-    logger().addHandler(_TERMINAL)
+    logger().addHandler(TERMINAL)
     for fault in folder.faults:
         print(f"Note: {fault.message}", file=sys.stderr)
     paths = {"home_folder": str(home.root), "data_folder": str(folder.root)}
     workspace = Workspace(rig=home.rig, unattended=False, overrides=SettingsConfig(**settings.model_dump()), **paths)
-    with home.instance() as instance, (driver := Driver(Plan(workspace, instance, experiment))).alone():
+    with (
+        home.instance() as instance,
+        (driver := Driver(Plan(workspace, instance, experiment, shares_cores=True))).alone(),
+    ):
         yield driver
 
 

@@ -11,7 +11,7 @@ from toolwear_assets.defs.partitions import cell_key, cells_of_run
 from toolwear_assets.defs.run_logger import MlflowRunLogger, logger
 from toolwear_assets.defs.steps import checks, picture, spec, step, table, warning
 from toolwear_assets.defs.workspace import Names, Workspace
-from toolwear_assets.deployment import GPU_POOL, GPU_QUEUE
+from toolwear_assets.deployment import GPU_QUEUE
 from toolwear_assets.results.classifiers import PICTURE, Cell, Evaluation, Synthetic
 from toolwear_assets.results.items import Items
 from toolwear_ml.errors import InputError
@@ -45,13 +45,13 @@ _CHECKS = {
 }
 
 
-def build(names: Names) -> Iterator[dg.AssetsDefinition]:
+def build(names: Names, pool: str | None) -> Iterator[dg.AssetsDefinition]:
     def described(asset: str, deps: list[str], columns: Any, *kinds: str) -> dg.AssetSpec:
         return spec(names, asset, _ABOUT[asset], "classifiers", deps, columns, kinds=set(kinds), skippable=True)
 
     training: dict[str, Any] = {
         "backfill_policy": dg.BackfillPolicy.single_run(),
-        "pool": GPU_POOL,
+        "pool": pool,
         "op_tags": {"dagster-celery/queue": GPU_QUEUE},
     }
     yield step(

@@ -85,7 +85,11 @@ class MlflowRunLogger(ExitStack):
         mlflow = self._session()
         with mlflow.start_run(run_name=name, nested=True, tags=self._tags) as run:
             mlflow.log_params(dict(parameters))
-            yield _Log(mlflow, {"experiment_id": run.info.experiment_id, "run_id": run.info.run_id})
+            log = _Log(mlflow, {"experiment_id": run.info.experiment_id, "run_id": run.info.run_id})
+            try:
+                yield log
+            finally:
+                log.flush()
 
     def add_figures(self, run: Mapping[str, str], figures: Mapping[str, float]) -> None:
         from mlflow.entities import Metric
@@ -161,16 +165,32 @@ def _borrowed_globals(uri: str) -> Iterator[None]:
         os.environ.update({name: value for name, value in variables.items() if value is not None})
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Log:
+    """Figures go to MLflow every few seconds, since one write costs as much as several training steps."""
+
     mlflow: Any
     run: dict[str, str]
     progress: Progress = field(default_factory=Progress)
+    _waiting: list[Any] = field(default_factory=list)
+    _flushed_at: float = field(default_factory=time.monotonic)
 
     def monitor(self, name: str, step: int, steps: int, figures: Mapping[str, float]) -> None:
-        self.mlflow.log_metrics({f"{name}/{label}": value for label, value in figures.items()}, step=step)
+        from mlflow.entities import Metric
+
+        now = int(time.time() * 1000)
+        self._waiting += [Metric(f"{name}/{label}", value, now, step) for label, value in figures.items()]
+        if time.monotonic() - self._flushed_at >= _SECONDS_BETWEEN_LINES:
+            self.flush()
         shown = ", ".join(f"{label} {value:.3g}" for label, value in figures.items())
         self.progress(f"{name}: step {step:,} of {steps:,}, {shown}")
+
+    def flush(self) -> None:
+        from mlflow import MlflowClient
+
+        waiting, self._waiting, self._flushed_at = self._waiting, [], time.monotonic()
+        if waiting:
+            MlflowClient().log_batch(self.run["run_id"], waiting)
 
     def picture(self, name: str, png: bytes) -> None:
         with TemporaryDirectory() as folder:

@@ -115,10 +115,12 @@ class Synthetic:
     def _train(self, folder: Path, runs: RunLogger) -> Facts:
         from toolwear_ml.balance.pictures import comparison_png
         from toolwear_ml.balance.synthesis import synthesise
+        from toolwear_ml.training import threads_for
 
         real, rig = self.items.training(self.fold), self.items.rig
         parameters = {"gan": self.kind, "fold": self.fold.key, "real_windows": len(real), **self._parameters}
-        with runs.training(f"{self.kind} windows, fold {self.fold.key}", parameters) as log:
+        name = f"{self.kind} windows, fold {self.fold.key}"
+        with runs.training(name, parameters) as log, threads_for(self.items.recipe.settings):
             with resumable(self.items.data.store, self.entry):
                 made = synthesise(self.kind, real, self._labels, rig, self.items.recipe.settings, log.monitor)
             np.save(folder / "windows.npy", made.samples.values)
@@ -187,6 +189,11 @@ class Cell:
 
         return [self._network(name, balancer) for name, balancer in possible_members(self.recipe)]
 
+    @property
+    def shared(self) -> list[Entry]:
+        """All that its training may store and another cell may need."""
+        return [*self.networks, *([self.synthetic.entry] if self.synthetic else [])]
+
     def _network(self, name: str, balancer: str) -> Entry:
         return self.data.store.entry("networks", name, balancer, self._network_inputs(balancer))
 
@@ -237,6 +244,7 @@ class Cell:
     def _train_networks(self, folder: Path, monitor: Callable[..., None]) -> dict[str, float]:
         from toolwear_ml.classifiers.classifier import load_weights, save_weights
         from toolwear_ml.classifiers.fitting import train_classifier
+        from toolwear_ml.training import threads_for
 
         real = self.items.training(self.fold)
         if not len(real):
@@ -261,15 +269,16 @@ class Cell:
 
         synthetic = self.synthetic.load() if self.synthetic else None
         stages = len(self.items.rig.stage_names)
-        train_classifier(
-            self.recipe,
-            real,
-            stages,
-            synthetic=synthetic,
-            cross_fit=self._cross_fitted,
-            monitor=monitor,
-            reuse=reuse,
-        ).save(folder)
+        with threads_for(self.recipe.settings):
+            train_classifier(
+                self.recipe,
+                real,
+                stages,
+                synthetic=synthetic,
+                cross_fit=self._cross_fitted,
+                monitor=monitor,
+                reuse=reuse,
+            ).save(folder)
         return seconds
 
 
@@ -307,10 +316,12 @@ class Evaluation:
         if cell.recipe.is_network:
             from toolwear_ml.classifiers.classifier import StageClassifier
             from toolwear_ml.classifiers.predictions import predict_items
+            from toolwear_ml.training import threads_for
 
             samples = cell.items.everything()
             classifier = StageClassifier.load(cell.entry.folder)
-            items = predict_items(classifier, samples, cell.items.is_trained_on(samples, cell.fold))
+            with threads_for(cell.recipe.settings):
+                items = predict_items(classifier, samples, cell.items.is_trained_on(samples, cell.fold))
             items = items[items["cutter"].isin([*cell.fold.training, *cell.fold.held_out])]
         else:
             tracker = Tracker.from_json((cell.entry.folder / TRACKER_FILE).read_text(encoding="utf-8"))
