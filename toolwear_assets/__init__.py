@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING
 os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
 os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
 warnings.filterwarnings("ignore", "Parameter `backfill_policy` .* is currently in beta")
+# dagster-celery defines its one task anew for every step.
+warnings.filterwarnings("ignore", "Task name 'execute_plan' is already registered")
 
 if TYPE_CHECKING:
     from toolwear_assets.rig import ToolwearRig as ToolwearRig
