@@ -102,6 +102,14 @@ def test_measurements_may_be_added_to_lives_but_not_lost(by_measured):
     assert "no measured cut in common" in decide(record(lives), record(both), margin=1).reason
 
 
+def test_first_micrometres_that_are_worse_than_no_sensor_come_with_a_warning(by_measured):
+    lives, _, both = by_measured
+    decision = decide(record(both, wear_um=lambda rows: rows["wear_um"] + 500), record(lives), margin=1)
+
+    assert decision.promote
+    assert "Be wary of it" in decision.reason
+
+
 def test_a_candidate_that_has_lost_a_life_is_refused(by_measured):
     champion = record(by_measured[0])
 

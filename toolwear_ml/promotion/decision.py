@@ -117,6 +117,8 @@ def decide(
     if refusals := [each for each in decisions if not each.promote]:
         return refusals[0]
     also = "".join(f" For cuts left,{each.reason.removeprefix('Promoted:')}" for each in decisions[1:])
+    # Wear that the champion never scored has been compared with nothing.
+    also += warning if own[0].measure != first else ""
     return replace(decisions[0], reason=decisions[0].reason + also, outgrown=any(each.outgrown for each in decisions))
 
 
