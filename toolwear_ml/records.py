@@ -12,6 +12,7 @@ from toolwear_ml.rig import Rig
 from toolwear_ml.tools import Tools, cut_index
 
 CLASSIFIER_STAGE = "classifier_stage"
+UNREAD_RECORDING = "unread_recording"
 PARTLY_MEASURED, SUSPECT_READING, QUARANTINED = "partly_measured", "suspect_reading", "quarantined"
 
 

@@ -21,7 +21,10 @@ def is_slow(sample_rate_hz: float | None) -> bool:
 
 
 class Rig(BaseModel):
-    """A rig on which no wear is measured need have no limits."""
+    """A rig on which no wear is measured need have no limits.
+
+    `split_cuts` is True where files are long recordings, and False where each is one cut whatever air it holds.
+    """
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
@@ -31,6 +34,7 @@ class Rig(BaseModel):
     wear_limit_um: float | None = None
     spindle_rpm: float | None = None
     simulated: bool = False
+    split_cuts: bool | None = None
 
     @property
     def brief(self) -> str:

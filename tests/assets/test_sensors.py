@@ -8,6 +8,7 @@ from types import SimpleNamespace
 import dagster as dg
 
 from tests.assets.ticking import Daemon
+from tests.data.recorded import data_folder, shift
 from toolwear_assets.automation import sensors
 from toolwear_assets.cli.driver import Driver
 from toolwear_assets.defs import partitions
@@ -61,6 +62,18 @@ def test_a_file_that_is_still_being_copied_is_left_until_it_is_whole(new_shop):
     assert shop.workspace.folder().arriving == (("c1", 12),)
     time.sleep(0.6)
     assert daemon.run("new_cuts")[-1] == "c1/012"
+
+
+def test_each_cut_of_a_growing_recording_is_read_once(new_shop):
+    shop = new_shop(cutters=[])
+    frame, truth = shift([2_000] * 6)
+    data_folder(shop.data, shift__csv=frame[: truth[3, 0] + 700])
+    daemon = Daemon(shop)
+
+    assert daemon.run("new_cuts") == ["M/001", "M/002", "M/003"]
+    frame[truth[3, 0] + 700 :].to_csv(shop.data / "M/shift.csv", mode="a", header=False, index=False)
+    assert daemon.run("new_cuts") == ["M/004", "M/005", "M/006"]
+    assert daemon.run("new_cuts") == []
 
 
 def test_a_faulty_cutter_or_a_vanished_folder_stops_no_sensor(new_shop):

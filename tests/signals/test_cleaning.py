@@ -103,7 +103,7 @@ def test_air_is_trimmed_at_the_ends_and_blanked_between_passes(values):
     air = np.zeros(SAMPLES, bool)
     air[:1_000] = air[4_000:5_000] = air[9_000:] = True
     values[:, air] = 0
-    cleaned = clean(Recording(CHANNELS, values))
+    cleaned = clean(Recording(CHANNELS, values), is_one_cut=True)
     kept = cleaned.start + np.flatnonzero(~np.isnan(cleaned.values[0]))
     assert not air[kept].any()
     assert len(kept) > 6_700

@@ -148,7 +148,7 @@ def _driving(
 ) -> Iterator[Driver]:
     """Yield a driver with fixed paths and settings, which no later command on the same home can change."""
     recipes_of(settings := Settings.resolve(overrides))
-    folder = open_folder(data)
+    folder = open_folder(data, notes=home.notes)
     logger().addHandler(TERMINAL)
     for fault in folder.faults:
         print(f"Note: {fault.message}", file=sys.stderr)

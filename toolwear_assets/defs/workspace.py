@@ -93,7 +93,7 @@ class Workspace(dg.ConfigurableResource):
 
     def folder(self) -> DataFolder:
         ready = partial(has_settled, seconds=self.settings.settle_seconds) if self.unattended else None
-        return open_folder(self.data, ready, CutNumbers(self.home))
+        return open_folder(self.data, ready, CutNumbers(self.home), self.home.notes)
 
     def folder_or_cause(self) -> DataFolder | str:
         """Return the data folder, or why it does not open."""

@@ -96,7 +96,7 @@ def _ask_for_training(store: Store, settings: Settings, history: History) -> Non
 
 
 def _ask_for_cuts(store: "_Recorder", workspace: Workspace) -> None:
-    folder = open_folder(workspace.data, lambda _: True, CutNumbers(workspace.home, keeps=False))
+    folder = open_folder(workspace.data, lambda _: True, CutNumbers(workspace.home, keeps=False), workspace.home.notes)
     cuts, run = CutStore(cast(Store, store), folder.rig, workspace.settings), Registry(workspace.home).last_known_run()
     champions = replace(cuts, features=_features_of(store, run) if run else None)
     for source in sources_of(cuts.store, folder, cut_keys(folder)):

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from toolwear_assets.results.sources import Source, digest_of, hashed, sources_in
+from toolwear_assets.results.sources import Source, has_changed, hashed, sources_in
 from toolwear_assets.store import Entry, Facts, Key, LostError, Store
 from toolwear_ml.data.folder import DataFolder
 from toolwear_ml.data.table import load_cut, with_summaries
@@ -58,7 +58,9 @@ class CutStore:
     def entry(self, asset: str, source: Source) -> Entry:
         # The name counts because a fault's message quotes it.
         file = (Path(source.path).parts[-2:], source.digest)
-        cleaned = self.store.entry(CLEANED, file, self.rig.channels, self.rig.sample_rate_hz)
+        cleaned = self.store.entry(
+            CLEANED, file, self.rig.channels, self.rig.sample_rate_hz, self.rig.spindle_rpm, self.rig.split_cuts
+        )
         if asset == CLEANED:
             return cleaned
         features = self._features if asset == FEATURES else ()
@@ -147,8 +149,8 @@ class CutStore:
         return Windowing.of(self.settings) if asset == FEATURES else self._imaging(source)
 
     def _read(self, source: Source) -> CleanedCut:
-        cut = load_cut(source.path, self.rig.channels, self.rig.sample_rate_hz)
-        if digest_of(self.store, Path(source.path)) != source.digest:
+        cut = load_cut(source.path, self.rig)
+        if has_changed(self.store, source):
             raise InputError(f"{source.path} changed or vanished during the run. Run again.")
         return cut
 

@@ -12,10 +12,12 @@ from xxhash import xxh3_128
 
 from toolwear_assets.store import Store
 from toolwear_assets.versions import fingerprint
-from toolwear_ml.data.container import file_behind
+from toolwear_ml.data.container import file_behind, span_of
 from toolwear_ml.data.folder import DataFolder
 from toolwear_ml.data.labels import read_tables_leniently
 from toolwear_ml.data.listing import Cutter
+from toolwear_ml.data.recordings.files import open_recording
+from toolwear_ml.errors import InputError
 from toolwear_ml.records import CutTable
 from toolwear_ml.signals.windows import spindle_speeds
 from toolwear_ml.tools import CutKey
@@ -71,6 +73,11 @@ def cut_keys(folder: DataFolder) -> list[CutKey]:
 
 
 def file_state(path: Path) -> tuple[int, ...]:
+    """Return its size, and whatever else changes with it. A cut in a long recording stays as it is while that grows."""
+    return (span.stop - span.start, int(span.digest, 16)) if (span := span_of(path)) else _state_on_disk(path)
+
+
+def _state_on_disk(path: Path) -> tuple[int, ...]:
     try:
         status = file_behind(path).stat()
     except FileNotFoundError:
@@ -80,6 +87,8 @@ def file_state(path: Path) -> tuple[int, ...]:
 
 def digest_of(store: Store, path: Path) -> str:
     """A file is hashed again only when the file system says that it has been touched."""
+    if span := span_of(path):
+        return span.digest
     try:
         memo = _note_of(path)
     except PermissionError:
@@ -93,6 +102,8 @@ def digest_of(store: Store, path: Path) -> str:
 
 def noted_digest(store: Store, path: Path) -> str | None:
     """Return the file's digest if it has been hashed as it is now."""
+    if span := span_of(path):
+        return span.digest
     digest = store.notes.read(_note_of(path)) or ""
     return digest if len(digest) == 32 else None
 
@@ -100,6 +111,16 @@ def noted_digest(store: Store, path: Path) -> str | None:
 def _note_of(path: Path) -> str:
     path = file_behind(path)
     return f"digests/{fingerprint(str(path), file_state(path))}"
+
+
+def has_changed(store: Store, source: Source) -> bool:
+    """Return whether the cut's file no longer holds what its digest stands for."""
+    if not (span := span_of(path := Path(source.path))):
+        return digest_of(store, path) != source.digest
+    try:
+        return open_recording(file_behind(path)).digest(span.start, span.stop) != source.digest
+    except InputError:
+        return True
 
 
 def digest_of_file(path: Path) -> str:
@@ -127,7 +148,7 @@ def tables_of(folder: DataFolder) -> list[Path]:
 
 def file_age(path: Path) -> float:
     """Seconds since it was last touched; a file from well in the future is on a clock that says nothing."""
-    state = file_state(path)
+    state = _state_on_disk(path)
     # Windows has no change time, and gives the time of creation in its place.
     age = time.time() - (max(state[1:3]) if os.name == "nt" else state[2]) / 1e9 if state else 0
     return math.inf if age < -_CLOCK_SKEW_SECONDS else age
@@ -135,7 +156,9 @@ def file_age(path: Path) -> float:
 
 def arrival_times(cutter: Cutter) -> list[float]:
     """Return when each of its files of signals was written. For one dated in the future, that is when it came."""
-    states = filter(None, map(file_state, filter(None, [*cutter.cuts.values(), cutter.summary_file])))
+    paths = list(filter(None, [*cutter.cuts.values(), cutter.summary_file]))
+    # A long recording says only when its newest cut came.
+    states = filter(None, map(_state_on_disk, paths[-1:] if paths and span_of(paths[-1]) else paths))
     latest = time.time() + _CLOCK_SKEW_SECONDS
     return [next((ns / 1e9 for ns in state[1:3] if ns / 1e9 < latest), time.time()) for state in states] or [0]
 

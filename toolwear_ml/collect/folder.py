@@ -23,7 +23,9 @@ from toolwear_ml.errors import InputError
 
 OWN_FOLDER = ".collect"
 _RIG_FILE = "toolwear.toml"
-_MORE_TO_SAY = """
+_MORE_TO_SAY = """\
+split_cuts = false  # Each file is one cut, however many passes it has.
+
 # The cuts that you expect of a tool, which gives verdicts until there is a model:
 # nominal_life = { "M01/T7" = 200 }
 

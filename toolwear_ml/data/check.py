@@ -11,7 +11,15 @@ from numpy.typing import NDArray
 
 from toolwear_ml.data.container import file_behind
 from toolwear_ml.data.cuts import as_recording
-from toolwear_ml.data.folder import CutterGivenAsData, DataFolder, open_cutter, open_folder, rigs_in
+from toolwear_ml.data.folder import (
+    CutterGivenAsData,
+    DataFolder,
+    absolute,
+    open_cutter,
+    open_folder,
+    open_recordings,
+    rigs_in,
+)
 from toolwear_ml.data.labels import read_tables
 from toolwear_ml.data.layouts import LAYOUTS, is_download, is_packed_cutter, read_signals
 from toolwear_ml.data.table import Known, summarise_cuts
@@ -35,6 +43,8 @@ def check_path(path: str | Path, known: Known | None = None) -> Report:
             "path": str(path.absolute()),
             "rigs": {name: _check_rig(folder, known) for name, folder in rigs.items()},
         }
+    if recordings := open_recordings(absolute(path)):
+        return _check_folder(recordings, known)
     if is_packed_cutter(path):
         return _check_folder(open_cutter(path), known)
     if not file_behind(path).exists():
@@ -72,7 +82,8 @@ def _check_file(path: Path) -> Report:
             recording, rate = recording if file.names else named, rate or rig.sample_rate_hz
         except InputError as error:
             recording = replace(recording, faults=(*recording.faults, Fault("disagrees", str(error))))
-    cleaned = clean(replace(recording, sample_rate_hz=rate))
+    rpm, is_one_cut = (rig.spindle_rpm, rig.split_cuts is False) if rig else (None, False)
+    cleaned = clean(replace(recording, sample_rate_hz=rate), rpm, is_one_cut)
     units = dict(zip(file.names or (), file.units, strict=False))
     return {
         "path": str(path),

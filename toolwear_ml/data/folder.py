@@ -7,7 +7,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Self
 
-from toolwear_ml.data.container import file_behind
+from toolwear_ml.data.container import file_behind, span_of
 from toolwear_ml.data.folder_rig import folder_rig
 from toolwear_ml.data.layouts import LAYOUTS, is_packed_cutter, list_cutters
 from toolwear_ml.data.layouts.file_names import holds_cuts
@@ -17,6 +17,8 @@ from toolwear_ml.data.layouts.interface import Layout, Ready
 from toolwear_ml.data.listing import SETTINGS_FILE, Cutter, Listing, setting_aside
 from toolwear_ml.data.numbering import Numbering, renumbered
 from toolwear_ml.data.plant import rig_folders
+from toolwear_ml.data.recordings.cutters import split_listing
+from toolwear_ml.data.recordings.memory import Notes, Scanner
 from toolwear_ml.data.settings_file import FolderSettings, read_settings
 from toolwear_ml.data.spelling import listed
 from toolwear_ml.data.survey import require_agreement, survey
@@ -25,7 +27,7 @@ from toolwear_ml.data.tables.gaps import read_gaps
 from toolwear_ml.data.tables.timeline import Timelines
 from toolwear_ml.data.times import DAY
 from toolwear_ml.errors import InputError
-from toolwear_ml.records import Fault
+from toolwear_ml.records import UNREAD_RECORDING, Fault
 from toolwear_ml.rig import Rig
 from toolwear_ml.tools import Tools
 
@@ -72,11 +74,14 @@ class DataFolder:
         )
 
 
-def open_folder(path: str | Path, ready: Ready | None = None, numbering: Numbering | None = None) -> DataFolder:
+def open_folder(
+    path: str | Path, ready: Ready | None = None, numbering: Numbering | None = None, notes: Notes | None = None
+) -> DataFolder:
     """Return the data folder at `path`.
 
     `ready` is for a folder that machines are writing to: a cut is not looked into before it says so,
-    and a faulty cutter is set aside rather than refused. `numbering` remembers the numbers of counted cuts.
+    and a faulty cutter is set aside rather than refused. `numbering` remembers the numbers of counted cuts,
+    and `notes` where the cuts of long recordings lie.
     """
     root = absolute(path)
     if rigs := rigs_in(root):
@@ -91,6 +96,9 @@ def open_folder(path: str | Path, ready: Ready | None = None, numbering: Numberi
             f"{root} holds one cutter's cuts, but a data folder has a folder for each cutter. "
             f"Give the folder above it, {root.parent}, or move the cuts into a folder of their own."
         )
+    has_files, listing = bool(listing.cutters), _split(listing, ready, notes)
+    if has_files and not listing.cutters:
+        raise _no_cuts(root, listing, "A cut in a long recording counts once it has ended.")
     if not listing.cutters:
         raise _no_cuts(root, listing, "Give each cutter a folder in it with a file for each cut, like T1/cut_1.csv.")
     listing = _numbered(root, listing, numbering, ready)
@@ -100,7 +108,7 @@ def open_folder(path: str | Path, ready: Ready | None = None, numbering: Numberi
         (name, cut)
         for name, cutter in listing.cutters.items()
         for cut, file in cutter.cuts.items()
-        if not ready(file_behind(file))
+        if not _has_arrived(file, ready)
     ]
     for name, cut in arriving:
         del listing.cutters[name].cuts[cut]
@@ -111,13 +119,19 @@ def open_folder(path: str | Path, ready: Ready | None = None, numbering: Numberi
     return replace(_open(root, listing, None, lenient=True), arriving=tuple(arriving))
 
 
-def open_cutter(path: str | Path, fallback: Rig | None = None, numbering: Numbering | None = None) -> DataFolder:
+def open_cutter(
+    path: str | Path, fallback: Rig | None = None, numbering: Numbering | None = None, notes: Notes | None = None
+) -> DataFolder:
     """Return one cutter, with the settings and tables of the data folder above it.
 
     `fallback` stands in when there is no toolwear.toml and no published layout. It says nothing of the unit
     of a wear table, which must then state its own.
     """
     folder = absolute(path)
+    if found := open_recordings(folder, numbering, notes):
+        if len(tools := list(found.cutters)) > 1:
+            raise InputError(f"{folder} has the tools {listed(tools)}. Give one, such as {found.root / tools[0]}.")
+        return found
     if not is_packed_cutter(folder):
         require_folder(folder, ", or ".join(filter(None, (layout.cutter_path for layout in reversed(LAYOUTS)))))
     if folder.name == folder.parent.name and not (folder.parent / SETTINGS_FILE).exists():
@@ -129,6 +143,27 @@ def open_cutter(path: str | Path, fallback: Rig | None = None, numbering: Number
     if pockets := sorted(name for name in listing.unlisted if name.startswith(f"{folder.name}/")):
         raise InputError(f"{folder} holds the pockets {listed(pockets)}. Give one, such as {root / pockets[0]}.")
     raise _no_cuts(folder, listing, "Give one cutter's folder, with a file for each cut, like cut_1.csv.")
+
+
+def open_recordings(path: Path, numbering: Numbering | None = None, notes: Notes | None = None) -> DataFolder | None:
+    """Return the cutters of a folder of long recordings, given it, one of its files, or FOLDER/TOOL. Else None."""
+    folder = path if os.path.isdir(path) else path.parent  # noqa: PTH112 (Path.is_dir can raise)
+    root = data_folder_above(folder)
+    if not os.path.isfile(root / SETTINGS_FILE) or not read_settings(root / SETTINGS_FILE).split_cuts:  # noqa: PTH113
+        return None
+    whole = list_cutters(root, only=folder.relative_to(root).as_posix())
+    if not whole.cutters:
+        return None
+    if not (listing := _split(whole, None, notes)).cutters:
+        raise _no_cuts(folder, listing, "A cut in a long recording counts once it has ended.")
+    if not os.path.lexists(path):
+        if (name := path.relative_to(root).as_posix()) not in listing.cutters:
+            raise InputError(f"{path} does not exist. The recordings in {folder} are of {listed(listing.cutters)}.")
+        others = listing.cutters.keys() - {name}
+        faults = [fault for fault in listing.faults if fault.cutter not in others]
+        cutters = {name: listing.cutters[name]}
+        listing = replace(listing, cutters=cutters, faults=faults, unlisted=listing.unlisted | others)
+    return _open(root, _numbered(root, listing, numbering), None)
 
 
 def rigs_in(path: str | Path) -> dict[str, Path]:
@@ -148,8 +183,20 @@ def absolute(path: str | Path) -> Path:
 
 
 def _no_cuts(folder: Path, listing: Listing, remedy: str) -> InputError:
-    unread = sorted(listing.faults, key=lambda fault: fault.kind != "unsupported_format")[:5]
+    unread = sorted(listing.faults, key=lambda fault: fault.kind not in ("unsupported_format", UNREAD_RECORDING))[:5]
     return InputError("\n".join([f"{folder} holds no cuts. {remedy}", *(fault.message for fault in unread)]))
+
+
+def _split(listing: Listing, ready: Ready | None, notes: Notes | None) -> Listing:
+    """Return the listing with its long recordings taken apart, if its settings ask for that."""
+    if not listing.settings_file or not (written := read_settings(listing.settings_file)).split_cuts:
+        return listing
+    return split_listing(listing, Scanner(written.sample_rate_hz, written.spindle_rpm, ready, notes))
+
+
+def _has_arrived(cut: Path, ready: Ready) -> bool:
+    """A cut that was found in a long recording is whole, however that goes on growing."""
+    return bool(span_of(cut)) or ready(file_behind(cut))
 
 
 def _numbered(root: Path, listing: Listing, numbering: Numbering | None, ready: Ready | None = None) -> Listing:
@@ -158,7 +205,9 @@ def _numbered(root: Path, listing: Listing, numbering: Numbering | None, ready: 
             return cutter
         # Old cuts are copied in any order, so they get no numbers until the last of them is there.
         old = (cutter.cuts[cut] for cut, time in cutter.times.items() if datetime.now(time.tzinfo) - time > DAY)
-        return renumbered(cutter, numbering(root, cutter, lambda: not ready or all(map(ready, map(file_behind, old)))))
+        return renumbered(
+            cutter, numbering(root, cutter, lambda: not ready or all(_has_arrived(path, ready) for path in old))
+        )
 
     return replace(listing, cutters={name: numbered(cutter) for name, cutter in listing.cutters.items()})
 

@@ -30,6 +30,7 @@ class FolderSettings(BaseModel):
     spindle_rpm: Positive | None = None
     time_zone: ZoneInfo | None = None
     simulated: bool = False
+    split_cuts: Annotated[bool, Field(strict=True)] | None = None
     nominal_life: int | dict[str, int] | None = None
 
     @field_validator("wear_unit", mode="before")
@@ -122,6 +123,7 @@ def _examples(wear_unit: str) -> dict[str, Any]:
         "spindle_rpm": 3000,
         "time_zone": "Europe/Berlin",
         "simulated": True,
+        "split_cuts": True,
         "nominal_life": 200,
     }
 

@@ -11,9 +11,11 @@ import pandas as pd
 from toolwear_ml.data.cuts import read_cut
 from toolwear_ml.data.folder import DataFolder
 from toolwear_ml.data.labels import read_tables
+from toolwear_ml.data.recordings.files import is_marked_part
 from toolwear_ml.errors import InputError
 from toolwear_ml.parallel import in_parallel
 from toolwear_ml.records import CleanedCut, CutTable, Fault, stacked
+from toolwear_ml.rig import Rig
 from toolwear_ml.signals.cleaning import clean
 from toolwear_ml.signals.summary import added_features, summarise
 from toolwear_ml.tools import CutKey, cut_index
@@ -34,14 +36,17 @@ class Summarised(NamedTuple):
 Known = Callable[[DataFolder], Mapping[CutKey, Summarised]]
 
 
-def load_cut(path: str | Path, channels: Sequence[str], sample_rate_hz: float | None = None) -> CleanedCut:
-    """Read and clean a cut. An unreadable one comes back set aside, with no samples and its reason."""
+def load_cut(path: str | Path, rig: Rig | Sequence[str]) -> CleanedCut:
+    """Read and clean a cut of this rig, or with these channels. An unreadable one comes back set aside, saying why."""
+    rig = rig if isinstance(rig, Rig) else Rig(channels=tuple(rig), sample_rate_hz=None)
+    channels = rig.channels
     try:
-        recording = read_cut(path, channels, sample_rate_hz)
+        recording = read_cut(path, channels, rig.sample_rate_hz)
+        is_one_cut = rig.split_cuts is False or is_marked_part(Path(path))
     except InputError as error:
         nothing = np.empty((len(channels), 0), np.float32)
         return CleanedCut(tuple(channels), nothing, 0, 0, (Fault("unreadable", str(error)),))
-    return clean(recording)
+    return clean(recording, rig.spindle_rpm, is_one_cut)
 
 
 def map_cuts(
@@ -54,7 +59,7 @@ def map_cuts(
     rig, paths = folder.rig, {key: path for key, path in _paths(folder).items() if key not in skipped}
 
     def work(item: tuple[CutKey, Path]) -> Result:
-        return reduce(item[0], load_cut(item[1], rig.channels, rig.sample_rate_hz))
+        return reduce(item[0], load_cut(item[1], rig))
 
     return zip(paths, in_parallel(work, paths.items(), portable=portable), strict=True)
 

@@ -155,7 +155,9 @@ def _cleaned(rig: Rig, signals: dict[str, list[float | None]]) -> CleanedCut:
         raise InputError(f"Every channel needs as many samples, but they have {min(lengths)} to {max(lengths)}.")
     with np.errstate(over="ignore"):
         values = np.array([signals[name] for name in rig.channels], dtype=np.float32)
-    return clean(Recording(rig.channels, values, sample_rate_hz=rig.sample_rate_hz))
+    return clean(
+        Recording(rig.channels, values, sample_rate_hz=rig.sample_rate_hz), rig.spindle_rpm, rig.split_cuts is not None
+    )
 
 
 def _checked(model: WearModel, cut: int, given: dict[str, float | None]) -> dict[str, float]:

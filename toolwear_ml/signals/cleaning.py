@@ -3,24 +3,33 @@
 from itertools import pairwise
 
 import numpy as np
+from numpy.typing import NDArray
 
 from toolwear_ml.records import CleanedCut, Fault, Recording
 from toolwear_ml.rig import is_slow
 from toolwear_ml.signals import screening
 from toolwear_ml.signals.engagement import in_cut_stretches
 from toolwear_ml.signals.gaps import fill_gaps, longest_fillable_gap, runs_of
+from toolwear_ml.signals.passes import Pace, passes_in
 from toolwear_ml.signals.screening import Signal
 
 _FEWEST_SAMPLES, _FEWEST_SLOW_SAMPLES = 64, 2
 _BRIEF_OUTAGE_SAMPLES = 10
+_SEVERAL_CUTS = (
+    "the recording seems to hold {} cuts with air between them: write split_cuts = true in toolwear.toml "
+    "to take it apart, or split_cuts = false if they are the passes of one cut"
+)
 
 
 class _Untrustworthy(Exception):
     """A channel is of no use. The arguments are the fault's kind and its cause."""
 
 
-def clean(recording: Recording) -> CleanedCut:
-    """Repair what can be repaired, blank what cannot, and keep the stretch in which the tool cuts."""
+def clean(recording: Recording, spindle_rpm: float | None = None, is_one_cut: bool = False) -> CleanedCut:
+    """Repair what can be repaired, blank what cannot, and keep the stretch in which the tool cuts.
+
+    A recording of several passes with air between them is set aside, unless it is known to be one cut.
+    """
     recorded, slow = recording.values.shape[1], is_slow(recording.sample_rate_hz)
     fewest = _FEWEST_SLOW_SAMPLES if slow else _FEWEST_SAMPLES
     faults = list(recording.faults)
@@ -50,8 +59,15 @@ def clean(recording: Recording) -> CleanedCut:
     if slow and not np.nan_to_num(values).any():
         return set_aside("unusable", "every channel stays at 0: check that the machine reports its load")
 
-    sensed = [row for row in trusted if not screening.is_commanded(values[row])] or trusted
-    stretches = in_cut_stretches(values if len(sensed) == len(values) else values[sensed])
+    sensed = [row for row in trusted if slow or not screening.is_commanded(values[row])] or trusted
+    signals, pace = (
+        values if len(sensed) == len(values) else values[sensed],
+        Pace.of(recording.sample_rate_hz, spindle_rpm),
+    )
+    passes = passes_in(signals, pace) if slow or not is_one_cut else np.empty((0, 2), np.intp)
+    if len(passes) > 1 and not is_one_cut:
+        return set_aside("several_cuts", _SEVERAL_CUTS.format(len(passes)))
+    stretches = _from_entry_to_exit(passes, recorded) if slow else in_cut_stretches(signals)
     cutting = int(np.diff(stretches).sum())
     if cutting < fewest:
         return set_aside("too_short", f"{cutting} samples in the workpiece, and a cut needs {fewest}")
@@ -65,6 +81,11 @@ def clean(recording: Recording) -> CleanedCut:
     for row in [] if slow else sensed:
         faults += _inspect_in_cut(values[row], start, stop, recording.channels[row])
     return CleanedCut(recording.channels, values[:, start:stop], start, recorded, tuple(faults))
+
+
+def _from_entry_to_exit(passes: NDArray[np.intp], samples: int) -> NDArray[np.intp]:
+    """Return a slow signal's stretch. A load that is high only briefly is as likely the spindle's start as the cut."""
+    return np.array([[passes[0, 0], passes[-1, 1]] if 2 * np.diff(passes).sum() >= samples else [0, samples]])
 
 
 def _repair(signal: Signal, channel: str, slow: bool) -> list[Fault]:

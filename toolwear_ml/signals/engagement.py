@@ -138,7 +138,7 @@ def _air_seen_by(
     known = ~np.isnan(levels)
     if known.sum() < _FEWEST_BLOCKS:
         return air
-    level, swing = _smooth(levels[known]), _smooth(swings[known])
+    level, swing = running_median(levels[known]), running_median(swings[known])
     if _is_load(level, swing):
         air[known] = _low_part(level)
     elif (quiet := _low_part(swing)).any():
@@ -179,6 +179,6 @@ def _low_part(envelope: NDArray[np.float32]) -> NDArray[np.bool_]:
     return envelope < floor + _RAMP_SHARE * (plateau - floor)
 
 
-def _smooth(envelope: NDArray[np.float32]) -> NDArray[np.float32]:
-    """A running median: drops knocks and keeps edges."""
+def running_median(envelope: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Return the median of five, which drops knocks and keeps edges."""
     return np.sort(envelope.take(np.arange(len(envelope))[:, None] + _NEIGHBOURS, mode="clip"))[:, 2]

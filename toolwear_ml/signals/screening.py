@@ -30,6 +30,12 @@ def is_scrambled(signal: Signal) -> bool:
     return bool(np.count_nonzero(leaps) > 0.02 * len(leaps))
 
 
+def misread_samples(values: NDArray[np.float32]) -> NDArray[np.bool_]:
+    """Values too large or too small for any sensor."""
+    size = np.abs(values)
+    return (size > _LARGEST_READING) | ((size < _SMALLEST_READING) & (size > 0))
+
+
 def impossible_samples(signal: Signal) -> NDArray[np.bool_]:
     """Infinite or astronomical values, and those above a million that are a million times the channel's usual size."""
     size = np.abs(signal)

@@ -15,7 +15,7 @@ from toolwear_ml.monitoring.envelope import Envelope
 from toolwear_ml.monitoring.inputs import channel_columns, is_coarse
 from toolwear_ml.monitoring.steps import Step, bridged, sudden_steps
 from toolwear_ml.operations.names import operation_names
-from toolwear_ml.records import CutTable, Fault
+from toolwear_ml.records import UNREAD_RECORDING, CutTable, Fault
 from toolwear_ml.tools import Tool
 from toolwear_ml.verdict.doubts import Doubt
 
@@ -88,6 +88,7 @@ def _unheard(cuts: NDArray[np.int64], heard: NDArray[np.intp], faults: list[Faul
     for row in np.setdiff1d(np.arange(len(cuts)), heard):
         cause = f" {causes[cuts[row]].message.rstrip('.')}." if cuts[row] in causes else ""
         yield Doubt([row], f"Cut {cuts[row]} has no usable signals.{cause}", is_unheard=True)
+    yield from (Doubt([len(cuts) - 1], fault.message) for fault in faults if fault.kind == UNREAD_RECORDING)
     for fault in (fault for fault in faults if fault.kind == UNREADABLE_STATISTIC):
         yield Doubt(np.flatnonzero(cuts == fault.cut), fault.message)
 

@@ -97,13 +97,18 @@ def read_table(path: Path, keys: Collection[str] = (), *, head_only: bool = Fals
             data, head = joined, _head(joined)
         layout = find_layout(path, head, keys)
         data = ("".join(head).encode() if head_only else data)[len("".join(head[: layout.first_line - 1]).encode()) :]
-        if mark := _END_MARK.search(data, max(len(data) - 16, 0)):
-            data = data[: mark.start()]
-        _require_limits(path, layout, data)
-        table = (None if keys else _parse_quickly(path, layout, data)) or _parse_rows(path, layout, data.decode())
+        table = parse_body(path, layout, data, as_text=bool(keys))
     except csv.Error as error:
         raise InputError(f"{path} is not delimited text ({error}). Export it again as CSV.") from error
     return replace(table, line_word="row") if is_workbook else table
+
+
+def parse_body(path: Path, layout: TextLayout, body: bytes, as_text: bool = False) -> Table:
+    """Return the rows of some UTF-8 text that begins at the layout's first line."""
+    if mark := _END_MARK.search(body, max(len(body) - 16, 0)):
+        body = body[: mark.start()]
+    _require_limits(path, layout, body)
+    return (None if as_text else _parse_quickly(path, layout, body)) or _parse_rows(path, layout, body.decode())
 
 
 def _read_sheet(path: Path, keys: Collection[str]) -> bytes:

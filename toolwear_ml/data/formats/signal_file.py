@@ -49,18 +49,28 @@ class SignalFile:
     sample_rate_hz: float | None
     faults: tuple[Fault, ...]
     units: tuple[str, ...] = ()
+    places: tuple[int, ...] = ()
 
 
 def read_signal_file(path: Path, *, head_only: bool = False) -> SignalFile:
     """Return the channels of a cut file in any supported format, or only their first rows."""
+    if not head_only:
+        return signals_of(read_any_table(path))
+    return signals_of(read_table(path, head_only=True)) if is_text(path) else _binary_head(path, file_version(path))
+
+
+def is_text(path: Path) -> bool:
+    """Return whether the file is read as delimited text."""
+    is_other = path.suffix.lower() in CUT_FORMATS or read_utf8(path, head_only=True).startswith(LABVIEW_MARK.encode())
+    return not is_other
+
+
+def read_any_table(path: Path) -> Table:
+    """Return the whole table of a file of signals in any supported format."""
+    if is_text(path):
+        return read_table(path)
     suffix = path.suffix.lower()
-    if suffix not in CUT_FORMATS:
-        if not read_utf8(path, head_only=True).startswith(LABVIEW_MARK.encode()):
-            return signals_of(read_table(path, head_only=head_only))
-        suffix = LABVIEW
-    if head_only:
-        return _binary_head(path, file_version(path))
-    return signals_of(table_of(path, read_variables(path, suffix)))
+    return table_of(path, read_variables(path, suffix if suffix in CUT_FORMATS else LABVIEW))
 
 
 @lru_cache(maxsize=1024)
@@ -107,6 +117,7 @@ def signals_of(table: Table) -> SignalFile:
         sample_rate_hz=table.sample_rate_hz or _stated_rate(table) or rate,
         faults=(*faults, *row_faults),
         units=tuple(layout.units[at] or split_unit(table.label(at))[1] for at in columns),
+        places=tuple(columns),
     )
 
 

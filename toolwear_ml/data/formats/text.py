@@ -35,6 +35,11 @@ def read_utf8(path: Path, head_only: bool) -> bytes:
     except (OSError, EOFError, zlib.error) as error:
         cause = getattr(error, "strerror", None) or error
         raise InputError(f"{path} cannot be read: {cause}. Check the path, or copy the file again.") from error
+    return as_utf8(path, data)
+
+
+def as_utf8(path: Path, data: bytes) -> bytes:
+    """Return some of a file's bytes as `read_utf8` does."""
     if not data.isascii():
         data = decode(path, data).encode()
     if b"\0" in data[:HEAD_BYTES].rstrip(b"\0"):

@@ -2,12 +2,14 @@
 
 from pathlib import Path
 
+from toolwear_ml.data.container import span_of
 from toolwear_ml.data.formats.signal_file import SignalFile
 from toolwear_ml.data.layouts.generic import Generic
 from toolwear_ml.data.layouts.interface import Layout, Ready
 from toolwear_ml.data.layouts.nasa import Nasa
 from toolwear_ml.data.layouts.phm2010 import Phm2010
 from toolwear_ml.data.listing import Listing
+from toolwear_ml.data.recordings.files import read_part
 
 LAYOUTS: tuple[Layout, ...] = (Nasa(), Phm2010(), Generic())
 
@@ -19,6 +21,8 @@ def list_cutters(root: Path, only: str | None = None, ready: Ready | None = None
 
 def read_signals(path: Path, *, head_only: bool = False) -> SignalFile:
     """Return the signals of a cut, be it a file or part of one."""
+    if span := span_of(path):
+        return read_part(path, span, head_only)
     return next(filter(None, (layout.read_signals(path, head_only) for layout in LAYOUTS)))
 
 

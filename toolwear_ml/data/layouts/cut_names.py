@@ -10,7 +10,7 @@ from pathlib import Path
 from statistics import median_low
 from typing import TypeVar
 
-from toolwear_ml.data.layouts.file_names import CUT_NUMBER, split_name, the_one
+from toolwear_ml.data.layouts.file_names import CUT_NUMBER, is_cut_name, split_name, the_one
 from toolwear_ml.data.layouts.folders import is_dated
 from toolwear_ml.data.listing import Cutter
 from toolwear_ml.data.times import DAY, Moment, Written, find_time, resolved
@@ -25,6 +25,8 @@ def ordered_cuts(name: str, files: Sequence[Path]) -> Cutter:
     """Return the cutter that these files make up. Where their names give times and no numbers, cuts are counted."""
     stems = [_dated_stem(path, name) for path in files]
     written = list(map(find_time, stems))
+    if len(files) == 1 and not is_cut_name(stems[0]):
+        return Cutter(name, {1: files[0]})
     if not files or not all(written):
         _refuse_mixed(files, stems, written)
         return Cutter(name, _by_key([_last_number(stem) or 0 for stem in stems], files))

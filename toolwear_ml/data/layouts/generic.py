@@ -23,6 +23,7 @@ from toolwear_ml.data.layouts.file_names import (
 from toolwear_ml.data.layouts.folders import cutter_files, cutter_folders, entries, require_folder
 from toolwear_ml.data.layouts.interface import Layout, Ready
 from toolwear_ml.data.listing import GAPS_FILE, SETTINGS_FILE, Cutter, Listing, setting_aside
+from toolwear_ml.data.settings_file import read_settings
 from toolwear_ml.data.spelling import CUT_KEYS, is_flute_name, listed
 from toolwear_ml.data.tables.keys import cutter_column
 from toolwear_ml.data.tables.timeline import ROW_KEYS, has_row_key
@@ -92,7 +93,7 @@ def list_folder(
     found, sheet = [], the_one(sheets, "the wear table for all cutters")
     for name in sorted(owned if only is None else owned.keys() & {only}):
         with setting_aside(name, faults, lenient):
-            found.append(_sort_files(name, owned[name], faults))
+            found.append(_sort_files(name, owned[name], faults, settings))
     return Listing(
         cutters={cutter.name: replace(cutter, wear_sheet=sheet) for cutter in found if cutter},
         settings_file=the_one(settings, "the settings"),
@@ -105,7 +106,7 @@ def list_folder(
     )
 
 
-def _sort_files(name: str, files: list[Path], faults: list[Fault]) -> Cutter | None:
+def _sort_files(name: str, files: list[Path], faults: list[Fault], settings: list[Path]) -> Cutter | None:
     cuts, wear, summaries, others = [], [], [], []
     parts = [(path, *split_name(path.name)) for path in files]
     suffixes = Counter(suffix for _, _, suffix in parts)
@@ -124,9 +125,12 @@ def _sort_files(name: str, files: list[Path], faults: list[Fault]) -> Cutter | N
             others += [] if is_prose(stem, suffix) else [path]
         elif is_cut and (suffix not in PROSE_SUFFIXES or 2 * suffixes[suffix] > len(files) or _is_table(path)):
             cuts.append(path)
-        elif is_cut or not is_prose(stem, suffix):
+        elif is_cut or not is_prose(stem, suffix) or (suffix == ".txt" and _splits(settings) and _is_table(path)):
             others.append(path)
+    if not cuts and not summaries and len(lone := list(filter(_may_be_signals, others))) == 1 and _splits(settings):
+        cuts, others = lone, [path for path in others if path not in lone]
     advice = "A cut is a file of signals whose name ends in its number or has its time, like cut_7.csv."
+    advice += "" if cuts else " For one long recording, set split_cuts = true in toolwear.toml."
     faults += _unread(others, name, advice)
     if cuts and summaries:
         faults.append(Fault("ignored_files", f"{summaries[0]} is not read: the cutter has waveforms.", name))
@@ -164,6 +168,15 @@ def _why_no_cut(path: Path) -> str | None:
     except InputError as error:
         return str(error)
     return None
+
+
+def _may_be_signals(path: Path) -> bool:
+    return split_name(path.name)[1] in CUT_SUFFIXES and not unsupported_format(path)
+
+
+def _splits(settings: list[Path]) -> bool:
+    """A cutter's only long recording needs no number or time in its name."""
+    return any(read_settings(path).split_cuts for path in settings)
 
 
 def _is_table(path: Path) -> bool:

@@ -1,0 +1,1 @@
+"""Long recordings, which `split_cuts` takes apart: reading them piece by piece, and finding their cuts."""
