@@ -7,6 +7,7 @@ import pytest
 from tests.collect.shop import MIDNIGHT, cut, line, ready, stamp
 from toolwear_ml.collect.shdr import Log
 from toolwear_ml.collect.starter import starter
+from toolwear_ml.data.check import check_path
 from toolwear_ml.errors import InputError
 
 
@@ -92,6 +93,7 @@ def test_a_real_lathe_s_programs_come_apart_into_its_tools(real_data, collector)
     ]
     assert None not in cuts.values()
     assert collector.changes() == []
+    assert [own["cuts"] - own["usable"] for own in check_path(collector.out)["cutters"].values()] == [0] * 8
 
 
 def test_a_real_day_s_dropouts_are_all_reported(real_data, collector):
