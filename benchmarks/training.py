@@ -2,7 +2,8 @@
 
 toolwear's times are of whole calls: they include moving the items to the device, expanding their views and
 capturing the CUDA graph. The baselines are handed ready-made views: the GASF one on the device, the others
-through a DataLoader. Neither GAN scores its checkpoints.
+through a DataLoader. Neither GAN scores its checkpoints. On a CPU the GAN and the view CNNs take as many steps as a
+default training does.
 """
 
 import copy
@@ -137,9 +138,9 @@ def rows() -> Iterator[list[str]]:
     fits = classifier_fits("gasf", vectors, batch, ready_on_device=True)
     yield compare("GASF CNN, batch 100 at 256²", fits, 200 if ON_GPU else 3, "images", batch)
     windows = simulated(4096 if ON_GPU else 256, 7, PAPER.window_samples)
-    yield compare("GAN, batch 32", gan_fits(windows), 1000 if ON_GPU else 40)
+    yield compare("GAN, batch 32", gan_fits(windows), 1000 if ON_GPU else Settings().gan_steps)
     for view in VIEWS:
-        steps = (500 if view == "cwt" else 2000) if ON_GPU else 60
+        steps = (500 if view == "cwt" else 2000) if ON_GPU else Settings().view_steps
         yield compare(f"{view} CNN, batch 64", classifier_fits(view, windows, VIEW_BATCH), steps)
 
 

@@ -1,4 +1,4 @@
-"""`views.gasf` beside pyts and `views.cwt` beside PyWavelets, on one full-size cut's worth of simulated windows."""
+"""`views.gasf` beside pyts and `views.cwt` beside PyWavelets, on simulated windows."""
 
 from collections.abc import Callable
 
@@ -11,7 +11,7 @@ from torch import Tensor
 from benchmarks.timing import interleaved, print_table, torch_hardware
 from toolwear_ml import training, views
 
-ROUNDS = 21
+ROUNDS, FEWEST_ROUNDS = 21, 3
 TOLERANCE = 1e-3
 
 
@@ -21,7 +21,7 @@ def simulated(*shape: int) -> NDArray[np.float32]:
     return (tone + random.normal(0, 0.5, shape)).astype(np.float32)
 
 
-def compare(work: str, baseline: Callable[[], NDArray], view: Callable[[], Tensor]) -> list[str]:
+def compare(work: str, baseline: Callable[[], NDArray], view: Callable[[], Tensor], rounds: int = ROUNDS) -> list[str]:
     def tuned() -> None:
         if view().is_cuda:
             torch.cuda.synchronize()
@@ -30,7 +30,7 @@ def compare(work: str, baseline: Callable[[], NDArray], view: Callable[[], Tenso
     error = np.abs(view().numpy(force=True) - expected).max() / np.abs(expected).max()
     if not error < TOLERANCE:
         raise SystemExit(f"{work}: the outputs differ by {error:.1e} of the largest value")
-    slow, fast = interleaved(baseline, tuned, rounds=ROUNDS)
+    slow, fast = interleaved(baseline, tuned, rounds=rounds)
     return [work, f"{1e3 * slow:.1f} ms", f"{1e3 * fast:.2f} ms", f"{slow / fast:.1f}×", f"{error:.0e}"]
 
 
@@ -46,24 +46,30 @@ def gasf_row() -> list[str]:
     )
 
 
-def cwt_row(scales: NDArray, which: str) -> list[str]:
-    windows = simulated(14, 7, 250)
+def cwt_row(scales: NDArray, which: str, count: int) -> list[str]:
+    windows = simulated(count, 7, 250)
     tensor = torch.from_numpy(windows).to(training.best_device())
     wide, precision = windows.astype(float), views.cwt_precision(scales)
     return compare(
-        f"`views.cwt`, 14 × 7 windows of 250, {which}, against PyWavelets' FFT method at precision {precision}",
+        f"`views.cwt`, {count:,} × 7 windows of 250, {which}, against PyWavelets' FFT method at precision {precision}",
         lambda: np.moveaxis(pywt.cwt(wide, scales, "morl", method="fft", precision=precision)[0], 0, -2),
         lambda: views.cwt(tensor, scales),
+        ROUNDS if count < 100 else FEWEST_ROUNDS,
     )
 
 
 if __name__ == "__main__":
     print_table(
-        f"Views of simulated windows, median of {ROUNDS}. The baselines run on the CPU. {torch_hardware()}.",
+        f"Views of simulated windows, median of {ROUNDS}, or of {FEWEST_ROUNDS} for hundreds. "
+        f"The baselines run on the CPU. {torch_hardware()}.",
         ["work", "baseline", "toolwear", "speed-up", "largest error"],
         [
             gasf_row(),
-            cwt_row(views.scales_below_nyquist(64, 250), "the `paper` preset's 64 scales"),
-            cwt_row(np.arange(2, 66), "scales 2 to 65"),
+            *(
+                cwt_row(views.scales_below_nyquist(64, 250), "the `paper` preset's 64 scales", count)
+                for count in (1, 14, 128, 1000)
+            ),
+            cwt_row(views.scales_below_nyquist(16, 250), "the `quick` preset's 16 scales", 128),
+            cwt_row(np.arange(2, 66), "scales 2 to 65", 14),
         ],
     )
