@@ -1,7 +1,7 @@
 """The training baselines: the same networks and steps in eager float32 PyTorch, fed by a DataLoader."""
 
 import copy
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import torch
 from torch import Tensor, nn
@@ -74,7 +74,9 @@ def fit_classifier(network: nn.Module, batches: Iterable[Sequence[Tensor]], step
     return torch.stack(losses).tolist()
 
 
-def fit_gan(generator: nn.Module, discriminator: nn.Module, batches: DataLoader, noise: tuple[int, int]) -> list[float]:
+def fit_gan(
+    generator: nn.Module, discriminator: nn.Module, batches: DataLoader, noise: Callable[[], Tensor]
+) -> list[float]:
     """Every step's discriminator loss."""
     generating, discriminating = (
         torch.optim.Adam(network.parameters(), 2e-4, betas=(0.5, 0.999)) for network in (generator, discriminator)
@@ -82,7 +84,7 @@ def fit_gan(generator: nn.Module, discriminator: nn.Module, batches: DataLoader,
     losses = []
     for (windows,) in batches:
         real = windows.to(DEVICE)
-        fake = generator(torch.randn(len(real), *noise[::-1], device=DEVICE).mT)
+        fake = generator(noise())
         real_score, fake_score = discriminator(torch.cat([real, fake.detach()])).chunk(2)
         loss = softplus(-real_score).mean() + softplus(fake_score).mean()
         discriminating.zero_grad()

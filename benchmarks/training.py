@@ -84,7 +84,8 @@ def classifier_fits(kind: str, samples: Samples, batch: int, ready_on_device: bo
     return baseline, tuned
 
 
-def gan_fits(samples: Samples) -> tuple[Fit, Fit]:
+def gan_fits(samples: Samples) -> tuple[Fit, Fit, Fit]:
+    """The third is the baseline on toolwear's own noise. It is not timed, and gives the losses to compare."""
     windows = torch.from_numpy(samples.values)
 
     def fresh() -> PaperGan:
@@ -98,11 +99,16 @@ def gan_fits(samples: Samples) -> tuple[Fit, Fit]:
         for each in (start.generator, start.discriminator)
     ]
 
-    def baseline(steps: int) -> dict[int, float]:
+    def same_noise(count: int, channels: int, length: int) -> torch.Tensor:
+        return start.generating.noise(count, length, channels).mT.float()
+
+    def baseline(noise: Callable[..., torch.Tensor], steps: int) -> dict[int, float]:
         torch.manual_seed(0)
         batches = plain.loader([scaled], adversarial.BATCH, steps)
         generator, discriminator = copy.deepcopy(networks)
-        losses = plain.fit_gan(generator, discriminator, batches, start.generator.noise_shape)
+        losses = plain.fit_gan(
+            generator, discriminator, batches, partial(noise, adversarial.BATCH, *start.generator.noise_shape)
+        )
         return {step: loss for step, loss in enumerate(losses, 1) if training.is_report_step(step, steps)}
 
     def tuned(steps: int) -> dict[int, float]:
@@ -115,17 +121,18 @@ def gan_fits(samples: Samples) -> tuple[Fit, Fit]:
             adversarial.train(gan, len(windows), steps, lambda gan: 0.0, "gan", monitor)
         return losses
 
-    return baseline, tuned
+    return partial(baseline, partial(torch.randn, device=plain.DEVICE)), tuned, partial(baseline, same_noise)
 
 
-def compare(work: str, fits: tuple[Fit, Fit], steps: int, unit: str = "steps", each_step: int = 1) -> list[str]:
-    first, curves = [fit(1)[1] for fit in fits], {}
+def compare(work: str, fits: tuple[Fit, ...], steps: int, unit: str = "steps", each_step: int = 1) -> list[str]:
+    timed, compared = fits[:2], (fits[2:] or fits[:1]) + fits[1:2]
+    first, curves = [fit(1)[1] for fit in compared], {fit: fit(steps) for fit in fits[2:]}
 
     def run(fit: Fit) -> None:
         curves[fit] = fit(steps)
 
-    slow, fast = interleaved(*(partial(run, fit) for fit in fits), rounds=ROUNDS)
-    later = [float(np.mean(list(curves[fit].values()))) for fit in fits]
+    slow, fast = interleaved(*(partial(run, fit) for fit in timed), rounds=ROUNDS)
+    later = [float(np.mean(list(curves[fit].values()))) for fit in compared]
     if not (math.isclose(*first, rel_tol=FIRST_TOLERANCE) and math.isclose(*later, abs_tol=LATER_TOLERANCE)):
         raise SystemExit(f"{work}: the losses differ: first {first}, mean {later}")
     rates = [f"{steps * each_step / seconds:,.0f} {unit}/s" for seconds in (slow, fast)]

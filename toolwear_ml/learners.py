@@ -27,6 +27,10 @@ class Learner(ABC):
     @abstractmethod
     def descend(self, loss: Tensor) -> None: ...
 
+    @abstractmethod
+    def noise(self, *shape: int) -> Tensor:
+        """Return standard normal noise for `running` to read."""
+
     def publish(self) -> None:  # noqa: B027
         """Bring the network that was given up to date."""
 
@@ -58,6 +62,9 @@ class PlainLearner(Learner):
         loss.backward(inputs=self._weights)
         self._adam.step()
 
+    def noise(self, *shape: int) -> Tensor:
+        return torch.randn(shape, device=self._weights[0].device)
+
 
 class BfloatLearner(Learner):
     """For a CPU that computes in bfloat16. It runs a copy of the network whose weights are of that type."""
@@ -83,6 +90,11 @@ class BfloatLearner(Learner):
     def descend(self, loss: Tensor) -> None:
         loss.backward()
         self._adam.step()
+
+    def noise(self, *shape: int) -> Tensor:
+        from toolwear_ml.bfloat.noise import normal
+
+        return normal(*shape)
 
     def publish(self) -> None:
         self._adam.publish()

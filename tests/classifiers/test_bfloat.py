@@ -1,14 +1,19 @@
 """The CPU's bfloat16 steps against torch's own in float32. Where the hardware lacks bfloat16, torch emulates it."""
 
 import copy
+import os
+import subprocess
+import sys
 
 import pytest
 import torch
+from scipy import stats
 from torch import nn
 
 from toolwear_ml.balance.paper_gan import Discriminator, Generator
 from toolwear_ml.bfloat.adam import Adam
 from toolwear_ml.bfloat.chain import Chain
+from toolwear_ml.bfloat.noise import normal
 from toolwear_ml.classifiers.image_cnn import ImageCNN, _pooling
 from toolwear_ml.classifiers.image_layers import ResponseNorm
 from toolwear_ml.classifiers.view_cnn import ViewCNN
@@ -132,3 +137,41 @@ def test_the_image_networks_pooling_and_normalising_equal_torchs(side):
 
         assert_near(got, expected, 0.005)
         assert_near(*(torch.autograd.grad(each, maps, slope)[0] for each in (got, expected)), 0.005)
+
+
+def test_the_noise_is_standard_normal_fresh_and_seeded_by_torch():
+    first, second = normal(7, 3001), normal(7, 3001)
+    torch.manual_seed(0)
+
+    assert torch.equal(normal(7, 3001), first)
+    assert stats.kstest(first.flatten().float(), "norm").pvalue > 0.01
+    assert abs(torch.cosine_similarity(first.flatten().float(), second.flatten().float(), dim=0)) < 0.03
+
+
+ON_ONE_THREAD_AND_ON_THREE = """
+import torch
+from toolwear_ml.bfloat.adam import Adam
+from toolwear_ml.bfloat.layers import Block, Patches, Pool
+from toolwear_ml.bfloat.maps import Normalise, RectifiedPool
+
+def results(threads):
+    torch.set_num_threads(threads), torch.manual_seed(0)
+    for layer in (Patches(3, 2, 0.2), Pool()):
+        yield (made := layer.forward(Block(torch.randn(17, 99, 64).bfloat16()))).tensor
+        yield layer.backward(made).tensor
+    maps = torch.randn(17, 64, 15, 15).bfloat16().requires_grad_()
+    yield (made := Normalise.apply(RectifiedPool.apply(maps, 1).movedim(1, -1), 0.1))
+    yield from torch.autograd.grad(made, maps, made)
+    weights = (adam := Adam(0.1, (0.9, 0.99))).add(torch.randn(40_001))
+    weights.gradient.normal_(), adam.step()
+    yield weights.exact
+    assert torch.get_num_threads() == threads
+
+torch.testing.assert_close(list(results(1)), list(results(3)))
+"""
+
+
+def test_dividing_the_loops_among_threads_changes_nothing():
+    command = [sys.executable, "-c", ON_ONE_THREAD_AND_ON_THREE]
+
+    subprocess.run(command, check=True, env=os.environ | {"NUMBA_NUM_THREADS": "3"})

@@ -73,7 +73,8 @@ class PaperGan(Gan):
     def improve(self, *batch: Tensor) -> dict[str, Tensor]:
         real = (batch[0] - self.middle) / self.divisor
         with training.fast_precision(real.device):
-            fake = self.generating.running(self._noise(len(real)))
+            # With channels last, as the convolutions read it.
+            fake = self.generating.running(self.generating.noise(len(real), *self.generator.noise_shape[::-1]).mT)
             real_score, fake_score = self._scores(real, fake.detach())
             discriminator_loss = softplus(-real_score).mean() + softplus(fake_score).mean()
         self.discriminating.descend(discriminator_loss)
@@ -84,11 +85,8 @@ class PaperGan(Gan):
         return {"generator_loss": generator_loss.detach(), "discriminator_loss": discriminator_loss.detach()}
 
     def draw(self, conditions: Tensor) -> Tensor:
-        return self.generator(self._noise(len(conditions))) * self.reach + self.middle
-
-    def _noise(self, count: int) -> Tensor:
-        """Drawn with channels last, as the convolutions read it."""
-        return torch.randn(count, *self.generator.noise_shape[::-1], device=self.middle.device).mT
+        noise = torch.randn(len(conditions), *self.generator.noise_shape[::-1], device=self.middle.device).mT
+        return self.generator(noise) * self.reach + self.middle
 
     def _scores(self, real: Tensor, fake: Tensor) -> tuple[Tensor, ...]:
         """In one batch: normalised apart, the two would lose the very differences that are to be learnt."""

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from toolwear_ml.bfloat import loops
+from toolwear_ml.bfloat import loops, shared
 from toolwear_ml.bfloat.loops import bits
 
 _LEAST = 1e-8
@@ -56,7 +56,7 @@ class Adam(nn.Module):
         rate, correction = self.rate / (1 - first**step), 1 / math.sqrt(1 - second**step)
         numbers = np.array([1 - first, 1 - second, rate, correction, _LEAST], np.float32)
         for weights, gradient in self._updates:
-            loops.adam(gradient(), *weights.arrays, numbers)
+            shared.adam(gradient(), *weights.arrays, numbers)
 
     def publish(self) -> None:
         for weights, _ in self._updates:

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from toolwear_ml.bfloat import loops
+from toolwear_ml.bfloat import loops, shared
 from toolwear_ml.bfloat.adam import Adam
 from toolwear_ml.bfloat.loops import bits
 
@@ -55,13 +55,13 @@ class Patches(Layer):
     def forward(self, signals: Block) -> Block:
         self.signals, (count, length, channels) = signals, signals.shape
         patches = self._block("patches", count, math.ceil(length / self.stride), self.taps * channels)
-        loops.unfold(signals.bits, self.stride, 1, self.slope, patches.bits)
+        shared.unfold(signals.bits, self.stride, 1, self.slope, patches.bits)
         return patches
 
     def backward(self, gradient: Block) -> Block:
         signals = self.signals.bits[-gradient.shape[0] :]
         passed = self._block("passed", *signals.shape)
-        loops.fold(gradient.bits, self.stride, 1, _NO_BIAS, signals, self.slope, passed.bits)
+        shared.fold(gradient.bits, self.stride, 1, _NO_BIAS, signals, self.slope, passed.bits)
         return passed
 
 
@@ -75,13 +75,13 @@ class Neighbours(Layer):
 
     def forward(self, signals: Block) -> Block:
         sums = self._block("sums", *signals.shape[:2], len(self._bias) * self.repeats)
-        loops.fold(signals.bits, 1, -1, self._bias, sums.bits, _UNCHANGED, sums.bits)
+        shared.fold(signals.bits, 1, -1, self._bias, sums.bits, _UNCHANGED, sums.bits)
         return sums
 
     def backward(self, gradient: Block) -> Block:
         count, length, channels = gradient.shape
         passed = self._block("passed", count, length, self.taps * channels)
-        loops.unfold(gradient.bits, 1, -1, _UNCHANGED, passed.bits)
+        shared.unfold(gradient.bits, 1, -1, _UNCHANGED, passed.bits)
         return passed
 
     def learn(self, gradient: Block) -> None:
@@ -149,13 +149,13 @@ class Pool(Layer):
     def forward(self, signals: Block) -> Block:
         self.signals, (count, length, channels) = signals.bits.view(np.int16), signals.shape
         pooled = self._block("pooled", count, length // 2, channels)
-        loops.pool(self.signals, pooled.bits.view(np.int16))
+        shared.pool(self.signals, pooled.bits.view(np.int16))
         return pooled
 
     def backward(self, gradient: Block) -> Block:
         signals = self.signals[-gradient.shape[0] :]
         passed = self._block("passed", *signals.shape)
-        loops.unpool(gradient.bits, signals, passed.bits)
+        shared.unpool(gradient.bits, signals, passed.bits)
         return passed
 
 

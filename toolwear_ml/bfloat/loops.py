@@ -18,8 +18,8 @@ Floats = NDArray[np.float32]
 
 _ZERO, _ONE = np.float32(0), np.float32(1)
 # Numba refuses to cache where it cannot write. No flag here lets it assume that NaN is absent.
-_CAN_CACHE = any(os.access(folder, os.W_OK) for folder in (Path(__file__).parent, os.environ.get("HOME", "")))
-compiled: Any = njit(cache=_CAN_CACHE, error_model="numpy", fastmath={"contract"})
+CAN_CACHE = any(os.access(folder, os.W_OK) for folder in (Path(__file__).parent, os.environ.get("HOME", "")))
+compiled: Any = njit(cache=CAN_CACHE, error_model="numpy", fastmath={"contract"})
 
 
 def bits(tensor: Tensor) -> Bits:

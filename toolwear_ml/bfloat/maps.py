@@ -5,10 +5,12 @@ from typing import Any
 
 import numpy as np
 import torch
+from numba import prange
 from numpy.typing import NDArray
 from torch import Tensor
 
 from toolwear_ml.bfloat.loops import Bits, Floats, bits, compiled, narrow, wide
+from toolwear_ml.bfloat.shared import dividing, share_of
 
 _Ordered = NDArray[np.int16]
 _REACH, _PIXELS_AT_ONCE = 4, 32
@@ -22,13 +24,13 @@ class RectifiedPool(torch.autograd.Function):
         count, channels, side, _ = maps.shape
         pooled = maps.new_empty(count, math.ceil(side / 2), math.ceil(side / 2), channels)
         context.side, context.before, context.winners = side, before, np.empty(pooled.shape, np.int16)
-        _pool(bits(maps.movedim(1, -1)).view(np.int16), before, bits(pooled).view(np.int16), context.winners)
+        _shared_pool(bits(maps.movedim(1, -1)).view(np.int16), before, bits(pooled).view(np.int16), context.winners)
         return pooled.movedim(-1, 1)
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
         passed = gradient.new_empty(len(gradient), context.side, context.side, gradient.shape[1])
-        _unpool(bits(gradient.movedim(1, -1)), context.before, context.winners, bits(passed))
+        _shared_unpool(bits(gradient.movedim(1, -1)), context.before, context.winners, bits(passed))
         return passed.movedim(-1, 1), None
 
 
@@ -39,13 +41,13 @@ class Normalise(torch.autograd.Function):
     def forward(context: Any, pixels: Tensor, weight: float) -> Tensor:
         rows, normalised = bits(pixels.flatten(0, -2)), pixels.new_empty(pixels.shape)
         context.known = rows, np.float32(weight), np.empty(rows.shape, np.uint16), np.empty(rows.shape, np.uint16)
-        _normalise(*context.known, bits(normalised.flatten(0, -2)))
+        _shared_normalise(*context.known, bits(normalised.flatten(0, -2)))
         return normalised
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
         passed = gradient.new_empty(gradient.shape)
-        _denormalise(*context.known, bits(gradient.flatten(0, -2)), bits(passed.flatten(0, -2)))
+        _shared_denormalise(*context.known, bits(gradient.flatten(0, -2)), bits(passed.flatten(0, -2)))
         del context.known
         return passed, None
 
@@ -131,3 +133,32 @@ def _denormalise(pixels: Bits, weight: Any, factors: Bits, slopes: Bits, gradien
                 direct = wide(gradient[first + pixel, channel]) * wide(factors[first + pixel, channel])
                 through_neighbours = wide(pixels[first + pixel, channel]) * _neighbourhood(pulls, pixel, channel)
                 passed[first + pixel, channel] = narrow(direct - through_neighbours)
+
+
+@dividing(_pool)
+def _shared_pool(parts: int, maps: Any, before: int, pooled: Any, winners: Any) -> None:
+    for part in prange(parts):
+        _pool(share_of(maps, part, parts), before, share_of(pooled, part, parts), share_of(winners, part, parts))
+
+
+@dividing(_unpool)
+def _shared_unpool(parts: int, gradient: Any, before: int, winners: Any, passed: Any) -> None:
+    for part in prange(parts):
+        _unpool(share_of(gradient, part, parts), before, share_of(winners, part, parts), share_of(passed, part, parts))
+
+
+@dividing(_normalise)
+def _shared_normalise(parts: int, pixels: Any, weight: Any, factors: Any, slopes: Any, normalised: Any) -> None:
+    for part in prange(parts):
+        own_factors, own_slopes = share_of(factors, part, parts), share_of(slopes, part, parts)
+        _normalise(share_of(pixels, part, parts), weight, own_factors, own_slopes, share_of(normalised, part, parts))
+
+
+@dividing(_denormalise)
+def _shared_denormalise(
+    parts: int, pixels: Any, weight: Any, factors: Any, slopes: Any, given: Any, passed: Any
+) -> None:
+    for part in prange(parts):
+        own, own_factors = share_of(pixels, part, parts), share_of(factors, part, parts)
+        own_slopes, own_given = share_of(slopes, part, parts), share_of(given, part, parts)
+        _denormalise(own, weight, own_factors, own_slopes, own_given, share_of(passed, part, parts))
