@@ -86,7 +86,7 @@ def test_response_norm_and_its_gradient_equal_torchs(large):
 @pytest.mark.parametrize(("channels", "size"), [(3, 128), (1, 131), (7, 130)])
 def test_the_factored_network_equals_the_one_that_forms_its_images(channels, size, monkeypatch):
     torch.manual_seed(0)
-    vectors = torch.randn(11, channels, size)
+    vectors = torch.randn(12, channels, size)
     vectors[0, 0], vectors[1, 0] = 2.0, torch.nan
     factored = ImageCNN("gasf", channels, size, 3).double()
     monkeypatch.setattr(image_cnn, "_LARGE_SIZE", 1000)
@@ -98,7 +98,7 @@ def test_the_factored_network_equals_the_one_that_forms_its_images(channels, siz
         logits = network(network.prepare(vectors)[0].double())
         return logits, *torch.autograd.grad(logits.square().sum(), network.parameters())
 
-    assert factored.prepare(vectors)[0].shape == (11, channels, 4, size)
+    assert factored.prepare(vectors)[0].shape == (12, channels, 4, size)
     torch.testing.assert_close(logits_and_gradients(factored), logits_and_gradients(plain), rtol=1e-4, atol=1e-6)
 
 
@@ -121,11 +121,11 @@ def test_a_dead_or_missing_channel_gets_a_blank_image():
     assert images[0].abs().amax(dim=(1, 2)).tolist() == [0, 0, pytest.approx(1)]
 
 
-@pytest.mark.parametrize(("side", "kernel"), [(8, 8), (3, 8), (5, 5)])
+@pytest.mark.parametrize(("side", "kernel"), [(8, 8), (3, 8), (2, 8), (5, 5), (32, 5), (17, 8)])
 def test_the_spectral_convolution_and_its_gradients_equal_the_plain_ones(side, kernel):
     torch.manual_seed(0)
-    layer, _ = image_cnn._convolution(6, side, kernel, 1)
-    maps, slope = torch.randn(5, 6, side, side, requires_grad=True), torch.randn(5, 64, side, side)
+    layer, _ = image_cnn._convolution(64, side, kernel, 1)
+    maps, slope = torch.randn(5, 64, side, side, requires_grad=True), torch.randn(5, 64, side, side)
 
     with torch.autocast("cpu", torch.bfloat16):
         got = layer(maps.bfloat16()).float()

@@ -1,5 +1,7 @@
 """The GASF paper's networks: TensorFlow's CIFAR-10 one, and the same with kernels tuned to a tooth's cycle."""
 
+import math
+
 import torch
 from torch import Tensor, nn
 
@@ -18,18 +20,18 @@ _LARGE_SIZE = 128
 """From this side on, a batch's maps outgrow a CPU's cache, and passes over memory cost as much as the arithmetic."""
 _LARGE_MAPS = 64
 """The same, for the plain network, whose first maps are as large as its images."""
-_IMAGES_IN_CACHE = 10
+_FILTERS, _IMAGES_IN_CACHE = 64, 11
 _MOST_FACTORED_CHANNELS = 12
 """The factored convolution's cost grows with the square of the channels, and passes the plain one's here."""
 
 
 def _convolution(inputs: int, side: int, kernel: int, stride: int, factored: bool = False) -> tuple[nn.Sequential, int]:
-    kind = SpectralConvolution if stride == 1 and side <= kernel else nn.Conv2d
+    kind = SpectralConvolution if inputs == _FILTERS and stride == 1 else nn.Conv2d
     before, after, side = same_padding(side, kernel, stride)
     if factored:
-        return nn.Sequential(FactoredConvolution(inputs, 64, kernel, stride)), side
+        return nn.Sequential(FactoredConvolution(inputs, _FILTERS, kernel, stride)), side
     uneven = [nn.ZeroPad2d((0, 1, 0, 1))] if after > before else []
-    return nn.Sequential(*uneven, kind(inputs, 64, kernel, stride, before)), side
+    return nn.Sequential(*uneven, kind(inputs, _FILTERS, kernel, stride, before)), side
 
 
 def _pooling(side: int) -> tuple[nn.Module, int]:
@@ -52,13 +54,13 @@ class ImageCNN(Network):
         self.factored = self.large and kind == "gasf" and channels <= _MOST_FACTORED_CHANNELS
         first, side = _convolution(channels, size, first_kernel, first_stride, self.factored)
         first_pool, side = _pooling(side)
-        second, side = _convolution(64, side, second_kernel, 1)
+        second, side = _convolution(_FILTERS, side, second_kernel, 1)
         second_pool, side = _pooling(side)
         self.layers = nn.Sequential(
             # Pooling before the ReLU gives the same maps and gradients for a quarter of the work.
-            *(first, nn.Sequential(first_pool, nn.ReLU()), ResponseNorm(64, self.large)),
-            *(second.append(nn.ReLU()), ResponseNorm(64, self.large), second_pool, nn.Flatten()),
-            nn.Linear(64 * side * side, 384),
+            *(first, nn.Sequential(first_pool, nn.ReLU()), ResponseNorm(_FILTERS, self.large)),
+            *(second.append(nn.ReLU()), ResponseNorm(_FILTERS, self.large), second_pool, nn.Flatten()),
+            nn.Linear(_FILTERS * side * side, 384),
         )
         self.magnitude_scale = Standardise(2 * channels) if magnitude else None
         self.magnitude_layer = nn.Linear(2 * channels, 384) if magnitude else None
@@ -80,7 +82,9 @@ class ImageCNN(Network):
 
     def forward(self, images: Tensor, magnitudes: Tensor | None = None) -> Tensor:
         if self.large and images.is_cpu:
-            maps = torch.cat([self.layers[:-1](part) for part in images.split(_IMAGES_IN_CACHE)])
+            maps = torch.cat(
+                [self.layers[:-1](part) for part in images.chunk(math.ceil(max(len(images), 1) / _IMAGES_IN_CACHE))]
+            )
             features = self.layers[-1](maps)
         else:
             features = self.layers(images)

@@ -79,7 +79,7 @@ class _SumAlong(torch.autograd.Function):
 
 
 class SpectralConvolution(nn.Conv2d):
-    """For maps hardly larger than the kernel. A CPU's training step multiplies their Fourier transforms.
+    """Of stride one. A CPU's training step multiplies Fourier transforms: of whole maps if small, else of columns.
 
     It is given maps with any uneven padding, one row and one column at the end, already added.
     """
@@ -89,31 +89,46 @@ class SpectralConvolution(nn.Conv2d):
     def forward(self, maps: Tensor) -> Tensor:
         if not _is_a_cpu_step(maps):
             return super().forward(maps)
-        (count, inputs, given, _), kernel, outputs = maps.shape, self.kernel_size[0], self.out_channels
-        side = given + 2 * int(self.padding[0]) - kernel + 1
-        of_maps, of_kernels, back = _fourier_matrices(side, kernel, int(self.padding[0]))
-        spectra = (of_maps @ maps[:, :, :side, :side].permute(2, 3, 0, 1).reshape(side**2, -1)).view(-1, count, inputs)
-        filters = (of_kernels @ self.weight.permute(2, 3, 0, 1).reshape(kernel**2, -1)).view(-1, outputs, inputs)
-        made = (back @ (spectra @ filters.mT).flatten(1)).view(side, side, count, outputs) + self.bias
-        return made.permute(2, 3, 0, 1).contiguous(memory_format=torch.channels_last)
+        kernel, before = self.kernel_size[0], int(self.padding[0])
+        side = maps.shape[2] + 2 * before - kernel + 1
+        axes, convolve = (2, self._whole) if side <= kernel else (1, self._by_columns)
+        made = convolve(maps[:, :, :side], *_fourier_matrices(side, kernel, before, axes))
+        return (made.contiguous() + self.bias).movedim(-1, 1)
+
+    def _whole(self, maps: Tensor, of_maps: Tensor, of_kernels: Tensor, back: Tensor) -> Tensor:
+        count, inputs, side, _ = maps.shape
+        spectra = (of_maps @ maps[..., :side].permute(2, 3, 0, 1).reshape(side**2, -1)).view(-1, count, inputs)
+        filters = of_kernels @ self.weight.permute(2, 3, 0, 1).reshape(of_kernels.shape[1], -1)
+        products = spectra @ filters.view(len(spectra), -1, inputs).mT
+        return (back @ products.flatten(1)).view(side, side, count, -1).permute(2, 0, 1, 3)
+
+    def _by_columns(self, maps: Tensor, of_maps: Tensor, of_kernels: Tensor, back: Tensor) -> Tensor:
+        (count, inputs, side, width), (products, kernel) = maps.shape, of_kernels.shape
+        spectra = (of_maps @ maps.permute(2, 0, 3, 1).reshape(side, -1)).view(products, -1, inputs)
+        spectra = spectra.transpose(0, 1).reshape(count, 1, width, -1).movedim(-1, 1)
+        filters = (of_kernels @ self.weight.permute(2, 0, 3, 1).reshape(kernel, -1)).view(-1, 1, kernel, inputs)
+        padding = (0, int(self.padding[1]))
+        rows = nn.functional.conv2d(spectra, filters.movedim(-1, 1), padding=padding, groups=products)
+        rows = rows.movedim(1, -1).reshape(count * side, products, -1).transpose(0, 1).reshape(products, -1)
+        return (back @ rows).view(side, count, side, -1).transpose(0, 1)
 
 
 @cache
-def _fourier_matrices(side: int, kernel: int, before: int) -> tuple[Tensor, ...]:
-    """Return real matrices for which `back @ ((of_maps @ map) * (of_kernels @ kernel))` is the convolution.
+def _fourier_matrices(side: int, kernel: int, before: int, axes: int) -> tuple[Tensor, ...]:
+    """Return real matrices for which `back @ ((of_maps @ map) * (of_kernels @ kernel))` convolves along those axes.
 
     Of two conjugate frequencies one is kept, and its complex product is Gauss's three real ones.
     """
+
+    def grid(size: int) -> NDArray[np.int64]:
+        return np.indices((size,) * axes).reshape(axes, -1).T
+
     period = side + max(before, kernel - 1 - before)
-    every = np.array(list(np.ndindex(period, period)))
-    own, conjugate = every @ (period, 1), (-every % period) @ (period, 1)
-    kept, is_pair = every[own <= conjugate], (own < conjugate)[own <= conjugate]
-
-    def waves(size: int, origin: int) -> NDArray[np.complex128]:
-        return np.exp(2j * np.pi / period * kept @ (np.array(list(np.ndindex(size, size))) - origin).T)
-
-    maps, kernels = waves(side, 0).conj(), waves(kernel, before)
-    back = maps.conj() * (1 + is_pair[:, None]) / period**2
+    own, conjugate = (each % period @ period ** np.arange(axes) for each in (grid(period), -grid(period)))
+    kept, is_pair = grid(period)[own <= conjugate], (own < conjugate)[own <= conjugate]
+    maps = np.exp(-2j * np.pi / period * kept @ grid(side).T)
+    kernels = np.exp(2j * np.pi / period * kept @ (grid(kernel) - before).T)
+    back = maps.conj() * (1 + is_pair[:, None]) / period**axes
     matrices = (
         np.vstack([maps.real + maps.imag, maps.real[is_pair], maps.imag[is_pair]]),
         np.vstack([kernels.real, (kernels.imag - kernels.real)[is_pair], (kernels.real + kernels.imag)[is_pair]]),
