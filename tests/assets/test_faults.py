@@ -19,6 +19,7 @@ from toolwear_assets.automation.recovery import UNFINISHED
 from toolwear_assets.store import Store
 from toolwear_ml import checkpoints
 from toolwear_ml.classifiers import networks
+from toolwear_ml.devices import gpu_fault
 from toolwear_ml.errors import InputError
 
 
@@ -82,6 +83,19 @@ def test_twenty_kills_change_no_result_and_leave_nothing_open(trained, new_shop)
     assert not client.search_runs([client.get_experiment_by_name("toolwear").experiment_id], "status = 'RUNNING'")
     with shop.home.instance() as instance:
         assert not instance.get_runs(dg.RunsFilter(statuses=UNFINISHED))
+
+
+@pytest.mark.skipif(not gpu_fault() or os.cpu_count() == 1, reason="needs two cores and no GPU")
+def test_sharing_the_cores_changes_no_result(trained, new_shop):
+    shop, command = new_shop(), [sys.executable, "-m", "toolwear_assets"]
+
+    ended = subprocess.run(
+        [*command, *command_line(shop)], capture_output=True, text=True, env=os.environ | {"OMP_NUM_THREADS": "2"}
+    )
+
+    assert ended.returncode == 0, ended.stderr
+    assert "gan-ensemble on 2 of the folds" in ended.stderr
+    pd.testing.assert_frame_equal(results(shop), results(trained), check_exact=True)
 
 
 @pytest.mark.parametrize("recipe", ["gan-fft", "cgan-time", "undersample-gasf"])

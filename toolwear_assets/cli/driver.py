@@ -154,6 +154,8 @@ def _execute_here(
     logger().info(run.saying)
     try:
         job.execute_in_process(instance=instance, **_request(workspace, lock, run))
+    except dg.DagsterExecutionInterruptedError:
+        raise KeyboardInterrupt from None
     except dg.Failure as failure:
         if isinstance(failure.__cause__, InputError):
             return failure.__cause__
