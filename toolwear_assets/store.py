@@ -12,9 +12,9 @@ from typing import Any, ClassVar, Self, TypeVar
 
 from xxhash import xxh3_128
 
-from toolwear_assets.files import FileKeyValueStore, KeyValueStore, draft_in, write_atomically
+from toolwear_assets.files import FileKeyValueStore, KeyValueStore, draft_in, read_bytes, write_atomically
 from toolwear_assets.versions import code_version, fingerprint
-from toolwear_ml.checksums import seal, unseal
+from toolwear_ml.checksums import is_sealed, seal, unseal
 from toolwear_ml.errors import DamagedError, InputError
 
 FORMAT_VERSION = 2
@@ -103,7 +103,12 @@ class Entry:
 
     def exists(self) -> bool:
         """Return whether it is whole, reading its files only if the file system says that they have been touched."""
-        return bool(self._record_if_whole(trust_times=True))
+        try:
+            record = read_bytes(str(self.path))
+        except OSError:
+            return bool(self._record_if_whole(trust_times=True))
+        self.mark_used()
+        return is_sealed(record)
 
     def verify(self) -> bool:
         """Return whether it is whole, reading every byte. One that is not no longer `exists`."""
@@ -184,8 +189,8 @@ class Entry:
 
     def _find(self) -> Facts:
         for file in (f"{self.path}", f"{self.path}/{_RECORD}"):
-            with suppress(OSError), open(file, "rb", buffering=0) as stream:  # noqa: PTH123 (a third of the time)
-                return parse_record(stream.read())
+            with suppress(OSError):
+                return parse_record(read_bytes(file))
         return {}
 
 

@@ -34,8 +34,7 @@ def training_code_version() -> str:
 
 
 def fingerprint(*inputs: object) -> str:
-    text = json.dumps(inputs, sort_keys=True, default=_plain)
-    return hashlib.sha256(text.encode()).hexdigest()[:24]
+    return hashlib.sha256(_ENCODER.encode(inputs).encode()).hexdigest()[:24]
 
 
 def _plain(value: object) -> object:
@@ -43,3 +42,6 @@ def _plain(value: object) -> object:
         return to_jsonable_python(value)
     rows = pd.util.hash_pandas_object(value.reset_index(), index=False).to_numpy()
     return list(value.columns), hashlib.sha256(rows.tobytes()).hexdigest()
+
+
+_ENCODER = json.JSONEncoder(sort_keys=True, default=_plain)

@@ -21,6 +21,11 @@ def seal(text: str) -> str:
     return f'{_SEAL.decode()}{hashlib.sha256(rest.encode()).hexdigest()}",{rest}'
 
 
+def is_sealed(stored: bytes) -> bool:
+    """Return whether every byte is as `seal` wrote it."""
+    return stored[:_SEAL_LENGTH] == _SEAL + hashlib.sha256(stored[_SEAL_LENGTH:]).hexdigest().encode() + b'",'
+
+
 def unseal(stored: bytes) -> dict[str, Any]:
     """Return the object that `seal` wrote, or raise ValueError if any byte has changed.
 
@@ -31,7 +36,7 @@ def unseal(stored: bytes) -> dict[str, Any]:
         raise ValueError("it is not a JSON object")
     if content.get("format") == 1 and "sha256" not in content:
         return content
-    if stored[:_SEAL_LENGTH] != _SEAL + hashlib.sha256(stored[_SEAL_LENGTH:]).hexdigest().encode() + b'",':
+    if not is_sealed(stored):
         raise ValueError("its checksum does not match")
     del content["sha256"]
     return content

@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import dagster as dg
 
@@ -25,7 +26,7 @@ from toolwear_assets.results.cores import cores_for
 from toolwear_assets.results.cuts import CLEANED, CUT_ASSETS, IMAGES
 from toolwear_assets.results.fleet import Fleet
 from toolwear_assets.results.folds import cut_partition
-from toolwear_assets.results.labels import TrainingSet
+from toolwear_assets.results.labels import Screened, TrainingSet
 from toolwear_assets.results.networks import NETWORKS, TrainedNetwork, networks_version
 from toolwear_assets.results.report_pages import Shown, is_published
 from toolwear_assets.results.reports import ComparisonReport, Report, experiment_cells
@@ -93,6 +94,29 @@ class Plan:
     def history(self) -> History:
         return History(self.instance, self.workspace.names)
 
+    @cached_property
+    def folder(self) -> DataFolder:
+        return self.workspace.folder()
+
+    @cached_property
+    def screened(self) -> Screened:
+        return self.workspace.screened(self.folder)
+
+    @cached_property
+    def labelled(self) -> TrainingSet:
+        """The labelled cutters as the folder has them."""
+        return TrainingSet.of(self.workspace.home.store, self.workspace.settings, self.screened)
+
+    @cached_property
+    def data(self) -> TrainingSet:
+        """The labelled cutters as `wear_labels` last recorded them."""
+        return self.history.training_set(self.workspace)
+
+    def look_again(self) -> None:
+        """Forget what has been read of the folder and the labels, which stages share until something has run."""
+        for name in ("folder", "screened", "labelled", "data"):
+            vars(self).pop(name, None)
+
     def stages(self, until: str | None = None) -> list[Stage]:
         """The champion and the fleet go first. The papers' networks follow, and may make another candidate."""
         if self.experiment:
@@ -112,7 +136,7 @@ class Plan:
 
     def ingest(self, folder: DataFolder | None = None, cutters: Collection[str] | None = None) -> Work:
         """New and removed cuts are always found. Changed ones take hashing, and are looked for only in `cutters`."""
-        folder = folder or self.workspace.folder()
+        folder = folder or self.folder
         cuts, keys = self.workspace.cuts(folder), partitioned_cuts(folder, self.workspace.settings.max_cut_partitions)
         versions = {asset: self.history.versions(asset) for asset in CUT_ASSETS}
         ours = {*versions[CLEANED], *map(cut_partition, cut_keys(folder))}
@@ -121,8 +145,8 @@ class Plan:
         known = [key for name, key in keys.items() if name not in stale and (cutters is None or key[0] in cutters)]
         for source in sources_of(cuts.store, folder, known):
             key = cut_partition(source.key)
-            for asset in CUT_ASSETS:
-                if not is_current(cuts.entry(asset, source), versions[asset].get(key)):
+            for asset, entry in cuts.entries(source, CUT_ASSETS).items():
+                if not is_current(entry, versions[asset].get(key)):
                     stale.setdefault(key, set()).add(asset)
         if change.deleted and keys:
             # The checks come with this asset, and may be failing on a cut that has gone.
@@ -138,20 +162,23 @@ class Plan:
         return Work(runs, [change])
 
     def labels(self) -> Work:
-        workspace, screened = self.workspace, self.workspace.screened()
-        seen = TrainingSet.of(workspace.home.store, workspace.settings, screened)
+        workspace, screened = self.workspace, self.screened
+        seen = self.labelled
         is_stale = self._is_stale("wear_labels", seen.entry)
         # Every running tool is a censored life, and a cut of one is not worth a retraining.
         if is_stale and seen.tools and workspace.home.notes.read(RECORDED) == training_signature(workspace, screened):
             with suppress(InputError):
-                is_stale = self._data.root != seen.root
+                is_stale = self.data.root != seen.root
         return Work([Run("record_labels", "Recording the labelled cutters")] if is_stale else [])
 
     def champion(self) -> Work:
-        return self._making(self._stale_model(self._data, after=0))
+        return self._making(self._stale_model(self.data, after=0))
 
     def fleet(self, folder: DataFolder | str | None = None) -> Work:
-        home, folder = self.workspace.home, folder or self.workspace.folder_or_cause()
+        try:
+            home, folder = self.workspace.home, folder or self.folder
+        except InputError as error:
+            home, folder = self.workspace.home, str(error)
         version, fleet = fleet_version(self.workspace, folder), Fleet.load(home)
         is_scored = version == self.history.version("fleet_status", self.history.changed_at("champion_model"))
         if is_scored and home.plant.report("fleet").exists() and time.time() < fleet.expires and not fleet.crashed:
@@ -203,7 +230,7 @@ class Plan:
         return cores_for(cells) if self.shares_cores and not on_a_cluster() else 1
 
     def publish(self) -> Work:
-        data, evaluated = self._data, self.history.changed_at(EVALUATION)
+        data, evaluated = self.data, self.history.changed_at(EVALUATION)
         assets = self._stale_model(data, evaluated)
         after = max(evaluated, self.history.changed_at("wear_tracker"))
         if "wear_tracker" in assets or self._report_is_stale(Report(data).entry, after):
@@ -212,7 +239,7 @@ class Plan:
 
     def register(self) -> Work:
         """Trouble with MLflow is left to the run, which reports it and stops nothing."""
-        home, history, networks = self.workspace.home, self.history, TrainedNetwork.all_of(self._data)
+        home, history, networks = self.workspace.home, self.history, TrainedNetwork.all_of(self.data)
         if not networks and not history.version(NETWORKS):
             return Work()
         with suppress(InputError):
@@ -231,21 +258,17 @@ class Plan:
     def check_images(self) -> Work:
         if not any(cell.recipe.reads_images for cell in self._cells()[1]):
             return Work()
-        _, sample = image_sample(self.workspace.cuts(folder := self.workspace.folder()), folder)
+        _, sample = image_sample(self.workspace.cuts(self.folder), self.folder)
         latest = self.history.checks(dg.AssetCheckKey(self.workspace.names.key(IMAGES), IMAGE_CHECK))
         is_checked = any(result.metadata["sample"].value == sample for result in latest)
         return Work([] if is_checked else [Run("check_images", "Checking a few images against pyts", optional=True)])
 
     def comparison(self) -> ComparisonReport:
-        data = self._data
+        data = self.data
         return ComparisonReport(data, registered_cells(self.history, data))
 
-    @property
-    def _data(self) -> TrainingSet:
-        return self.history.training_set(self.workspace)
-
     def _cells(self) -> tuple[TrainingSet, list[Cell]]:
-        data = self._data
+        data = self.data
         if self.experiment:
             return data, experiment_cells(data, *self.experiment)
         return data, grid(data, recipes_of(data.settings), data.folds)

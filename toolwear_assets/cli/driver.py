@@ -77,6 +77,8 @@ class Driver:
             for change in work.keys:
                 change.apply(self.plan.instance)
             self.runs += len(work.runs)
+            if work.runs:
+                self.plan.look_again()
             shared = work.cores > 1 and len(work.runs) > 1
             outcomes = self._share(work) if shared else self._execute(list(work.runs), work.pool)
             for run, failure in zip(work.runs, outcomes, strict=True):

@@ -50,7 +50,7 @@ def _run_rig(home: Home, data: Path, overrides: dict[str, str], until: str | Non
         print(f"\n== {home.rig}", flush=True)
     with _driving(home, data, overrides) as driver:
         plan, workspace = driver.plan, driver.plan.workspace
-        screened = None if until == "features" else workspace.screened(ask_champion=False)
+        screened = None if until == "features" else workspace.screened(plan.folder, ask_champion=False)
         if screened and Registry(home).last_known_run():
             screened.trainable_cutters()
         if not home.rig:
@@ -67,8 +67,12 @@ def _run_rig(home: Home, data: Path, overrides: dict[str, str], until: str | Non
             return
         if screened and not until:
             # A worker's mount may lag, and then the sensor has to train again.
-            seen = TrainingSet.of(home.store, workspace.settings, workspace.screened(screened.folder))
-            is_as_seen = seen.measured_version == plan.history.training_set(workspace).measured_version
+            seen = (
+                TrainingSet.of(home.store, workspace.settings, workspace.screened(screened.folder))
+                if driver.runs
+                else plan.labelled
+            )
+            is_as_seen = seen.measured_version == plan.data.measured_version
             home.notes.write(TRAINED, training_signature(workspace, screened) if is_as_seen else "")
         if not quiet:
             _summarise(driver, until)
@@ -82,6 +86,7 @@ def _follow(driver: Driver, stages: list[Stage]) -> None:
     except LostError as error:
         # Damage that the file system did not note shows only when the file is read.
         print(error, file=sys.stderr)
+        driver.plan.look_again()
         driver.follow(stages)
 
 
@@ -94,12 +99,12 @@ def _show_checks(driver: Driver) -> None:
 
 
 def _summarise(driver: Driver, until: str | None) -> None:
-    history, workspace, home = driver.plan.history, driver.plan.workspace, driver.plan.workspace.home
+    history, home = driver.plan.history, driver.plan.workspace.home
     _show_checks(driver)
     if until == "features":
         print(f"The cuts' signals, features and images are in {home.store}.")
         return
-    data, registry = history.training_set(workspace), Registry(home)
+    data, registry = driver.plan.data, Registry(home)
     for cutter, reason in data.quarantined.items():
         print(f"{cutter} is quarantined and was left out: {reason} If it is right: toolwear release {cutter}")
     fitted, champion = FittedTracker.best(data), registry.last_known_champion()

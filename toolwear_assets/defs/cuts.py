@@ -15,7 +15,7 @@ from toolwear_assets.defs.steps import checks, fault_check, picture, plain_failu
 from toolwear_assets.defs.workspace import Names, Workspace
 from toolwear_assets.results.cuts import CLEANED, CUT_ASSETS, FEATURES, IMAGES, CutStore, Stored, faults_in
 from toolwear_assets.results.folds import cut_of, cut_partition
-from toolwear_assets.results.sources import Source, cut_keys, sources_of, unhashed_sources
+from toolwear_assets.results.sources import Source, cut_keys, sources_by, sources_of
 from toolwear_assets.store import Facts, Store
 from toolwear_assets.versions import fingerprint
 from toolwear_ml.data.folder import DataFolder
@@ -93,7 +93,7 @@ def cut_assets(context: dg.AssetExecutionContext, workspace: Workspace, history:
         return Made(cut_partition(source.key), found.version, found.address, metadata)
 
     progress, done = Progress(), 0
-    with closing(cuts.ensure_all(unhashed_sources(folder, present), assets)) as work:
+    with closing(cuts.ensure_all(sources_by(folder, present), assets)) as work:
         while batch := list(islice(work, _CUTS_A_BATCH)):
             for of_asset in zip(*batch, strict=True):
                 made = [describe(each, len(present) <= _FEW_CUTS or _is_sampled(each.source)) for each in of_asset]

@@ -1,6 +1,6 @@
 """The names of all that one rig uses in the store. They are found without computing or writing anything."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -23,7 +23,7 @@ from toolwear_assets.results.labels import TrainingSet
 from toolwear_assets.results.numbers import CutNumbers
 from toolwear_assets.results.sources import cut_keys, sources_of
 from toolwear_assets.results.tracker import Candidate, FittedTracker
-from toolwear_assets.store import Entry, Facts, LostError, Store
+from toolwear_assets.store import Entry, Facts, Key, LostError, Store
 from toolwear_ml.data.folder import open_folder
 from toolwear_ml.errors import InputError
 from toolwear_ml.plugins import Plugin
@@ -88,6 +88,9 @@ def _settings_in_use(workspace: Workspace, history: History) -> Iterator[Setting
 def _ask_for_training(store: Store, settings: Settings, history: History) -> None:
     """To name a result is to ask the store for it, and for all that its fingerprint is made from."""
     data = TrainingSet.load(store, settings, store.named("wear_labels", history.version("wear_labels") or "none"))
+    cuts = CutStore(store, data.rig, settings)
+    for source in data.sources:
+        cuts.entry(FEATURES, source)
     for cell in (*grid(data, recipes_of(settings), data.folds), *registered_cells(history, data)):
         with suppress(LostError):
             _ = cell.failure, cell.networks, Evaluation(cell).entry
@@ -122,6 +125,7 @@ class _Recorder:
 
     store: Store
     names: set[str] = field(default_factory=set)
+    smallest_copy, is_portable = 0, False
 
     @property
     def notes(self) -> KeyValueStore:
@@ -136,6 +140,10 @@ class _Recorder:
 
     def entry(self, kind: str, *inputs: object) -> Entry:
         return self.named(kind, self.store.entry(kind, *inputs).version)
+
+    def facts_of(self, kind: str, versions: Mapping[Key, str]) -> Iterator[tuple[Key, Facts]]:
+        self.names.update(f"{kind}/{version}" for version in versions.values())
+        return self.store.facts_of(kind, versions)
 
     def named(self, kind: str, version: str) -> Entry:
         self.names.add(f"{kind}/{version}")

@@ -56,21 +56,26 @@ class CutStore:
         return added_features() if self.features is None else self.features
 
     def entry(self, asset: str, source: Source) -> Entry:
+        return self.entries(source, [asset])[asset]
+
+    def entries(self, source: Source, assets: Sequence[str]) -> dict[str, Entry]:
         # The name counts because a fault's message quotes it.
         file = (Path(source.path).parts[-2:], source.digest)
         cleaned = self.store.entry(
             CLEANED, file, self.rig.channels, self.rig.sample_rate_hz, self.rig.spindle_rpm, self.rig.split_cuts
         )
-        if asset == CLEANED:
-            return cleaned
-        features = self._features if asset == FEATURES else ()
-        return self.store.entry(asset, cleaned.version, self._taker(asset, source), *features)
+
+        def derived(asset: str) -> Entry:
+            features = self._features if asset == FEATURES else ()
+            return self.store.entry(asset, cleaned.version, self._taker(asset, source), *features)
+
+        return {asset: cleaned if asset == CLEANED else derived(asset) for asset in assets}
 
     def ensure(self, source: Source, *assets: str) -> list[Stored]:
         """Compute whichever of `assets` are missing, from one read of the cut, and return what is stored of each."""
         stored, cut, was_read = [], None, False
-        for asset in assets:
-            if recomputed := not (entry := self.entry(asset, source)).exists():
+        for asset, entry in self.entries(source, assets).items():
+            if recomputed := not entry.exists():
                 cut, was_read = (cut, was_read) if cut else self._cleaned(source)
                 recomputed = was_read if asset == CLEANED else self._store_items(entry, asset, source, cut)
             stored.append(Stored(asset, source, entry.version, entry.address, entry.facts, recomputed))

@@ -1,13 +1,11 @@
 """The summaries that a home already holds, for the commands that read a folder without running the graph."""
 
-from collections.abc import Iterator
-from dataclasses import replace
-from pathlib import Path
+from functools import partial
 from typing import TYPE_CHECKING
 
 from toolwear_assets.home import Home
 from toolwear_assets.results.cuts import CLEANED, FEATURES, CutStore, opinion_of
-from toolwear_assets.results.sources import Source, cut_keys, noted_digest, unhashed_sources
+from toolwear_assets.results.sources import cut_keys, noted_digest, sources_by
 from toolwear_ml.data.folder import DataFolder
 from toolwear_ml.data.table import Summarised
 from toolwear_ml.errors import InputError
@@ -30,7 +28,8 @@ def known_cuts(
             return {}
         settings = Settings.resolve(home.remembered()[1])
         cuts = CutStore(home.store, folder.rig, settings, model.features if model else None)
-        sources = {source.key: source for source in _hashed_before(cuts, folder)}
+        found = sources_by(folder, cut_keys(folder), partial(noted_digest, cuts.store))
+        sources = {source.key: source for source in found if source.digest}
         cleaned, features = (cuts.stored_facts(asset, sources) for asset in (CLEANED, FEATURES))
         opinions: dict[CutKey, dict[str, float]] = {key: {} for key in sources}
         if model and model.classifier:
@@ -43,9 +42,3 @@ def known_cuts(
         for key, facts in cleaned.items()
         if key in features and key in opinions and not facts["faults"]
     }
-
-
-def _hashed_before(cuts: CutStore, folder: DataFolder) -> Iterator[Source]:
-    for source in unhashed_sources(folder, cut_keys(folder)):
-        if digest := noted_digest(cuts.store, Path(source.path)):
-            yield replace(source, digest=digest)

@@ -1,6 +1,7 @@
 """The labelled cutters: screened, then fixed as they stood at one moment, so that later cuts disturb no training."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -10,11 +11,11 @@ import pandas as pd
 from pydantic import TypeAdapter
 
 from toolwear_assets.results.champion import Packaged
-from toolwear_assets.results.cuts import FEATURES, CutStore
+from toolwear_assets.results.cuts import CLEANED, FEATURES, CutStore
 from toolwear_assets.results.folds import ALL, Fold, held_out_keys
 from toolwear_assets.results.sources import Source, sources_in
-from toolwear_assets.store import Entry, Facts, Store
-from toolwear_assets.versions import fingerprint
+from toolwear_assets.store import Entry, Facts, LostError, Store
+from toolwear_assets.versions import code_version, fingerprint
 from toolwear_ml.data.folder import DataFolder
 from toolwear_ml.data.labels import read_tables, read_tables_leniently
 from toolwear_ml.data.table import with_summaries
@@ -26,6 +27,7 @@ from toolwear_ml.promotion.screening import screen
 from toolwear_ml.records import QUARANTINED, CutTable
 from toolwear_ml.rig import Rig
 from toolwear_ml.settings import Settings
+from toolwear_ml.signals.summary import added_features
 from toolwear_ml.tools import Tools
 
 
@@ -114,7 +116,7 @@ class TrainingSet:
     def of(cls, store: Store, settings: Settings, screened: Screened) -> Self:
         folder, table = screened.folder, screened.table.of(screened.trainable_cutters())
         found = [(each, table.tools.key(*each.key)) for each in sources_in(store, folder, table)]
-        sources = [replace(source, cutter=tool, cut=age) for source, (tool, age) in found]
+        sources = [Source(*key, each.path, each.digest, each.rpm) for each, key in found]
         root, tools = str(folder.root), table.tools if teaches_lives(table) else None
         frames = table.labels, table.summaries
         return cls(store, settings, root, folder.rig, *frames, sources, screened.quarantined, tools)
@@ -151,7 +153,7 @@ class TrainingSet:
     @cached_property
     def recorded_cutters(self) -> list[str]:
         """The cutters with a measured cut that is long and sound enough for a window: what the folds divide."""
-        measured = set(self.labels["wear_um"].dropna().index)
+        measured = set(self.labels["wear_um"].dropna().index.tolist())
         found: set[str] = set()
         for source in self.sources:
             if (
@@ -213,6 +215,15 @@ class TrainingSet:
 
     @cached_property
     def _cutter_versions(self) -> dict[str, str]:
+        """They are stored, since making them reads every cut's record."""
+        code = code_version(CLEANED), code_version(FEATURES), *added_features()
+        entry = self.store.entry("wear_labels", "versions of its cutters", self.entry.version, *code)
+        with suppress(LostError, PermissionError):
+            entry.ensure(lambda _: self._hash_cutters())
+            return entry.facts
+        return self._hash_cutters()
+
+    def _hash_cutters(self) -> dict[str, str]:
         labels, summaries = (dict(list(each.groupby("cutter"))) for each in (self.labels, self.table.summaries))
         frames = {name: (labels[name], summaries.get(name, pd.DataFrame())) for name in labels}
         return {name: fingerprint([each.dropna(axis=1, how="all") for each in own]) for name, own in frames.items()}

@@ -4,8 +4,9 @@ import hashlib
 import math
 import os
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from xxhash import xxh3_128
@@ -42,20 +43,20 @@ class Source:
 
 
 def sources_of(store: Store, folder: DataFolder, keys: Iterable[CutKey]) -> list[Source]:
-    return [hashed(store, source) for source in unhashed_sources(folder, keys)]
+    return sources_by(folder, keys, partial(digest_of, store))
 
 
-def unhashed_sources(folder: DataFolder, keys: Iterable[CutKey]) -> list[Source]:
-    """Return them without digests, so that a new file can be hashed by whatever is about to parse it."""
+def sources_by(
+    folder: DataFolder, keys: Iterable[CutKey], digest: Callable[[Path], str] = lambda _: ""
+) -> list[Source]:
+    """Without `digest` they have none, so that a new file can be `hashed` by whatever is about to parse it."""
     keys = list(keys)
     folder = folder.only({name for name, _ in keys})
     # Without wear tables: a faulty one must not hold up the signals.
     speeds = spindle_speeds(read_tables_leniently(folder.without_wear()).labels, folder.rig)
     rpms = (speeds.get(folder.tools.key(*key), folder.rig.spindle_rpm) for key in keys)
-    return [
-        Source(name, cut, str(folder.cutters[name].cuts[cut]), "", rpm)
-        for (name, cut), rpm in zip(keys, rpms, strict=True)
-    ]
+    paths = (folder.cutters[name].cuts[cut] for name, cut in keys)
+    return [Source(*key, str(path), digest(path), rpm) for key, path, rpm in zip(keys, paths, rpms, strict=True)]
 
 
 def hashed(store: Store, source: Source) -> Source:
@@ -100,12 +101,12 @@ def digest_of(store: Store, path: Path) -> str:
     return digest
 
 
-def noted_digest(store: Store, path: Path) -> str | None:
-    """Return the file's digest if it has been hashed as it is now."""
+def noted_digest(store: Store, path: Path) -> str:
+    """Return the file's digest if it has been hashed as it is now, and otherwise nothing."""
     if span := span_of(path):
         return span.digest
     digest = store.notes.read(_note_of(path)) or ""
-    return digest if len(digest) == 32 else None
+    return digest if len(digest) == 32 else ""
 
 
 def _note_of(path: Path) -> str:

@@ -109,7 +109,7 @@ class Candidate:
 
     @cached_property
     def _features(self) -> tuple[Plugin, ...]:
-        return features_in(self.fitted.data.table)
+        return features_in(self.fitted.data.table) if installed("feature") else ()
 
     def decision_version(self, champion: Champion | None) -> str:
         """Return what a decision rests on: a candidate is considered again under another margin or champion."""
