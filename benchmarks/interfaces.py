@@ -39,11 +39,11 @@ def commands(data: Path, home: Home, cutter: Path) -> None:
     run = ["run", data, "--set", "recipes=none-tracker", "--home", home.root]
     for work, arguments in {
         "`--help`": ["--help"],
-        "`check`": ["check", data],
+        "`check`": ["check", data, "--home", home.root],
         "`run --until features`": [*run, "--until", "features"],
         "`run`, the rest": run,
         "`run`, nothing changed": run,
-        "`evaluate`": ["evaluate", data],
+        "`evaluate`": ["evaluate", data, "--home", home.root],
         "`predict`": ["predict", cutter, "--home", home.root],
     }.items():
         cost = toolwear(*arguments)

@@ -19,7 +19,7 @@ Figures = dict[str, float]
 
 def ingest(data: Path, home: Path, code: Path) -> Figures:
     seconds = toolwear("run", data, "--until", "features", "--home", home, code=code).seconds
-    cuts, found = len(list(data.glob("*/*.csv"))), [(path.is_file(), path.stat()) for path in home.rglob("*")]
+    cuts, found = len(list(data.rglob("c_*.csv"))), [(path.is_file(), path.stat()) for path in home.rglob("*")]
     return {
         "to features, ms a cut": 1000 * seconds / cuts,
         "the home's files, MB": sum(status.st_size for is_file, status in found if is_file) / 1e6,

@@ -153,16 +153,17 @@ def _driving(
 ) -> Iterator[Driver]:
     """Yield a driver with fixed paths and settings, which no later command on the same home can change."""
     recipes_of(settings := Settings.resolve(overrides))
-    folder = open_folder(data, notes=home.notes)
+    # A new folder is opened first, so that a wrong one leaves no home behind.
+    root = data if home.remembered()[0] == str(data) else open_folder(data, notes=home.notes).root
     logger().addHandler(TERMINAL)
-    for fault in folder.faults:
-        print(f"Note: {fault.message}", file=sys.stderr)
-    paths = {"home_folder": str(home.root), "data_folder": str(folder.root)}
+    paths = {"home_folder": str(home.root), "data_folder": str(root)}
     workspace = Workspace(rig=home.rig, unattended=False, overrides=SettingsConfig(**settings.model_dump()), **paths)
     with (
         home.instance() as instance,
         (driver := Driver(Plan(workspace, instance, experiment, shares_cores=True))).alone(),
     ):
+        for fault in driver.plan.folder.faults:
+            print(f"Note: {fault.message}", file=sys.stderr)
         yield driver
 
 

@@ -18,8 +18,9 @@ HEAD_LINES = 200
 
 def unsupported_format(path: Path) -> str | None:
     """Return the message for a file of a known format that is not read."""
-    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
-    if path.suffix.lower() == ".gz" and suffix in (*CUT_FORMATS, WORKBOOK):
+    name = path.name.lower()
+    suffix = os.path.splitext(name.removesuffix(".gz"))[1]  # noqa: PTH122 (it is asked of every file in a folder)
+    if name.endswith(".gz") and suffix in (*CUT_FORMATS, WORKBOOK):
         return f"{path}: only text is read gzipped. Unpack it."
     return refusal_by_suffix(path, suffix)
 
