@@ -1,4 +1,4 @@
-"""How near each GAN's windows come to those of cutters that it has never seen. See docs/balancing.md."""
+"""How near each GAN's windows come to those of cutters that it has never seen. See docs/papers.md."""
 
 import argparse
 import time

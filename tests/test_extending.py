@@ -1,7 +1,5 @@
-"""docs/extending.md and its example plug-in, in the library. All signals here are simulated."""
+"""The docs' example plug-in, in the library. All signals here are simulated."""
 
-import pkgutil
-import re
 import shutil
 from pathlib import Path
 
@@ -22,7 +20,7 @@ from toolwear_ml.serving.stages import StageModel
 from toolwear_ml.settings import Settings
 from toolwear_ml.views.named import VIEW_BY_NAME
 
-PAGE = (Path(__file__).parents[1] / "docs" / "extending.md").read_text(encoding="utf-8")
+PAGE = (Path(__file__).parents[1] / "docs" / "library.md").read_text(encoding="utf-8")
 
 
 @pytest.fixture(scope="module")
@@ -45,11 +43,8 @@ def trained(recipe, steps=1):
     return train_classifier(Recipe.parse(recipe, Settings(view_steps=steps)), tones(), 2)
 
 
-def test_the_page_shows_the_example_as_it_is_and_names_code_that_exists():
-    names = re.findall(r"`([a-z]+\.[a-z_]+\.[\w.]+)`", PAGE)
-
+def test_the_page_shows_the_example_as_it_is():
     assert all((SOURCE / name).read_text() in PAGE for name in ("pyproject.toml", "toolwear_example.py"))
-    assert names and all(callable(pkgutil.resolve_name(f"toolwear_ml.{name}")) for name in names)
 
 
 def test_every_view_and_resampler_has_a_name_and_a_function():

@@ -14,7 +14,7 @@ from PIL import Image
 
 import toolwear_ml as tw
 
-PAGE = (Path(__file__).parents[1] / "docs" / "library.md").read_text(encoding="utf-8")
+PAGE = (Path(__file__).parents[1] / "docs" / "library.md").read_text(encoding="utf-8").partition("\n## Plug-ins")[0]
 EXAMPLE = re.search(r"```python\n(.*?)```", PAGE, re.DOTALL)[1]
 
 

@@ -1,4 +1,4 @@
-"""`pytest -s` prints the rates that docs/monitoring.md quotes."""
+"""`pytest -s` prints the rates that docs/accuracy.md quotes."""
 
 from collections import Counter
 from dataclasses import replace

@@ -65,7 +65,7 @@ def test_the_champion_catches_a_scale_that_the_labels_alone_allow(make_labels, r
 
 @pytest.mark.parametrize("name", ["phm2010-summary", "nuaa", "nasa"])
 def test_real_labels_pass_until_they_are_spoilt(real_data, make_labels, name):
-    """`pytest -s` prints the rates that docs/monitoring.md quotes."""
+    """`pytest -s` prints the rates that docs/accuracy.md quotes."""
     folder, random = open_folder(real_data / name), np.random.default_rng(0)
     labels, limit = read_labels(folder), folder.rig.wear_limit_um
     cutters = [wear.to_numpy() for _, wear in labels["wear_um"].dropna().groupby("cutter") if len(wear) > 1]

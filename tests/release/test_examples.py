@@ -29,11 +29,9 @@ def quarantine_c2_and_promote_twice(folder, shell):
 
 # What a page takes its reader to have already.
 PREPARATIONS = {
-    "balancing.md": lambda folder, shell: shutil.copytree(CHECKOUT / "benchmarks", folder / "benchmarks"),
+    "papers.md": lambda folder, shell: shutil.copytree(CHECKOUT / "benchmarks", folder / "benchmarks"),
     "operating.md": quarantine_c2_and_promote_twice,
-    "record.md": lambda folder, shell: shell(RUN_TRACKER),
-    "pruning.md": lambda folder, shell: shell(RUN_TRACKER),
-    "serving.md": lambda folder, shell: shell("toolwear run --set=recipes=weights-time"),
+    "dagster-and-mlflow.md": lambda folder, shell: shell("toolwear run --set=recipes=weights-time"),
 }
 
 
@@ -83,14 +81,15 @@ def test_a_pages_examples_run(page, folder, environment):
         output_of("python", "-c", "\n".join(cells), cwd=folder, env=environment)
 
 
-def test_only_listed_commands_and_blocks_of_data_are_passed_over():
+def test_only_listed_commands_and_sections_and_blocks_of_data_are_passed_over():
     page = (
         "```sh\nmake test\n```\n"
         "```sh\ntoolwear ui DATA \\\n  --port 1\nmakeshift\n```\n"
         "```toml\nwear_limit = 1\n```\n"
         "- In a list:\n  ```python\n  make = 1\n  ```\n"
+        "## Plug-ins\n### Views\n```sh\nfalse\n```\n## Next\n"
         "```bash\nls\n```\n"
     )
 
     assert examples_in(page) == [("sh", "makeshift\n"), ("python", "make = 1\n"), ("bash", "ls\n")]
-    assert {"README.md", "library.md", "serving.md"} <= set(PAGES)
+    assert {"README.md", "library.md", *PREPARATIONS} <= set(PAGES)
