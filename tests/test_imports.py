@@ -1,7 +1,8 @@
 """Imports within each package run one way, those inside functions and for type checking included."""
 
 import ast
-from graphlib import TopologicalSorter
+from graphlib import CycleError, TopologicalSorter
+from itertools import accumulate
 from pathlib import Path
 
 import pytest
@@ -34,11 +35,11 @@ LAYERS = [
 ]
 
 
-def imports_of(package):
+def imports_of(package, root=ROOT):
     """Each module of the package with those that it imports. The top `__init__` may offer anything."""
     files = {
-        ".".join(file.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): file
-        for file in (ROOT / package).rglob("*.py")
+        ".".join(file.relative_to(root).with_suffix("").parts).removesuffix(".__init__"): file
+        for file in (root / package).rglob("*.py")
     }
     del files[package]
 
@@ -50,7 +51,13 @@ def imports_of(package):
                 names = (f"{node.module}.{alias.name}" for alias in node.names)
                 yield from (name if name in files else node.module for name in names)
 
-    return {module: files.keys() & imported(file) for module, file in files.items()}
+    def loaded(module):
+        """Importing a module first runs the `__init__` of each package around it, unless that has begun already."""
+        for name in imported(files[module]):
+            packages = accumulate(name.split("."), "{}.{}".format)
+            yield from (each for each in packages if each == name or not f"{module}.".startswith(f"{each}."))
+
+    return {module: files.keys() & loaded(module) for module in files}
 
 
 def test_a_package_imports_only_from_the_layers_below_it():
@@ -67,3 +74,13 @@ def test_no_modules_import_each_other_in_a_circle(package):
     imports = imports_of(package)
 
     assert set(TopologicalSorter(imports).static_order()) == imports.keys()
+
+
+def test_a_circle_through_a_packages_init_is_found(tmp_path):
+    sources = {"__init__": "", "a/__init__": "import top.b", "a/leaf": "", "b": "from top.a.leaf import name"}
+    (tmp_path / "top/a").mkdir(parents=True)
+    for name, source in sources.items():
+        (tmp_path / f"top/{name}.py").write_text(source)
+
+    with pytest.raises(CycleError):
+        TopologicalSorter(imports_of("top", tmp_path)).prepare()

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Self
 
 from toolwear_ml.data.container import file_behind, span_of
+from toolwear_ml.data.file_names import holds_cuts
 from toolwear_ml.data.folder_rig import folder_rig
 from toolwear_ml.data.layouts import LAYOUTS, is_packed_cutter, list_cutters
-from toolwear_ml.data.layouts.file_names import holds_cuts
 from toolwear_ml.data.layouts.folders import data_folder_above, require_folder
 from toolwear_ml.data.layouts.generic import Generic
 from toolwear_ml.data.layouts.interface import Layout, Ready

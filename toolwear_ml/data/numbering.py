@@ -8,7 +8,7 @@ from itertools import count, islice
 from pathlib import Path
 
 from toolwear_ml.data.container import file_behind, span_of
-from toolwear_ml.data.layouts.file_names import split_name
+from toolwear_ml.data.file_names import split_name
 from toolwear_ml.data.layouts.folders import is_dated
 from toolwear_ml.data.listing import Cutter
 

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
+from toolwear_ml.data.file_names import holds_cuts
 from toolwear_ml.data.layouts import is_download
-from toolwear_ml.data.layouts.file_names import holds_cuts
 from toolwear_ml.data.layouts.folders import entries, has_settings
 from toolwear_ml.errors import InputError
 

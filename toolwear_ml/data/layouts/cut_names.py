@@ -10,7 +10,7 @@ from pathlib import Path
 from statistics import median_low
 from typing import TypeVar
 
-from toolwear_ml.data.layouts.file_names import CUT_NUMBER, is_cut_name, split_name, the_one
+from toolwear_ml.data.file_names import CUT_NUMBER, is_cut_name, split_name, the_one
 from toolwear_ml.data.layouts.folders import is_dated
 from toolwear_ml.data.listing import Cutter
 from toolwear_ml.data.times import DAY, Moment, Written, find_time, resolved

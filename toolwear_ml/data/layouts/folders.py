@@ -4,7 +4,7 @@ import os
 import re
 from pathlib import Path
 
-from toolwear_ml.data.layouts.file_names import holds_cuts
+from toolwear_ml.data.file_names import holds_cuts
 from toolwear_ml.data.listing import SETTINGS_FILE
 from toolwear_ml.errors import InputError
 from toolwear_ml.records import Fault

@@ -5,11 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from toolwear_ml.data.formats.delimited import read_table
-from toolwear_ml.data.formats.signal_file import SignalFile, read_signal_file
-from toolwear_ml.data.formats.text import unsupported_format
-from toolwear_ml.data.layouts.cut_names import ordered_cuts
-from toolwear_ml.data.layouts.file_names import (
+from toolwear_ml.data.file_names import (
     CUT_SUFFIXES,
     PROSE_SUFFIXES,
     TABLE_SUFFIXES,
@@ -20,6 +16,10 @@ from toolwear_ml.data.layouts.file_names import (
     split_name,
     the_one,
 )
+from toolwear_ml.data.formats.delimited import read_table
+from toolwear_ml.data.formats.signal_file import SignalFile, read_signal_file
+from toolwear_ml.data.formats.text import unsupported_format
+from toolwear_ml.data.layouts.cut_names import ordered_cuts
 from toolwear_ml.data.layouts.folders import cutter_files, cutter_folders, entries, require_folder
 from toolwear_ml.data.layouts.interface import Layout, Ready
 from toolwear_ml.data.listing import GAPS_FILE, SETTINGS_FILE, Cutter, Listing, setting_aside

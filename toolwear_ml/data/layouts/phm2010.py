@@ -5,8 +5,8 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from toolwear_ml.data.file_names import split_name
 from toolwear_ml.data.formats.signal_file import SignalFile
-from toolwear_ml.data.layouts.file_names import split_name
 from toolwear_ml.data.layouts.folders import cutter_files, entries
 from toolwear_ml.data.layouts.generic import list_folder
 from toolwear_ml.data.layouts.interface import Layout, Ready

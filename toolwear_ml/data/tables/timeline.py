@@ -10,8 +10,8 @@ from itertools import accumulate
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
+from toolwear_ml.data.file_names import split_name
 from toolwear_ml.data.formats.delimited import Table, read_table
-from toolwear_ml.data.layouts.file_names import split_name
 from toolwear_ml.data.listing import Cutter
 from toolwear_ml.data.spelling import CUT_KEYS
 from toolwear_ml.data.tables.keys import CUTTER_KEYS, cutters_of_rows, readable_cut_numbers
