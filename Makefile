@@ -4,8 +4,10 @@ BIN := $(VENV)/bin
 
 SERVICES := $(abspath .services)
 WITH_SERVICES := PATH="$(SERVICES)/bin:$$PATH:/usr/sbin"
+# In the folders' order the graph's long files come first, and the library's short ones even out the end.
+ON_TWO_CORES := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
-.PHONY: install run ui env cluster test test-cluster test-release lint bench bench-cluster
+.PHONY: install run ui env cluster test test-system test-cluster test-release lint bench bench-cluster
 
 install: $(VENV)/installed
 
@@ -39,7 +41,10 @@ cluster: env
 	docker compose up --build --detach --wait
 
 test: install
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(ON_TWO_CORES) -m "not system"
+
+test-system: install
+	$(ON_TWO_CORES) -m system
 
 # Pruning has a bucket of its own, and one process cannot talk to two.
 test-cluster: $(VENV)/cluster-installed .services/installed
@@ -47,7 +52,7 @@ test-cluster: $(VENV)/cluster-installed .services/installed
 	$(WITH_SERVICES) OMP_NUM_THREADS=1 $(BIN)/pytest tests/cluster --ignore tests/cluster/test_prune.py --ignore tests/cluster/test_services.py
 
 test-release: install
-	$(BIN)/pytest tests/release
+	$(ON_TWO_CORES) tests/release
 
 lint: install
 	$(BIN)/ruff check .

@@ -1,3 +1,4 @@
+import gc
 import os
 import re
 import shutil
@@ -10,6 +11,8 @@ from tests.example_plugin import Example, pip_install
 
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("quick")
+# As in the command: the collector would walk the libraries' million lasting objects again and again.
+gc.set_threshold(50_000)
 
 
 @pytest.fixture(scope="session")

@@ -135,6 +135,22 @@ def trained(new_shop):
     return shop
 
 
+@pytest.fixture(scope="session")
+def _tracker_trained_once(new_shop):
+    shop = new_shop(tracker_alone=True)
+    shop.run()
+    return shop
+
+
+@pytest.fixture
+def trained_tracker(_tracker_trained_once, tmp_path_factory):
+    """The test's own copy. The paths in Dagster's earlier events still lead to the original, which must not change."""
+    root = shutil.copytree(_tracker_trained_once.data.parent, tmp_path_factory.mktemp("shop"), dirs_exist_ok=True)
+    shop = Shop(root / "data", open_home(root / "home"), TRACKER_ALONE)
+    shop.home.remember(shop.data, _tracker_trained_once.home.remembered()[1], [])
+    return shop
+
+
 @pytest.fixture
 def webhook():
     with Webhook() as listener:

@@ -89,10 +89,8 @@ def test_check_and_simulate(trained, tmp_path):
 
 
 @pytest.mark.parametrize("every", [None, 4])
-def test_predict_gives_what_evaluate_scored(new_shop, simulated, tmp_path, every):
-    shop = new_shop(tracker_alone=True)
-    shop.run()
-    everyone = new_shop(cutters=["c1", "c2", "c3", "c4"])
+def test_predict_gives_what_evaluate_scored(trained_tracker, new_shop, tmp_path, every):
+    shop, everyone = trained_tracker, new_shop(cutters=["c1", "c2", "c3", "c4"])
     inspections = ["--inspect-every", every] if every else []
     shop.command("evaluate", everyone.data, "--predictions", tmp_path / "scored.csv", *inspections)
     wear_file = everyone.data / "c4" / "c4_wear.csv"
@@ -154,6 +152,7 @@ def test_hostile_names_stay_text(new_shop, tmp_path):
     assert {path.name for path in shop.home.root.parent.iterdir()} == {"data", "home"}
 
 
+@pytest.mark.system
 def test_a_summary_only_folder_goes_end_to_end(real_data, new_shop, tmp_path):
     shop = new_shop(cutters=[])
     shop.data, shop.home = real_data / "phm2010-summary", open_home(tmp_path)

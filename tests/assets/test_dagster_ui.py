@@ -8,6 +8,8 @@ from dagster_graphql import DagsterGraphQLClient
 from tests.assets.servers import free_ports, ui, wait_for
 from toolwear_assets.automation.recovery import UNFINISHED
 
+pytestmark = pytest.mark.system
+
 Status = dg.DagsterRunStatus
 REPOSITORY = {"repositoryLocationName": "toolwear", "repositoryName": "__repository__"}
 

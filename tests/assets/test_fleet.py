@@ -60,6 +60,7 @@ def shop(trained_on_phm, tmp_path, webhook, monkeypatch):
     return shop
 
 
+@pytest.mark.system
 def test_every_case_has_one_safe_answer_from_the_daemon_the_command_and_the_served_model(
     phm, shop, webhook, page, tmp_path
 ):
@@ -270,6 +271,7 @@ def test_an_arrival_adds_one_row_and_rewrites_one_cutters_page(phm, shop, webhoo
     assert 'data-rig="data"' in shop.page and "1 replace, 1 keep" in shop.command("status").stdout
 
 
+@pytest.mark.system
 def test_status_and_the_reports_port_show_no_keep_once_its_feed_has_run_out(phm, shop, page, monkeypatch):
     name = 'T"7\\ {旋盤}'
     SOUND.write(phm, shop.data, name)

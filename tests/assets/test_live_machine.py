@@ -8,11 +8,15 @@ import subprocess
 from contextlib import closing
 from datetime import datetime, timedelta
 
+import pytest
+
 from tests.assets.servers import wait_for
 from tests.assets.ticking import Daemon
 from tests.collect.agent import Agent
 from tests.collect.test_command import command
 from toolwear_assets import alerts
+
+pytestmark = pytest.mark.system
 
 TOOL, LIFE = "OKUMA/T2202", 5
 

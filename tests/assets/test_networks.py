@@ -67,6 +67,7 @@ def test_a_recipe_that_is_not_trained_is_refused_with_those_that_are(trained, re
         predicted(trained, trained.data / "c1", recipe)
 
 
+@pytest.mark.system
 def test_it_serves_with_a_signature_and_no_pickle(trained, simulated, tmp_path, monkeypatch):
     monkeypatch.setenv("MLFLOW_TRACKING_URI", trained.home.mlflow.uri)
     monkeypatch.setenv("MLFLOW_ALLOW_PICKLE_DESERIALIZATION", "false")

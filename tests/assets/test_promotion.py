@@ -10,10 +10,8 @@ from toolwear_ml.errors import InputError
 
 
 @pytest.fixture
-def shop(new_shop):
-    shop = new_shop(tracker_alone=True)
-    shop.run()
-    return shop
+def shop(trained_tracker):
+    return trained_tracker
 
 
 def add_cutter(shop, simulated, name):

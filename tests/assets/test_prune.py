@@ -268,6 +268,7 @@ def test_a_result_goes_exactly_if_it_is_of_a_known_kind_unclaimed_and_not_asked_
     assert [entry.exists() for entry in entries] == [kind not in RESULT_KINDS or any(kept) for kind, *kept in results]
 
 
+@pytest.mark.system
 def test_pruning_without_pause_beside_a_daemon_fails_no_run(new_shop, simulated, webhook):
     shop = new_shop(tracker_alone=True)
     shop.run()

@@ -55,6 +55,7 @@ def test_the_model_holds_no_pickle(exported):
     assert "python_model:" not in (exported / "MLmodel").read_text()
 
 
+@pytest.mark.system
 def test_served_cut_by_cut_it_gives_the_numbers_of_predict(trained, simulated, post):
     expected = json.loads(trained.command("predict", simulated / "c4", "--json").stdout)
     wear = pd.read_csv(simulated / "c4" / "c4_wear.csv", index_col="cut").max(axis=1)
@@ -91,6 +92,7 @@ def test_served_cut_by_cut_it_gives_the_numbers_of_predict(trained, simulated, p
         (lambda request: request | {"earlier": [{"cut": 1, "summary": {"x": 1.0}}]}, "nothing on Fx"),
     ],
 )
+@pytest.mark.system
 def test_a_malformed_request_gets_a_400_that_says_why(simulated, post, spoil, cause):
     response = post({"inputs": [spoil({"cut": 3, "signals": signals(simulated, 3)})]})
 
@@ -111,6 +113,7 @@ def test_a_malformed_request_gets_a_400_that_says_why(simulated, post, spoil, ca
         (lambda text: (b" " * 1_000_000 for _ in range(65)), 413, "over 64 MB"),
     ],
 )
+@pytest.mark.system
 def test_a_body_that_reaches_no_model_is_refused_briefly_too(simulated, post, spoil, status, cause):
     request = {"inputs": [{"cut": 3, "signals": signals(simulated, 3)}]}
 
@@ -127,10 +130,12 @@ def test_checking_a_request_stops_at_a_lists_first_fault():
         Request(cut=1, signals={"Fx": ["x"] * 1000}, earlier=[0] * 1000)
 
 
+@pytest.mark.system
 def test_a_request_without_a_content_type_is_told_so(post):
     assert "Content-Type" in post(data=b"{}").json()["message"]
 
 
+@pytest.mark.system
 def test_an_unfamiliar_cut_is_answered_with_a_warning(simulated, post):
     loud = {name: [1000 * sample for sample in samples] for name, samples in signals(simulated, 3).items()}
 
@@ -139,6 +144,7 @@ def test_an_unfamiliar_cut_is_answered_with_a_warning(simulated, post):
     assert any("Fx" in fault for fault in verdict["faults"])
 
 
+@pytest.mark.system
 def test_an_unusable_cut_is_answered_by_age_and_is_no_keep(post):
     (verdict,) = post({"inputs": [{"cut": 3, "signals": dict.fromkeys(CHANNELS, [0.0] * 500)}]}).json()["predictions"]
 
@@ -146,6 +152,7 @@ def test_an_unusable_cut_is_answered_by_age_and_is_no_keep(post):
     assert "Cut 3 has no usable signals" in verdict["reason"]
 
 
+@pytest.mark.system
 def test_pyfunc_loads_it_with_its_own_code(exported, simulated, post, tmp_path):
     request = {"cut": 1, "signals": signals(simulated, 1)}
     script = (
@@ -179,6 +186,7 @@ print(json.dumps([toolwear_ml.__file__, [model.predict([request])[0]["scored_at"
 """
 
 
+@pytest.mark.system
 def test_versions_in_one_process_each_run_their_own_code_and_leave_the_installed_one(exported, simulated, tmp_path):
     for name in ("first", "second"):
         file = shutil.copytree(exported, tmp_path / name) / "code" / "toolwear_ml" / "timestamps.py"

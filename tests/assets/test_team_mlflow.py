@@ -169,6 +169,8 @@ import dagster as dg
 import pandas as pd
 from toolwear_assets import build_definitions
 
+pytestmark = pytest.mark.system
+
 @dg.asset(partitions_def=dg.DynamicPartitionsDefinition(name="cut"))
 def offcuts(): ...
 

@@ -3,9 +3,12 @@
 import shutil
 
 import dagster as dg
+import pytest
 from playwright.sync_api import expect
 
 from tests.assets.servers import answers, free_ports, ui, wait_for
+
+pytestmark = pytest.mark.system
 
 RUNNING = "case05"
 

@@ -53,6 +53,7 @@ def test_check_reads_a_binary_file(python, tmp_path):
     assert "spindle_load" in python("-m", "toolwear_assets", "check", "cut_1.h5")
 
 
+@pytest.mark.system
 def test_a_champion_is_trained_and_answers(python, new_shop):
     shop = new_shop(cutters=["c1", "c2"])
 

@@ -6,6 +6,8 @@ from toolwear_ml.data.folder import open_cutter, open_folder
 from toolwear_ml.data.table import load_table
 from toolwear_ml.serving.model import WearModel
 
+pytestmark = pytest.mark.system
+
 
 @pytest.mark.parametrize(
     ("name", "pockets"),

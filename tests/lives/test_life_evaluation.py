@@ -130,6 +130,7 @@ def test_the_report_shows_micrometres_only_where_they_were_scored(by_measured, p
 
 
 @pytest.mark.parametrize(("name", "share"), [("vicomtech", 0.75), ("phm2010-summary", 1.05), ("shoplathe", 1.05)])
+@pytest.mark.system
 def test_real_lives_against_age_alone(real_data, name, share):
     table = load_table(open_folder(real_data / name))
     if table.labelled_cutters:

@@ -213,6 +213,7 @@ def test_a_saved_model_answers_a_request_as_it_does_a_table(plain, tool, tmp_pat
     assert (row["verdict"], row["wear_um"]) == ("keep", pytest.approx(model.predict(table)["wear_um"].iloc[-1]))
 
 
+@pytest.mark.system
 def test_real_cutters_keep_their_error_under_a_mix(real_data):
     table = tw.load_table(tw.open_folder(real_data / "phm2010-summary"))
 

@@ -7,6 +7,8 @@ from toolwear_ml.data.folder import open_folder
 from toolwear_ml.data.table import load_table
 from toolwear_ml.evaluation.wear import evaluate_tracker
 
+pytestmark = pytest.mark.system
+
 
 @cache
 def evaluated(folder, every):

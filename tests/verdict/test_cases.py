@@ -89,6 +89,7 @@ def test_empty_recordings_have_rows_and_are_no_keep(real_data, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["phm2010-summary", "nuaa", "nasa", "ksf", "matwi", "vicomtech"])
+@pytest.mark.system
 def test_alarms_are_rare_on_real_cutters_and_catch_a_snapped_tool(real_data, name):
     rates = alarm_rates(tw.load_table(tw.open_folder(real_data / name)), {"snapped": 0.1})
 
