@@ -11,7 +11,8 @@ from toolwear_ml.data.spelling import is_time_name, snake_case, split_unit
 _SECONDS_PER = {"ms": 1e-3, "msec": 1e-3, "us": 1e-6, "\u03bcs": 1e-6, "ns": 1e-9} | dict.fromkeys(
     ("s", "sec", "secs", "second", "seconds"), 1.0
 )
-_UNIX_SECONDS = (1e9, 4e9)
+_UNIX_SECONDS, _LONGEST_SECONDS = (1e9, 4e9), 1e7
+_STAMP_WORD = re.compile(r"time|stamp|epoch|unix|utc|^ts$")
 _INSTRUMENTS_TIME = re.compile(r"x_(axis|value)|(time|zeit)_\d+(_.*(sample_?rate|messrate).*)?|rel(ative)?_time")
 _TIME_WORD = re.compile(r"time|zeit|(^|_)t(_|$)")
 _TIME_OF_DAY = r"(?:^|[ T])(\d\d?):(\d\d):(\d\d(?:\.\d+)?) ?(?:[AP]M)?$"
@@ -41,9 +42,11 @@ def times_of_day(cells: pl.Series) -> NDArray[np.float64] | None:
 
 
 def is_time(name: str, unit: str, values: NDArray[np.float64], is_first: bool) -> bool:
-    """Return whether a column is time by its name, or is the first and rises evenly in a unit of time."""
+    """Return whether a column is time by its name, is Unix time, or is the first and rises evenly in a unit of time."""
     if is_time_name(name) or _INSTRUMENTS_TIME.fullmatch(snake_case(split_unit(name)[0])):
         return _rises(values)
+    if len(values) and _unix_unit(values[0]):
+        return _rises(values) and bool(_STAMP_WORD.search(snake_case(name)) or _runs_as_unix_time(values, is_first))
     return is_first and snake_case(unit or split_unit(name)[1]) in _SECONDS_PER and is_clock(values)
 
 
@@ -69,7 +72,18 @@ def seconds_per_unit(time: NDArray[np.float64], name_and_unit: str) -> float | N
     """Return the length of the unit that the column names, or else of the one in which it is Unix time."""
     if stated := _SECONDS_PER.get(snake_case(name_and_unit).split("_")[-1]):
         return stated
-    return next((unit for unit in (1, 1e-3, 1e-6, 1e-9) if _UNIX_SECONDS[0] < time[0] * unit < _UNIX_SECONDS[1]), None)
+    return _unix_unit(time[0])
+
+
+def _unix_unit(time: float) -> float | None:
+    return next((unit for unit in (1, 1e-3, 1e-6, 1e-9) if _UNIX_SECONDS[0] < time * unit < _UNIX_SECONDS[1]), None)
+
+
+def _runs_as_unix_time(values: NDArray[np.float64], is_first: bool) -> bool:
+    """Whole seconds look like a counter of 32 bits, so they are time only in the first column."""
+    first, last = values[0], values[~np.isnan(values)][-1]
+    may_be_counter = last < 2**32 and first.is_integer() and last.is_integer() and not is_first
+    return first < last < first * (1 + _LONGEST_SECONDS / _UNIX_SECONDS[0]) and not may_be_counter
 
 
 def _rises(values: NDArray[np.float64]) -> bool:

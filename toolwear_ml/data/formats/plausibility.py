@@ -14,7 +14,15 @@ from toolwear_ml.data.spelling import CUT_KEYS, is_flute_name, is_key, is_missin
 from toolwear_ml.errors import InputError
 
 _AS_COLUMNS = "Export it again with a column for each channel and a row for each sample."
-_TAG_KEYS = frozenset({"name", "channel", "signal", "sensor", "tag", "tagname", "variable", "dataitem", "dataitemid"})
+_TAG_KEYS = frozenset(
+    kind + suffix
+    for kind in ("channel", "signal", "sensor", "tag", "variable", "dataitem", "field", "metric", "parameter")
+    for suffix in ("", "name", "id")
+) | {"name"}
+_VALUE_KEYS = frozenset({"value", "wert", "reading"})
+_FLAGS = frozenset({"true", "false", "on", "off"})
+_ACCOUNTING_NEGATIVE = re.compile(r"\(\d[\d.,]*\)|\d[\d.,]*-")
+_WRITTEN_TIME = re.compile(r"\d+([-/.])\d\d?\1\d+|(\d+(:\d+)+|\d{6})([.,]\d+)?|^[\d.,]+ ?[mu]?s$")
 _FREQUENCY_KEYS = frozenset({"frequency", "freq", "frequenz"})
 _SAMPLED_ROWS = 200
 
@@ -52,6 +60,22 @@ def refuse_second_header(table: Table, broken: NDArray[np.bool_]) -> None:
             )
 
 
+def refuse_numbers_as_text(table: Table, column: int) -> None:
+    """Refuse a column of text that holds samples. Without names, leaving it out would shift the other channels."""
+    cells = [cell for cell in table.cells.to_series(column).head(_SAMPLED_ROWS) if not is_missing(cell)]
+    if cells and all(map(_ACCOUNTING_NEGATIVE.fullmatch, cells)):
+        remedy = "Write negative numbers with a minus in front."
+    elif table.layout.names is None and len(set(cells)) > 1 and all(map(_has_a_decimal, cells)):
+        remedy = "Write plain numbers with a separator between them, or name the columns in a header."
+    else:
+        return
+    raise InputError(f"{table.path}: column {table.label(column)} holds values such as {cells[0][:40]!r}. {remedy}")
+
+
+def _has_a_decimal(cell: str) -> bool:
+    return re.search(r"\d[.,]\d", _WRITTEN_TIME.sub("", cell)) is not None
+
+
 def _word(cell: str) -> str:
     """Return a label without its digits, so that `Block 2` is `Block 1`. A value gives nothing."""
     return "" if is_number(cell) or is_missing(cell) or cell[0].isdigit() else re.sub(r"[\W\d]", "", cell)
@@ -74,12 +98,15 @@ def _refuse_table_of_cuts(table: Table) -> None:
 
 def _tag_column(table: Table) -> int | None:
     """Return the column that says which channel each row's value is of."""
-    if _named(table, {"value", "wert"}):
+    if _named(table, _VALUE_KEYS):
         for at in _named(table, _TAG_KEYS):
             if 1 < table.cells.to_series(at).n_unique() <= len(table.cells) / 2:
                 return at
     for at, cells in enumerate(table.cells.head(_SAMPLED_ROWS)):
-        if cells.dtype == pl.String and _takes_turns([cell for cell in cells if _word(cell)], len(cells)):
+        words = [cell for cell in cells if _word(cell)] if cells.dtype == pl.String else []
+        if not {word.lower() for word in words} <= _FLAGS and (
+            _takes_turns(words, len(cells)) or _shares_times(table, at)
+        ):
             return at
     return None
 
@@ -92,9 +119,17 @@ def _takes_turns(words: list[str], rows: int) -> bool:
     """Return whether a few words keep their order and change on most rows, which a machine's state does not."""
     distinct, pairs = set(words), pairwise(words)
     changes = [pair for pair in pairs if pair[0] != pair[1]]
-    is_flag = {word.lower() for word in distinct} <= {"true", "false", "on", "off"}
     in_order = len(set(changes)) <= 2 * len(distinct)
-    return not is_flag and in_order and 4 * len(distinct) <= rows and len(changes) > 0.75 * rows
+    return in_order and 4 * len(distinct) <= rows and len(changes) > 0.75 * rows
+
+
+def _shares_times(table: Table, column: int) -> bool:
+    """Return whether each of the column's words has about one row at every time."""
+    times = [at for at, name in enumerate(table.layout.names or ()) if is_time_name(name) and at != column]
+    if not times or not 1 < (words := table.cells.to_series(column).n_unique()) <= len(table.cells) / 8:
+        return False
+    rows, pairs = len(table.cells), table.cells[:, [*times, column]]
+    return words * table.cells[:, times].n_unique() <= 1.1 * rows and pairs.n_unique() == rows
 
 
 def _is_wrapped(table: Table) -> bool:

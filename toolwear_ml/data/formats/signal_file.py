@@ -15,7 +15,7 @@ from toolwear_ml.data.formats.binary_table import table_of
 from toolwear_ml.data.formats.delimited import Table, read_table
 from toolwear_ml.data.formats.foreign import LABVIEW_MARK
 from toolwear_ml.data.formats.isolated import CUT_FORMATS, LABVIEW, file_version, read_variables
-from toolwear_ml.data.formats.plausibility import refuse_second_header, require_samples
+from toolwear_ml.data.formats.plausibility import refuse_numbers_as_text, refuse_second_header, require_samples
 from toolwear_ml.data.formats.text import read_utf8
 from toolwear_ml.data.spelling import (
     CUT_KEYS,
@@ -33,6 +33,8 @@ from toolwear_ml.records import Fault
 
 _INDEX_NAME = re.compile(
     r"unnamed_\d+|index(_level_\d+)?|axis1|idx|id|sequence|row|no|nr|sample(_?(no|nr|number|index|id))?"
+    # The rest of a time of day that is written in whole seconds.
+    r"|(milli|micro)sec(ond)?s?|millis"
 )
 _STATED_RATE = re.compile(r"sampl\w* ?(?:rate|frequency)\W*(k?hz)?\W*(\d+(?:[.,]\d+)?) ?(k?hz)?\W*$", re.I)
 _HEAD_ROWS = 200
@@ -98,8 +100,11 @@ def signals_of(table: Table) -> SignalFile:
         elif layout.names and _is_bookkeeping(name, values):
             continue
         elif not has_numbers and unreadable.sum() > min(3, len(values) / 2):
+            refuse_numbers_as_text(table, at)
             if at > 0 or name:
-                faults.append(Fault("unused_columns", f"{path}: column {table.label(at)} is text, not a signal."))
+                example = table.cells.item(int(unreadable.argmax()), at)[:40]
+                message = f"{path}: column {table.label(at)} is text, not a signal. It holds {example!r}."
+                faults.append(Fault("unused_columns", message))
         elif layout.names or at < layout.width - 1 or has_numbers or layout.first_row[at:] != ("",):
             # Only the first column may yet prove a clock, and need its precision.
             with np.errstate(over="ignore"):
