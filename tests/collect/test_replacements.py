@@ -3,6 +3,7 @@
 import pytest
 
 from tests.collect.shop import cut, line, ready, stamp
+from toolwear_ml.collect.gap_sheet import note_gaps
 from toolwear_ml.errors import InputError
 
 TWO_TOOLS = ready() + cut(10, 10, asset="A") + cut(30, 10, asset="B")
@@ -88,12 +89,26 @@ def test_a_change_is_added_to_the_sheet_as_people_keep_it(collector, before, aft
     assert (collector.out / "changes.csv").read_bytes().decode() == after
 
 
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_files_that_windows_saved_keep_their_letters_and_are_added_to(collector, encoding):
+    collector.out.mkdir()
+    sheet, gaps = "cutter,time,reason\nT1,2026-01-01,Verschleiß\n", "machine,from,to\nFräse,2026-01-01,\n"
+    for name, text in {"changes.csv": sheet, "gaps.csv": gaps, "toolwear.toml": 'wear_unit = "µm"'}.items():
+        (collector.out / name).write_text(text, encoding=encoding)
+
+    collector.convert(TWO_TOOLS, tool_id="asset")
+    note_gaps(collector.out, "M1", [])
+
+    assert (collector.out / "changes.csv").read_text(encoding="utf-8") == f"\ufeff{sheet}{ROW}\n"
+    assert (collector.out / "gaps.csv").read_text(encoding="utf-8").startswith(gaps)
+
+
 def test_a_change_waits_for_a_sheet_that_cannot_be_added_to(collector, caplog):
     collector.out.mkdir()
-    (sheet := collector.out / "changes.csv").write_text("cutter,time,reason\n", encoding="utf-16")
+    (sheet := collector.out / "changes.csv").write_bytes(b"\x81\0")
 
     assert len(collector.convert(TWO_TOOLS, tool_id="asset")) == 2
-    assert "Save it as CSV in UTF-8" in caplog.text
+    assert "Export it as CSV in UTF-8" in caplog.text
     sheet.write_text("cutter,time,reason\n")
     collector.once()
 

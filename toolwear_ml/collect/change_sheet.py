@@ -2,9 +2,11 @@
 
 import csv
 import io
+from codecs import BOM_UTF8
 from pathlib import Path
 
 from toolwear_ml.collect.disk import replacing, sync
+from toolwear_ml.data.formats.encoding import decode
 from toolwear_ml.errors import InputError
 
 CHANGES_FILE = "changes.csv"
@@ -15,7 +17,7 @@ def require_appendable(root: Path) -> None:
     for path in root.iterdir():
         is_table = path.name.lower().startswith("changes.") and path.suffix.lower() in (".xlsx", ".csv", ".tsv", ".gz")
         if is_table and path.name != CHANGES_FILE:
-            raise InputError(f"{path} cannot be added to. Save it as {CHANGES_FILE} instead, in UTF-8.")
+            raise InputError(f"{path} cannot be added to. Save it as {CHANGES_FILE} instead.")
 
 
 def add_change(root: Path, cutter: str, time: str, reason: str) -> None:
@@ -29,10 +31,7 @@ def add_change(root: Path, cutter: str, time: str, reason: str) -> None:
     if not path.exists() or not path.read_bytes().strip():
         with replacing(path) as file:
             file.write("cutter,time,reason\n")
-    try:
-        text = path.read_bytes().decode()
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path} cannot be added to. Save it as CSV in UTF-8.") from error
+    text = decode(path, saved := path.read_bytes())
     lines = text.splitlines(keepends=True)
     if any(cutter in line and time in line for line in lines):
         return
@@ -51,13 +50,16 @@ def add_change(root: Path, cutter: str, time: str, reason: str) -> None:
     row = io.StringIO("" if text.endswith(("\n", "\r")) else ending, newline="")
     row.seek(0, io.SEEK_END)
     csv.writer(row, delimiter=separator, lineterminator=ending).writerow(cells)
-    if not added:
+    if not added and saved.removeprefix(BOM_UTF8) == text.encode():
         with path.open("a", encoding="utf-8", newline="") as file:
             file.write(row.getvalue())
             sync(file)
         return
-    at = next(at for at, line in enumerate(lines) if all(name in line for name in table.layout.names or ()))
-    names = lines[at].rstrip("\r\n")
-    lines[at] = separator.join([names.rstrip(separator), *added]) + lines[at][len(names) :]
+    if added:
+        at = next(at for at, line in enumerate(lines) if all(name in line for name in table.layout.names or ()))
+        names = lines[at].rstrip("\r\n")
+        lines[at] = separator.join([names.rstrip(separator), *added]) + lines[at][len(names) :]
     with replacing(path) as file:
+        # Excel needs the mark to open its own sheet as UTF-8.
+        file.write("" if saved == text.encode() else "\ufeff")
         file.write("".join(lines) + row.getvalue())

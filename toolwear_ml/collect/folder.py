@@ -4,7 +4,6 @@ import json
 import logging
 import re
 import threading
-import tomllib
 from bisect import bisect_right
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -19,6 +18,7 @@ from toolwear_ml.collect.gap_sheet import note_gaps
 from toolwear_ml.collect.records import Cut, Gap, Outbox
 from toolwear_ml.collect.resampling import header, row
 from toolwear_ml.collect.settings import Machine
+from toolwear_ml.data.formats.encoding import read_toml
 from toolwear_ml.errors import InputError
 
 OWN_FOLDER = ".collect"
@@ -97,7 +97,7 @@ class Folder:
                     until = "" if gap.end is None else f" to {iso_time(gap.end)}"
                     _log.warning("%s: gap from %s%s: %s", gap.file or name, iso_time(gap.start), until, gap.cause)
                 outbox.gaps.clear()
-            except OSError as error:
+            except (InputError, OSError) as error:
                 _log.warning("%s: a gap waits to be recorded. %s", name, error)
 
 
@@ -126,7 +126,7 @@ def only_writer_of(root: Path, machines: dict[str, Machine]) -> Iterator[Folder]
 
 def _require_same_rig(path: Path, machine: Machine) -> None:
     try:
-        written = tomllib.loads(path.read_text(encoding="utf-8-sig")) if path.exists() else {}
+        written = read_toml(path) if path.exists() else {}
     except ValueError as error:
         raise InputError(f"{path} cannot be read: {error}. Correct it, or remove it to have one written.") from error
     channels, rate = list(machine.signals), machine.sample_rate_hz

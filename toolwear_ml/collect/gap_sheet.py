@@ -1,12 +1,14 @@
 """Keeps `gaps.csv`: when each machine was not heard, and which cuts are blank because of it."""
 
 import csv
+import io
 from collections.abc import Sequence
 from pathlib import Path
 
 from toolwear_ml.collect.disk import replacing
 from toolwear_ml.collect.feed import iso_time
 from toolwear_ml.collect.records import Gap
+from toolwear_ml.data.formats.encoding import decode
 
 _COLUMNS = ["machine", "from", "to", "seconds", "may_hide_cuts", "cause", "blank_cut"]
 
@@ -18,7 +20,7 @@ def note_gaps(root: Path, machine: str, gaps: Sequence[Gap], whole_again: str | 
     if not (path.exists() and path.stat().st_size):
         with replacing(path) as file:
             file.write(",".join(_COLUMNS) + "\n")
-    with replacing(path) as file, path.open(encoding="utf-8-sig", errors="replace", newline="") as earlier:
+    with replacing(path) as file, io.StringIO(decode(path, path.read_bytes()), newline="") as earlier:
         file.write(header := earlier.readline())
         # A spreadsheet may have saved it with semicolons.
         separator = ";" if ";" in header else ","

@@ -2,12 +2,12 @@
 
 import difflib
 import re
-import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator, model_validator
 
+from toolwear_ml.data.formats.encoding import read_toml
 from toolwear_ml.errors import InputError
 
 STARTER_ADVICE = "`toolwear collect SOURCE` prints a starter for an agent, a server or a log."
@@ -83,9 +83,9 @@ class Machine(BaseModel):
 def read_machines(path: Path) -> dict[str, Machine]:
     """Return each machine by the name of its folder. Keys above the first heading hold for all of them."""
     try:
-        shared = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        shared = read_toml(path)
     except (OSError, ValueError) as error:
-        raise InputError(f"{path} cannot be read: {error}. Save it as TOML in UTF-8. {STARTER_ADVICE}") from error
+        raise InputError(f"{path} cannot be read: {error}. Save it as TOML. {STARTER_ADVICE}") from error
     tables = shared.pop("machines", None)
     if not (tables and isinstance(tables, dict) and all(isinstance(table, dict) for table in tables.values())):
         raise InputError(f"{path} names no machine. Give each a heading like [machines.M01]. {STARTER_ADVICE}")

@@ -2,14 +2,13 @@
 
 import difflib
 import json
-import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal
 from zoneinfo import ZoneInfo
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
-from toolwear_ml.data.formats.encoding import decode
+from toolwear_ml.data.formats.encoding import read_toml
 from toolwear_ml.data.spelling import MICRONS_PER, TIME_NAME, listed, name_key, snake_case
 from toolwear_ml.errors import InputError
 
@@ -74,7 +73,7 @@ class FolderSettings(BaseModel):
 
 def read_settings(path: Path) -> FolderSettings:
     try:
-        written = tomllib.loads("\n".join(decode(path, path.read_bytes()).splitlines()))
+        written = read_toml(path)
     except (OSError, ValueError) as error:
         raise InputError(
             f"{path} cannot be read: {error}. Save it with one setting a line, "

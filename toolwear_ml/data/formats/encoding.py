@@ -1,7 +1,9 @@
 """Turns the bytes of any text file that a user gives into text."""
 
 import math
+import tomllib
 from pathlib import Path
+from typing import Any
 
 from charset_normalizer import from_bytes
 
@@ -17,6 +19,11 @@ def decode(path: Path, data: bytes) -> str:
     if not fits:
         raise not_text(path)
     return str(min(fits, key=lambda fit: _ENCODINGS.index(fit.encoding)))
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    """Return a file of settings, in whichever encoding and line ending an editor saved it."""
+    return tomllib.loads("\n".join(decode(path, path.read_bytes()).splitlines()))
 
 
 def not_text(path: Path) -> InputError:
