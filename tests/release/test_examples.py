@@ -92,4 +92,4 @@ def test_only_listed_commands_and_sections_and_blocks_of_data_are_passed_over():
     )
 
     assert examples_in(page) == [("sh", "makeshift\n"), ("python", "make = 1\n"), ("bash", "ls\n")]
-    assert {"README.md", "library.md", *PREPARATIONS} <= set(PAGES)
+    assert {"getting-started.md", "library.md", *PREPARATIONS} <= set(PAGES)
