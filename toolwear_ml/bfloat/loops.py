@@ -3,23 +3,19 @@
 NumPy has no bfloat16, so such arrays hold its bits as `uint16`. Signals are `(n, positions, channels)`.
 """
 
-import os
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from numba import njit
 from numpy.typing import NDArray
 from torch import Tensor
+
+from toolwear_ml.bfloat.compiling import compiled
 
 Bits = NDArray[np.uint16]
 Floats = NDArray[np.float32]
 
 _ZERO, _ONE = np.float32(0), np.float32(1)
-# Numba refuses to cache where it cannot write. No flag here lets it assume that NaN is absent.
-CAN_CACHE = any(os.access(folder, os.W_OK) for folder in (Path(__file__).parent, os.environ.get("HOME", "")))
-compiled: Any = njit(cache=CAN_CACHE, error_model="numpy", fastmath={"contract"})
 
 
 def bits(tensor: Tensor) -> Bits:

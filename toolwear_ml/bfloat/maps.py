@@ -9,7 +9,8 @@ from numba import prange
 from numpy.typing import NDArray
 from torch import Tensor
 
-from toolwear_ml.bfloat.loops import Bits, Floats, bits, compiled, narrow, wide
+from toolwear_ml.bfloat.compiling import compiled
+from toolwear_ml.bfloat.loops import Bits, Floats, bits, narrow, wide
 from toolwear_ml.bfloat.shared import dividing, share_of
 
 _Ordered = NDArray[np.int16]

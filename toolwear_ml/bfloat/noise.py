@@ -4,7 +4,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from toolwear_ml.bfloat.loops import Bits, bits, compiled
+from toolwear_ml.bfloat.compiling import compiled
+from toolwear_ml.bfloat.loops import Bits, bits
 
 _QUANTILES = bits(torch.special.ndtri((torch.arange(2**16, dtype=torch.float64) + 0.5) / 2**16).bfloat16())
 

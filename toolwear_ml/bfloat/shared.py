@@ -15,7 +15,7 @@ import torch
 from numba import prange
 
 from toolwear_ml.bfloat import loops
-from toolwear_ml.bfloat.loops import CAN_CACHE
+from toolwear_ml.bfloat.compiling import compiled, compiled_for_threads
 
 _FEWEST_VALUES = 2**15
 
@@ -40,7 +40,7 @@ def dividing(whole: Any) -> Callable[[Any], Callable[..., None]]:
     """Decorate the form of the loop `whole` that is first given a number of parts, and choose between the two."""
 
     def either(in_parts: Any) -> Callable[..., None]:
-        divided = numba.njit(cache=CAN_CACHE, parallel=True)(in_parts)
+        divided = compiled_for_threads(in_parts)
 
         def run(*arguments: Any) -> None:
             threads = torch.get_num_threads()
@@ -56,7 +56,7 @@ def dividing(whole: Any) -> Callable[[Any], Callable[..., None]]:
     return either
 
 
-@loops.compiled
+@compiled
 def share_of(values: Any, part: Any, parts: Any) -> Any:
     return values[len(values) * np.int64(part) // parts : len(values) * (np.int64(part) + 1) // parts]
 
