@@ -8,12 +8,12 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 from toolwear_assets.files import draft_in, write_atomically
+from toolwear_assets.mlflow_repair import before_move, follow_a_move, restore_experiment
 from toolwear_ml.errors import InputError
 
 if TYPE_CHECKING:
@@ -23,7 +23,6 @@ UI_VARIABLE, TRACKING_VARIABLE = "TOOLWEAR_MLFLOW_UI", "MLFLOW_TRACKING_URI"
 OUR_TAG, DAGSTER_RUN_TAG = "toolwear", "dagster_run_id"
 _DATABASE, _CHOICE = Path("mlflow", "mlflow.db"), "mlflow.json"
 _SERVERS, _DATABASES = ("http://", "https://"), ("sqlite:///", "postgresql", "mysql", "mssql")
-_MOVING = " (moving)"
 _SECONDS_TO_ANSWER = 15
 _TICK_SECONDS, _COARSE_TICK_SECONDS = 0.02, 2
 
@@ -80,7 +79,7 @@ class MlflowStore:
         with self.lock("mlflow"), self.explained():
             if (found := client.get_experiment_by_name(name)) is None:
                 return client.create_experiment(name, self.artifacts.as_uri() if self.artifacts else None)
-            _restore(client, found)
+            restore_experiment(client, found)
         return found.experiment_id
 
     def open_runs(self) -> dict[str, str]:
@@ -208,7 +207,7 @@ class MlflowFolder(MlflowStore):
             ours = [
                 each.experiment_id
                 for each in client.search_experiments()
-                if each.name == self.name or each.name.startswith(_before_move(self.name))
+                if each.name == self.name or each.name.startswith(before_move(self.name))
             ]
             runs = client.search_runs(ours, "status = 'RUNNING'") if ours else []
         return {run.info.run_id: owner for run in runs if (owner := run.data.tags.get(DAGSTER_RUN_TAG))}
@@ -226,7 +225,7 @@ class MlflowFolder(MlflowStore):
                     (draft / "closed.db").rename(self.database)
             migrate_file(self.database)
             client = _client_of(self.uri)
-            _follow_a_move(client, self.name, self.artifacts.as_uri())
+            follow_a_move(client, self.name, self.artifacts.as_uri())
         return client
 
     def _trouble(self, cause: str) -> str:
@@ -256,13 +255,6 @@ def _client_of(uri: str) -> "MlflowClient":
     return MlflowClient(uri, uri)
 
 
-def _restore(client: "MlflowClient", experiment: Any) -> None:
-    """A deleted experiment keeps its name and takes no runs, and MLflow's UI cannot bring it back."""
-    if experiment.lifecycle_stage != "active":
-        client.restore_experiment(experiment.experiment_id)
-        print(f"MLflow's experiment `{experiment.name}` had been deleted, and is restored.", file=sys.stderr)
-
-
 def _adoptable(uri: str) -> str | None:
     """Return the address of a server or a database. Another home's own, as exported to serve its model, is neither."""
     if uri.startswith("sqlite:///"):
@@ -283,73 +275,3 @@ def _remembered(choice: Path) -> str | None:
 
 def _without_login(text: str) -> str:
     return re.sub(r"(?<=://)[^/\s]*@", "", text)
-
-
-def registered_model(client: "MlflowClient", name: str) -> Any:
-    """Return MLflow's registered model of that name, or None."""
-    from mlflow.exceptions import MlflowException
-
-    try:
-        return client.get_registered_model(name)
-    except MlflowException as error:
-        if error.error_code != "RESOURCE_DOES_NOT_EXIST":
-            raise
-        return None
-
-
-def model_versions(client: "MlflowClient", name: str) -> list[Any]:
-    """Return a registered model's versions, oldest first."""
-    return sorted(client.search_model_versions(f"name = {name!r}"), key=lambda each: int(each.version))
-
-
-def network_name(name: str, recipe: str) -> str:
-    """Return the name of a recipe's registered model, beside the wear model `name`. MLflow allows no `:` or `/`."""
-    return re.sub(r"[^\w=+.-]", ".", f"{name}-{recipe}")
-
-
-def network_models(client: "MlflowClient", name: str) -> list[Any]:
-    """Return the registered models of the recipes, beside the wear model `name`."""
-    found = client.search_registered_models(f"name LIKE '{name}-%'", max_results=1000)
-    return [model for model in found if model.name.startswith(f"{name}-")]
-
-
-def _before_move(name: str) -> str:
-    return f"{name}, before move "
-
-
-def _follow_a_move(client: "MlflowClient", name: str, here: str) -> None:
-    """MLflow stores absolute addresses and has no call to change them, so a moved home would use its old folder.
-
-    Each model is registered again with the same version numbers, and new runs get a new experiment. The old one is
-    renamed last: until then, a move that was cut short is taken up again.
-    """
-    experiment = client.get_experiment_by_name(name)
-    if experiment is None or experiment.artifact_location == here:
-        return
-    _restore(client, experiment)
-    for model in sorted({name, *(each.name.removesuffix(_MOVING) for each in network_models(client, name))}):
-        _register_again(client, model, experiment.artifact_location, here)
-    client.rename_experiment(experiment.experiment_id, f"{_before_move(name)}{experiment.experiment_id}")
-    client.create_experiment(name, here)
-
-
-def _register_again(client: "MlflowClient", name: str, there: str, here: str) -> None:
-    draft = name + _MOVING
-    if model := registered_model(client, name):
-        if registered_model(client, draft):
-            client.delete_registered_model(draft)
-        client.create_registered_model(draft, model.tags, model.description)
-        for version in model_versions(client, name):
-            source = client.get_model_version_download_uri(name, version.version)
-            if not source.startswith(f"{here}/"):
-                source = source.replace(there, here, 1)
-            tags = {"created": str(version.creation_timestamp)} | version.tags
-            add = partial(client.create_model_version, draft, source, version.run_id, tags, None, version.description)
-            # The number of a deleted version is used up, as it was before.
-            while int((added := add()).version) < int(version.version):
-                client.delete_model_version(draft, added.version)
-        for alias, number in model.aliases.items():
-            client.set_registered_model_alias(draft, alias, number)
-        client.delete_registered_model(name)
-    if registered_model(client, draft):
-        client.rename_registered_model(draft, name)

@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import toolwear_ml
 from toolwear_assets.home import Home
-from toolwear_assets.mlflow_store import model_versions, network_models, network_name, registered_model
+from toolwear_assets.mlflow_models import model_versions, network_models, network_name, registered_model
 from toolwear_assets.results.champion import Champion, Packaged
 from toolwear_assets.store import Entry, Facts, LostError
 from toolwear_ml.checksums import checksum, seal, unseal
