@@ -11,12 +11,14 @@ import pytest
 from typer.testing import CliRunner
 
 from tests.assets.servers import Webhook
-from toolwear_assets import build_definitions
+from toolwear_assets import build_definitions, mlflow_store
 from toolwear_assets.cli import app
 from toolwear_assets.defs.events import History
 from toolwear_assets.defs.workspace import Workspace
 from toolwear_assets.deployment import open_home
+from toolwear_assets.files import DRAFT
 from toolwear_assets.home import Home
+from toolwear_assets.mlflow_schema import copy_database
 from toolwear_assets.registry import Registry
 from toolwear_assets.results.labels import TrainingSet
 from toolwear_ml.settings import Settings
@@ -41,6 +43,13 @@ class Shop:
     data: Path
     home: Home
     settings: dict
+
+    def copy(self, root):
+        """The paths in Dagster's earlier events still lead to the original, so change no file that they name."""
+        shutil.copytree(self.data.parent, root, dirs_exist_ok=True)
+        shop = Shop(root / "data", open_home(root / "home"), self.settings)
+        shop.home.remember(shop.data, self.home.remembered()[1], [])
+        return shop
 
     def command(self, *arguments):
         arguments = [*map(str, arguments), "--home", str(self.home.root)]
@@ -109,6 +118,24 @@ def _no_team_mlflow():
         yield
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _mlflow_migrates_once(tmp_path_factory):
+    """In this process a home's new database starts as a copy of one that has been through MLflow's migrations."""
+    template, client_of = tmp_path_factory.mktemp("mlflow") / "empty.db", mlflow_store._client_of
+
+    def from_template(uri):
+        file = Path(uri.removeprefix("sqlite:///"))
+        if file.parent.name.startswith(DRAFT):
+            if not template.exists():
+                client_of(f"sqlite:///{template}")
+            copy_database(template, file)
+        return client_of(uri)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(mlflow_store, "_client_of", from_template)
+        yield
+
+
 @pytest.fixture(scope="session")
 def simulated(tmp_path_factory):
     folder = tmp_path_factory.mktemp("simulated") / "data"
@@ -144,11 +171,8 @@ def _tracker_trained_once(new_shop):
 
 @pytest.fixture
 def trained_tracker(_tracker_trained_once, tmp_path_factory):
-    """The test's own copy. The paths in Dagster's earlier events still lead to the original, which must not change."""
-    root = shutil.copytree(_tracker_trained_once.data.parent, tmp_path_factory.mktemp("shop"), dirs_exist_ok=True)
-    shop = Shop(root / "data", open_home(root / "home"), TRACKER_ALONE)
-    shop.home.remember(shop.data, _tracker_trained_once.home.remembered()[1], [])
-    return shop
+    """The test's own copy."""
+    return _tracker_trained_once.copy(tmp_path_factory.mktemp("shop"))
 
 
 @pytest.fixture

@@ -140,7 +140,7 @@ def test_hostile_names_stay_text(new_shop, tmp_path):
         shutil.rmtree(shop.data / cutter)
     (shop.data / "toolwear.toml").write_text('channels = ["<script>", "../x", "a|b", "=1+1", "$y^{$", "f", "g"]')
 
-    made = shop.run()
+    made = shop.run(recipes="gan-fft,none-gasf")
     shop.command("evaluate", shop.data, "--predictions", tmp_path / "out.csv")
 
     assert len(made["synthetic_windows"]) == 4
@@ -210,6 +210,7 @@ def test_a_mill_mat_goes_end_to_end(new_shop, tmp_path):
     """Simulated signals in the published structure."""
     shop, random = new_shop(cutters=[]), np.random.default_rng(0)
     runs = [(case, run, run / 10, 3 * run, 1.5, 0.5, 1) for case in (1, 2, 3) for run in range(1, 9)]
+    shop.settings = shop.settings | {"recipes": "none-fft"}
     shop.data = save_mill(tmp_path / "mill.mat", [(*run, *random.normal(5, 1 + run[2], (6, 400))) for run in runs])
 
     made = shop.run()

@@ -224,10 +224,11 @@ def test_a_second_run_does_nothing(trained):
     assert "nothing was recomputed" in trained.output
 
 
-def test_a_change_recomputes_only_what_depends_on_it(new_shop):
-    shop = new_shop()
-    shop.run()
-    weights = {cell: shop.metadata("stage_classifier", cell)["path"] for cell in cells(FOLDS)}
+def test_a_change_recomputes_only_what_depends_on_it(trained, tmp_path):
+    shop = trained.copy(tmp_path)
+
+    def weights(shop):
+        return {cell: Path(shop.metadata("stage_classifier", cell)["path"]).name for cell in cells({"c1"})}
 
     def recomputed(asset, made):
         return {key for key in made[asset] if shop.metadata(asset, key)["recomputed"]}
@@ -241,7 +242,7 @@ def test_a_change_recomputes_only_what_depends_on_it(new_shop):
     assert recomputed("synthetic_windows", made) == FOLDS - {"c1"}
     assert recomputed("stage_classifier", made) == cells(FOLDS - {"c1"})
     assert unsynced(shop) == set()
-    assert all(shop.metadata("stage_classifier", cell)["path"] == weights[cell] for cell in cells({"c1"}))
+    assert weights(shop) == weights(trained)
 
     made = shop.run(image_size=18)
     assert set(made) == {
@@ -282,7 +283,7 @@ def test_bad_recordings_are_reported_and_stop_nothing(new_shop):
 
     shop.cut_file("c3", 9).unlink()
 
-    assert "champion_model" in shop.run()
+    assert "champion_model" in shop.run(max_folds=2)
     assert "folder_is_understood of wear_labels: 1 missing_cuts" in shop.output
 
     def faults(check):

@@ -1,6 +1,7 @@
 import json
 
 import pytest
+from typer.testing import CliRunner
 
 from toolwear_assets import cli
 from toolwear_ml.data.check import check_path
@@ -48,7 +49,7 @@ def test_a_folder_gathers_faults_of_every_kind(shop, signal):
     assert "B cut 2: " in describe(report)
 
 
-def test_the_first_line_says_when_no_cut_is_usable(shop, signal):
+def test_the_first_line_says_when_no_cut_is_usable(shop, signal, tmp_path):
     root = shop()
     assert describe(checked(root)).startswith("Data:")
     for path in root.glob("*/cut_*"):
@@ -57,7 +58,7 @@ def test_the_first_line_says_when_no_cut_is_usable(shop, signal):
     assert describe(checked(root.parent)).startswith("Not one cut is usable.")
     assert (text := describe(checked(root / "A/cut_1.csv"))).startswith("This cut is not usable.") and "µm" in text
     with pytest.raises(InputError, match="not one usable cut"):
-        cli.check(root)
+        CliRunner().invoke(cli.app, ["check", str(root), "--home", str(tmp_path / "home")], catch_exceptions=False)
 
 
 def test_a_cutters_folder(shop):

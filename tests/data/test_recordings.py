@@ -51,6 +51,7 @@ def nasa(real_data, tmp_path_factory):
     return tidy_and_joined(real_data / "nasa", tmp_path_factory.mktemp("nasa"))
 
 
+@pytest.mark.system
 def test_nasas_runs_come_apart_again_and_give_the_same_summaries(nasa):
     tidy, joined = (tw.load_table(tw.open_folder(root)) for root in nasa)
 
@@ -64,6 +65,7 @@ def test_nasas_runs_come_apart_again_and_give_the_same_summaries(nasa):
     assert found[0] == found[1]
 
 
+@pytest.mark.system
 def test_without_the_setting_joined_runs_are_reported_and_never_kept(nasa, tmp_path):
     tidy, joined = nasa
     names = [path.name for path in sorted(joined.glob("case*")) if path.name != "case06"]

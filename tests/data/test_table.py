@@ -48,6 +48,7 @@ def test_a_summary_of_other_channels_is_refused(shop):
 @pytest.mark.parametrize(
     ("name", "cuts", "measured"), [("nuaa", 116, 115), ("nasa", 167, 146), ("phm2010-summary", 1890, 945)]
 )
+@pytest.mark.system
 def test_real_folders(real_data, name, cuts, measured):
     table = load_table(open_folder(real_data / name))
     assert (len(table.labels), table.labels["wear_um"].count()) == (cuts, measured)

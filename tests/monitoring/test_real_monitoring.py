@@ -10,6 +10,8 @@ import pytest
 from toolwear_ml.monitoring.drift import drift_faults
 from toolwear_ml.monitoring.envelope import Envelope
 
+pytestmark = pytest.mark.system
+
 SENSOR_FAULTS = [
     ("c1", "Fx", "drift", range(226, 257)),
     ("c5", "Fx", "drift", range(25, 56)),

@@ -10,6 +10,8 @@ from toolwear_ml.signals.cleaning import clean
 from toolwear_ml.signals.comparison import compare_recordings
 from toolwear_ml.signals.summary import summarise
 
+pytestmark = pytest.mark.system
+
 
 def recordings_in(folder):
     channels = tomllib.loads((folder / "toolwear.toml").read_text()).get("channels")
