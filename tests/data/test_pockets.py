@@ -59,7 +59,7 @@ def test_the_sheet_may_be_a_workbook_with_dates(write, signal):
         ("M01/P05,2,worn out", "M01/P05", "line 3: 'worn out' in column wear is not a number"),
         ("M01/P05,two,85", "M01/P05", "line 3: 'two' is not a cut number"),
         ("M01/P05,2,0,085", "M01/P05", "line 3 has 4 cells"),
-        ("P05,2,85", None, "names P05 (line 3), of which there is no folder"),
+        ("P09,2,85", None, "names P09 (line 3), of which there is no folder"),
         (",2,85", None, "line 3 names no cutter"),
     ],
 )

@@ -4,7 +4,14 @@ from pathlib import Path
 
 from toolwear_ml.data.formats.delimited import read_table
 from toolwear_ml.data.spelling import snake_case
-from toolwear_ml.data.tables.keys import CUTTER_KEYS, cutters_of_rows, long_rows, unknown_cutters
+from toolwear_ml.data.tables.keys import (
+    CUTTER_KEYS,
+    cutters_of_rows,
+    long_rows,
+    may_mean,
+    slip_message,
+    unknown_cutters,
+)
 from toolwear_ml.data.tables.timeline import Timelines, has_row_key, time_cells
 from toolwear_ml.data.times import resolved, time_in_cell
 from toolwear_ml.errors import InputError
@@ -41,5 +48,10 @@ def read_changes(path: Path, timelines: Timelines) -> tuple[tuple[Change, ...], 
             lacking = f"{table.at(row)} names no {'cut' if name else 'cutter'}. Fill it in, or remove the row."
             message = too_long.get(row) or (name and unreadable.get(row)) or lacking
             faults.append(Fault(UNREADABLE_CHANGE, message, name or None))
-    faults += unknown_cutters(table, names, known)
+    slips = may_mean(names, known)
+    for row, name in enumerate(names):
+        faults += [
+            Fault(UNREADABLE_CHANGE, slip_message(table, row, name, slips[name]), each) for each in slips.get(name, ())
+        ]
+    faults += unknown_cutters(table, names, {*known, *slips})
     return tuple(sorted(changes.values())), [fault for fault in faults if fault.cutter not in timelines.others]

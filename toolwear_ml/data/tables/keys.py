@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Hashable, Iterable, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from typing import TypeVar
 
 import numpy as np
@@ -82,24 +82,61 @@ def cutters_of_rows(table: Table, cutters: list[str]) -> list[str] | None:
     written = table.texts(column)
     machines = [""] * len(written) if (at := table.column_named({"machine"})) is None else table.texts(at)
     exact = set(written) & set(cutters)
-    alike = {_loosely(name): name for name in cutters if name not in exact} | {name: name for name in exact}
-    nested = {_loosely(name): name for name in cutters if "/" in name}
-    ends = Counter(key.rpartition("/")[2] for key in nested)
-    lone = {end: name for key, name in nested.items() if ends[end := key.rpartition("/")[2]] == 1}
+    alike = _unique((_loosely(name), name) for name in cutters if name not in exact) | {name: name for name in exact}
+    nested = _unique((_loosely(name), name) for name in cutters if "/" in name)
+    lone = _unique((_loosely(name).rpartition("/")[2], name) for name in cutters if "/" in name)
 
     @cache
     def meant(machine: str, name: str) -> str:
         if machine and (pocket := nested.get(_loosely(f"{machine}/{name}"))):
             return pocket
-        return alike.get(name) or alike.get(_loosely(name)) or (not machine and lone.get(_loosely(name))) or name
+        found = alike.get(name) or alike.get(_loosely(name)) or (not machine and lone.get(_loosely(name)))
+        return found or (f"{machine}/{name}" if machine and name and nested and "/" not in name else name)
 
     return list(map(meant, machines, written))
 
 
+def _unique(pairs: Iterable[tuple[str, str]]) -> dict[str, str]:
+    """Return the name for each key that stands for only one."""
+    named = set(pairs)
+    counts = Counter(key for key, _ in named)
+    return {key: name for key, name in named if counts[key] == 1}
+
+
+@lru_cache(maxsize=2**14)
 def _loosely(name: str) -> str:
     # A spreadsheet turns the name 007 into 7, and macOS writes accents in folder names its own way.
     parts = re.split(r"[/\\]", "".join(unicodedata.normalize("NFKC", name).casefold().split()).strip("/\\"))
-    return "/".join(part.lstrip("0") or part for part in parts)
+    return re.sub(r"(?<![\d.,])0+(?=\d)", "", "/".join(parts))
+
+
+def may_mean(names: Iterable[str], cutters: Collection[str]) -> dict[str, list[str]]:
+    """Return, for each name that no folder has, the cutters of which it may be a slip.
+
+    Those are its pockets, or have the same numbers and letters more or fewer. Another number is another tool, whose
+    folder may have gone.
+    """
+
+    @cache
+    def spelt(name: str) -> tuple[list[str], str]:
+        text = _loosely(re.sub(r"(?<=\d)o(?![a-z])|(?<=[a-z])o(?=\d)", "0", name, flags=re.IGNORECASE))
+        return re.findall(r"\d+", text), re.sub(r"[\W\d_]", "", text)
+
+    def is_slip(name: str, cutter: str) -> bool:
+        (numbers, letters), (theirs, others) = spelt(name), spelt(cutter)
+        fewer, more = sorted((letters, others), key=len)
+        same_numbers = numbers == theirs[-len(numbers) :] and bool(numbers or 0 < len(more) - 1 <= len(fewer))
+        rest = iter(more)
+        is_its_machine = _loosely(cutter).startswith(f"{_loosely(name)}/")
+        return is_its_machine or (same_numbers and all(letter in rest for letter in fewer))
+
+    unknown = {name for name in names if name and name not in cutters}
+    close = {name: sorted(cutter for cutter in cutters if is_slip(name, cutter)) for name in unknown}
+    return {name: found for name, found in close.items() if found}
+
+
+def slip_message(table: Table, row: int, name: str, cutters: list[str]) -> str:
+    return f"{table.at(row)}: there is no cutter {name}. Name the one meant ({listed(cutters)}), or remove the row."
 
 
 def unknown_cutters(table: Table, names: list[str], cutters: Collection[str]) -> list[Fault]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from toolwear_ml.data.formats.delimited import read_table
 from toolwear_ml.data.spelling import listed
-from toolwear_ml.data.tables.keys import cutters_of_rows, unknown_cutters
+from toolwear_ml.data.tables.keys import cutters_of_rows, may_mean, slip_message, unknown_cutters
 from toolwear_ml.data.tables.timeline import ROW_KEYS, Timelines
 from toolwear_ml.data.tables.wear import Measured, WearTable
 from toolwear_ml.errors import InputError
@@ -34,10 +34,27 @@ class WearSheet:
     @property
     def faults(self) -> list[Fault]:
         """Those that are about no one cutter."""
-        return [*self.wear.faults, *_of_no_cutter(self.wear, self.names, self.timelines.names, blank_too=True)]
+        placed = [*self.timelines.names, *self._slips]
+        return [*self.wear.faults, *_of_no_cutter(self.wear, self.names, placed, blank_too=True)]
 
     def of(self, cutter: str) -> Measured:
-        return self.wear.measured(self._rows.get(cutter, []), *self._cuts, has_all_flutes=False)
+        measured, faults = self.wear.measured(self._rows.get(cutter, []), *self._cuts, has_all_flutes=False)
+        return measured, faults + self._perhaps_of(cutter)
+
+    def _perhaps_of(self, cutter: str) -> list[Fault]:
+        """A row under a slip of its name is not believed, and yet may say that it is worn out."""
+        rows = [row for name, cutters in self._slips.items() if cutter in cutters for row in self._rows[name]]
+        table, worst = self.wear.table, np.nan_to_num(np.fmax.reduce(self.wear.wear[rows], axis=1)).tolist()
+        cuts = self.timelines.cuts_of_rows(table, [cutter] * len(self.names))[0] if rows else []
+        messages = (slip_message(table, row, self.names[row], self._slips[self.names[row]]) for row in rows)
+        return [
+            Reading(SUSPECT_READING, message, cut=cuts[row], wear_um=wear_um)
+            for row, message, wear_um in zip(rows, messages, worst, strict=True)
+        ]
+
+    @cached_property
+    def _slips(self) -> dict[str, list[str]]:
+        return may_mean(self._rows, set(self.timelines.names))
 
     @cached_property
     def _cuts(self) -> tuple[list[int | None], dict[int, str]]:
