@@ -10,7 +10,7 @@ from toolwear_ml.rig import is_slow
 from toolwear_ml.signals import screening
 from toolwear_ml.signals.engagement import in_cut_stretches
 from toolwear_ml.signals.gaps import fill_gaps, longest_fillable_gap, runs_of
-from toolwear_ml.signals.passes import Pace, passes_in
+from toolwear_ml.signals.passes import Pace, cuts_among, passes_in
 from toolwear_ml.signals.screening import Signal
 
 _FEWEST_SAMPLES, _FEWEST_SLOW_SAMPLES = 64, 2
@@ -65,8 +65,8 @@ def clean(recording: Recording, spindle_rpm: float | None = None, is_one_cut: bo
         Pace.of(recording.sample_rate_hz, spindle_rpm),
     )
     passes = passes_in(signals, pace) if slow or not is_one_cut else np.empty((0, 2), np.intp)
-    if len(passes) > 1 and not is_one_cut:
-        return set_aside("several_cuts", _SEVERAL_CUTS.format(len(passes)))
+    if not is_one_cut and (cuts := cuts_among(passes, signals, pace)) > 1:
+        return set_aside("several_cuts", _SEVERAL_CUTS.format(cuts))
     stretches = _from_entry_to_exit(passes, recorded) if slow else in_cut_stretches(signals)
     cutting = int(np.diff(stretches).sum())
     if cutting < fewest:

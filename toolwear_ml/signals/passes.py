@@ -9,7 +9,7 @@ from typing import Self
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from toolwear_ml.rig import is_slow
 from toolwear_ml.signals.engagement import levels_and_swings, running_median
@@ -23,10 +23,12 @@ Mask = NDArray[np.bool_]
 KNOCK_BLOCKS = 3
 _SHORTEST_BLOCK, _BLOCK_SECONDS, _BLOCK_AT_UNKNOWN_RATE = 32, 0.05, 64
 _CONTRAST, _AIR_BELOW, _CUT_ABOVE = 1.8, 0.7, 0.9
-_AIR_SECONDS, _AIR_SHARE = 1, 0.08
+_AIR_SECONDS, _SLOW_AIR_SECONDS, _AIR_SHARE = 1, 3, 0.08
+_BRINK, _CEILING_SHARE, _CEILING_SPREADS = 0.5, 0.3, 5
 _MARGIN_SECONDS, _MARGIN_SHARE = 10, 0.4
 _SHORTEST_SHARE, _ALIKE_RATIO = 0.2, 1.25
 _QUORUM, _MANY_PASSES, _LONG_SECONDS, _MOST_GUESSES = 0.4, 4, 60, 8
+_SLOW_CHANGEOVER_SECONDS, _DIP_SHARE, _WORN_RATIO = 5, 0.25, 1.05
 _SETTLING_SAMPLES, _CALM_SAMPLES = 3, 64
 
 
@@ -52,7 +54,9 @@ class Pace:
     def shortest_air(self, cut: int) -> int:
         """Return the blocks of air that end a cut of so many blocks."""
         brief = _AIR_SECONDS * self.blocks_a_second
-        return max(2, round(min(brief, _AIR_SHARE * cut) if self.width > 1 else brief))
+        if self.width > 1:
+            return max(2, round(min(brief, _AIR_SHARE * cut)))
+        return max(2, round(np.clip(_AIR_SHARE * cut, brief, _SLOW_AIR_SECONDS * self.blocks_a_second)))
 
     def margin(self, cut: float = np.inf) -> int:
         """Return the blocks of air that a cut takes along on each side. Cleaning finds its entry and exit in them."""
@@ -70,10 +74,14 @@ class Pace:
 
 @dataclass(frozen=True)
 class Contrast:
-    """The `rows` of `Blocks` that rise in a cut, at most one for a channel, and the values above which they say so."""
+    """The `rows` of `Blocks` that rise in a cut, at most one for a channel, and the values above which they say so.
+
+    `ceilings` are the most that they show in air.
+    """
 
     rows: tuple[int, ...]
     thresholds: tuple[float, ...]
+    ceilings: tuple[float, ...]
     usual_pass: int = 0
 
     @classmethod
@@ -109,10 +117,13 @@ class Contrast:
         found, channels = {}, len(blocks) // 2
         for level, swing in zip(range(channels), range(channels, 2 * channels), strict=True):
             for row in (level, swing) if _is_load(blocks[level, cutting], blocks[swing, cutting]) else (swing,):
-                if threshold := _threshold(blocks[row, beside & ~guess], blocks[row, cutting]):
-                    found[row] = threshold
+                if threshold := _threshold(air := blocks[row, beside & ~guess], blocks[row, cutting]):
+                    found[row] = threshold, min(threshold, _ceiling(air))
                     break
-        return cls(tuple(found), tuple(found.values()), int(np.median(np.diff(passes)))) if found else None
+        if not found:
+            return None
+        thresholds, ceilings = zip(*found.values(), strict=True)
+        return cls(tuple(found), thresholds, ceilings, int(np.median(np.diff(passes))))
 
     def is_borne_out(self, blocks: Blocks, passes: NDArray[np.intp], pace: Pace) -> bool:
         """Return whether it rests on enough of the channels that vary, or else on many like passes over a long time."""
@@ -127,11 +138,22 @@ class Contrast:
         )
 
     def cutting(self, blocks: Blocks, before: bool = False) -> Mask:
-        """Return where half of the channels say so. A block of which none knows is as the one `before` it."""
+        """Return where half of the channels say so. A block that is unknown or on the brink is as the one `before`."""
+        brink = np.array(self.thresholds) - _BRINK * np.subtract(self.thresholds, self.ceilings)
+        votes = np.r_[before, self._above(blocks, self.thresholds)]
+        is_plain = ~self.unknown(blocks) & (votes[1:] | ~self._above(blocks, brink))
+        return votes[np.maximum.accumulate(np.where(is_plain, np.arange(1, len(votes)), 0))]
+
+    def stirred(self, blocks: Blocks) -> Mask:
+        """Return where half of the channels are above air, if only a little."""
+        return self._above(blocks, self.ceilings) & ~self.unknown(blocks)
+
+    def unknown(self, blocks: Blocks) -> Mask:
+        return np.asarray(np.isnan(blocks[list(self.rows)]).all(axis=0))
+
+    def _above(self, blocks: Blocks, values: ArrayLike) -> Mask:
         own = blocks[list(self.rows)]
-        known = (~np.isnan(own)).sum(axis=0)
-        votes = np.r_[before, 2 * (own > np.array(self.thresholds)[:, None]).sum(axis=0) >= known]
-        return votes[np.maximum.accumulate(np.where(known, np.arange(1, len(votes)), 0))]
+        return np.asarray(2 * (own > np.asarray(values)[:, None]).sum(axis=0) >= (~np.isnan(own)).sum(axis=0))
 
     def passes(self, blocks: Blocks, pace: Pace) -> NDArray[np.intp]:
         """`(passes, 2)`: the blocks at which each cut starts and stops."""
@@ -168,6 +190,28 @@ def passes_in(values: NDArray[np.float32], pace: Pace) -> NDArray[np.intp]:
         return np.empty((0, 2), np.intp)
     lengths = np.diff(passes)[:, 0]
     return passes[lengths >= _SHORTEST_SHARE * lengths.max(initial=0)] * pace.width
+
+
+def cuts_among(passes: NDArray[np.intp], values: NDArray[np.float32], pace: Pace) -> int:
+    """Return how many cuts the `passes_in` a recording seem to be. A dip or an interrupted cut is one."""
+    if len(passes) < 2:
+        return 1
+    pauses, lengths = passes[1:, 0] - passes[:-1, 1], np.diff(passes)[:, 0]
+    has_air_at_an_end = passes[0, 0] > 0 or passes[-1, 1] + pace.width <= values.shape[1]
+    if len(passes) == 2 and not has_air_at_an_end and pauses[0] < _DIP_SHARE * lengths.min():
+        return 1
+    # The blocks at both ends of a pause are partly cutting.
+    has_changeover = pauses.max() / pace.width + 2 >= _AIR_SECONDS * pace.blocks_a_second
+    if pace.width == 1:
+        has_changeover = pauses.max() >= _SLOW_CHANGEOVER_SECONDS * pace.blocks_a_second or len(passes) >= _MANY_PASSES
+    if has_changeover:
+        return len(passes)
+    # A logger that stops between cuts leaves little air, but then the tool wears from one pass to the next.
+    inner = (values[:, start + pace.width : stop - pace.width].astype(float) for start, stop in passes)
+    sizes = np.sqrt([np.nan_to_num(each**2).mean(axis=1) for each in inner])
+    first, last = (np.median(each, axis=0) for each in np.array_split(sizes, 2))
+    has_worn = 3 * np.count_nonzero(last > _WORN_RATIO * first) >= len(values)
+    return len(passes) if has_worn and len(passes) > 2 else 1
 
 
 def seam(air: NDArray[np.float32], least_jump: float) -> int | None:
@@ -217,6 +261,11 @@ def _threshold(air: NDArray[np.float32], cut: NDArray[np.float32]) -> float | No
     threshold = _between(low, high)
     are_apart = (air <= threshold).mean() >= _AIR_BELOW and (cut > threshold).mean() >= _CUT_ABOVE
     return threshold if high > _CONTRAST * low and are_apart else None
+
+
+def _ceiling(air: NDArray[np.float32]) -> float:
+    usual = np.nanmedian(air)
+    return float(usual + max(_CEILING_SHARE * usual, _CEILING_SPREADS * np.nanmedian(np.abs(air - usual))))
 
 
 def _between(air: float, cut: float) -> float:
