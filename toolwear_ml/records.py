@@ -12,7 +12,7 @@ from toolwear_ml.rig import Rig
 from toolwear_ml.tools import Tools, cut_index
 
 CLASSIFIER_STAGE = "classifier_stage"
-UNREAD_RECORDING = "unread_recording"
+UNREAD_RECORDING, UNSEEN_CUTS, UNCOUNTED_CUTS = "unread_recording", "unseen_cuts", "uncounted_cuts"
 PARTLY_MEASURED, SUSPECT_READING, QUARANTINED = "partly_measured", "suspect_reading", "quarantined"
 
 
@@ -40,7 +40,10 @@ class Reading(Fault):
 
 @dataclass(frozen=True)
 class Unseen(Fault):
-    """A gap in a machine's feed after `cut`, in which the tool may have made up to `most` cuts that have no file."""
+    """Next to `cut`, the tool may have made up to `most` cuts that its age lacks.
+
+    Of the kind `unseen_cuts`, they fell in a gap of a machine's feed. `uncounted_cuts` are in a long recording.
+    """
 
     most: int = 0
 

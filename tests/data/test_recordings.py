@@ -273,7 +273,7 @@ def test_cuts_have_times_so_that_a_tool_change_can_be_given_by_time(tmp_path, cl
 
 def test_a_recording_that_cannot_be_read_or_shows_no_air_is_named(tmp_path):
     frame = shift(FIVE)[0]
-    root = data_folder(tmp_path, shift_1__csv=frame, shift_2__csv=frame[700:2_500])
+    root = data_folder(tmp_path, shift_1__csv=frame, shift_2__csv=frame[:590])
     (root / "M/shift_3.csv").write_bytes(bytes(range(256)))
 
     assert (len(cuts_of(root)), kinds(root)) == (5, ["no_cuts_found", "unread_recording"])

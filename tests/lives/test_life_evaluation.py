@@ -119,6 +119,7 @@ def test_a_candidate_that_has_lost_a_life_is_refused(by_measured):
     )
 
 
+@pytest.mark.filterwarnings("error::FutureWarning")
 @pytest.mark.parametrize("measured", [0, 2])
 def test_the_report_shows_micrometres_only_where_they_were_scored(by_measured, page, measured):
     champion, candidate = (Version(number, None, "", by_measured[measured]) for number in "12")

@@ -129,6 +129,11 @@ def _require_same_rig(path: Path, machine: Machine) -> None:
         written = read_toml(path) if path.exists() else {}
     except ValueError as error:
         raise InputError(f"{path} cannot be read: {error}. Correct it, or remove it to have one written.") from error
+    if written.get("split_cuts") is True:
+        raise InputError(
+            f"{path} has split_cuts = true, but the collector writes a file for each cut. "
+            "Set it to false, or collect into another folder."
+        )
     channels, rate = list(machine.signals), machine.sample_rate_hz
     stated = written.get("channels", channels)
     same_channels = isinstance(stated, list) and {str(name).lower() for name in stated} == set(map(str.lower, channels))

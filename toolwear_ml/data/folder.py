@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import Self
 from toolwear_ml.data.container import file_behind, span_of
 from toolwear_ml.data.file_names import holds_cuts
 from toolwear_ml.data.folder_rig import folder_rig
+from toolwear_ml.data.formats.delimited import read_table
 from toolwear_ml.data.layouts import LAYOUTS, is_packed_cutter, list_cutters
 from toolwear_ml.data.layouts.folders import data_folder_above, require_folder
 from toolwear_ml.data.layouts.generic import Generic
@@ -24,6 +26,7 @@ from toolwear_ml.data.spelling import listed
 from toolwear_ml.data.survey import require_agreement, survey
 from toolwear_ml.data.tables.changes import read_changes
 from toolwear_ml.data.tables.gaps import read_gaps
+from toolwear_ml.data.tables.keys import CUTTER_KEYS, cutters_of_rows
 from toolwear_ml.data.tables.timeline import Timelines
 from toolwear_ml.data.times import DAY
 from toolwear_ml.errors import InputError
@@ -156,6 +159,8 @@ def open_recordings(path: Path, numbering: Numbering | None = None, notes: Notes
         return None
     if not (listing := _split(whole, None, notes)).cutters:
         raise _no_cuts(folder, listing, "A cut in a long recording counts once it has ended.")
+    if listing.cutters.keys() != whole.cutters.keys():
+        listing = replace(listing, unlisted=listing.unlisted | _other_tools(root, listing, notes))
     if not os.path.lexists(path):
         if (name := path.relative_to(root).as_posix()) not in listing.cutters:
             raise InputError(f"{path} does not exist. The recordings in {folder} are of {listed(listing.cutters)}.")
@@ -194,6 +199,24 @@ def _split(listing: Listing, ready: Ready | None, notes: Notes | None) -> Listin
     return split_listing(listing, Scanner(written.sample_rate_hz, written.spindle_rpm, ready, notes))
 
 
+def _other_tools(root: Path, listing: Listing, notes: Notes | None) -> set[str]:
+    """Return the tools of other machines that the shared tables name.
+
+    Their recordings are searched only where a row names a tool without its machine, since it may be theirs too.
+    """
+    known, named = [*listing.cutters, *listing.unlisted], set[str]()
+    supposed = [f"{machine}/{name.rpartition('/')[2]}" for machine in listing.unlisted for name in listing.cutters]
+    sheets = {cutter.wear_sheet for cutter in listing.cutters.values()}
+    for path in filter(None, (listing.changes_file, listing.conditions_file, *sheets)):
+        with suppress(InputError):
+            table = read_table(path, CUTTER_KEYS)
+            alone, among_them = (cutters_of_rows(table, each) or [] for each in (known, known + supposed))
+            if any(name in listing.cutters and name != other for name, other in zip(alone, among_them, strict=True)):
+                return _split(list_cutters(root), None, notes).cutters.keys() - listing.cutters.keys()
+            named |= {name for name in alone if name.rpartition("/")[0] in listing.unlisted}
+    return named
+
+
 def _has_arrived(cut: Path, ready: Ready) -> bool:
     """A cut that was found in a long recording is whole, however that goes on growing."""
     return bool(span_of(cut)) or ready(file_behind(cut))
@@ -201,10 +224,11 @@ def _has_arrived(cut: Path, ready: Ready) -> bool:
 
 def _numbered(root: Path, listing: Listing, numbering: Numbering | None, ready: Ready | None = None) -> Listing:
     def numbered(cutter: Cutter) -> Cutter:
-        if not numbering or not cutter.counted:
+        if numbering is None or not cutter.counted:
             return cutter
         # Old cuts are copied in any order, so they get no numbers until the last of them is there.
-        old = (cutter.cuts[cut] for cut, time in cutter.times.items() if datetime.now(time.tzinfo) - time > DAY)
+        timed = ((path, cutter.times[cut]) for cut, path in cutter.cuts.items() if cutter.times)
+        old = (path for path, time in timed if datetime.now(time.tzinfo) - time > DAY)
         return renumbered(
             cutter, numbering(root, cutter, lambda: not ready or all(_has_arrived(path, ready) for path in old))
         )
@@ -226,7 +250,8 @@ def _open(root: Path, listing: Listing, fallback: Rig | None, lenient: bool = Fa
             agreeing[name] = cutter
     timelines = Timelines(listing.cutters, frozenset(listing.unlisted), listing.conditions_file, written.time_zone)
     changes, found = read_changes(listing.changes_file, timelines) if listing.changes_file else ((), [])
-    found += read_gaps(listing.gaps_file, agreeing.values()) if listing.gaps_file else []
+    found += read_gaps(listing.gaps_file, agreeing.values(), changes) if listing.gaps_file else []
+    found += [fault for cutter in agreeing.values() for fault in cutter.faults]
     sequences = tuple((name, cutter.sequence) for name, cutter in agreeing.items() if cutter.sequence)
     return DataFolder(
         root,

@@ -65,7 +65,7 @@ def _read(folder: DataFolder) -> tuple[pd.DataFrame, pd.DataFrame, tuple[Fault, 
     for name, cutter in folder.cutters.items():
         recorded, found = set(cutter.cuts), list[Fault]()
         if cutter.summary_file:
-            rows, found = read_summary_file(cutter.summary_file, folder.rig.channels)
+            rows, found = read_summary_file(cutter.summary_file, folder.rig.channels, cutter.times)
             if not (recorded := set(rows.index)):
                 found.append(set_aside(name, InputError(f"{cutter.summary_file} has no rows yet.")))
             logged.append(rows.set_axis(cut_index((name, cut) for cut in rows.index)).dropna(how="all"))

@@ -17,9 +17,10 @@ SETTINGS_FILE, GAPS_FILE = "toolwear.toml", "gaps.csv"
 class Cutter:
     """One folder's files. `cuts` is in the order in which they were made, and empty when there is only a summary.
 
-    `times` is when each cut began, where the files say. `counted`: the numbers are ours, and not in the files' names.
+    `times` is when each cut began, where that is known. `counted`: the numbers are ours, and not in the files' names.
     `sequence` has all the numbers ever given, in the order of the cuts, where a late file has made that another.
     `wear_sheet` is the data folder's wear table for all cutters.
+    A cut in a long recording is known by its entry in `names`, and `faults` were found in taking those apart.
     """
 
     name: str
@@ -30,6 +31,8 @@ class Cutter:
     times: dict[int, datetime] = field(default_factory=dict)
     counted: bool = False
     sequence: tuple[int, ...] = ()
+    names: dict[int, str] = field(default_factory=dict)
+    faults: tuple[Fault, ...] = ()
 
     @property
     def is_measured(self) -> bool:

@@ -98,7 +98,8 @@ class NoModel:
         """Return the shortest life that ended worn in the tool's folder before it went in, if that is below `life`."""
         worn = (each for each in self.tools.changes if each.cutter == tool.cutter and each.reason == "worn")
         earlier = (each for each in worn if tool.age_at(each.cut) <= 0)
-        return min([life, *(self.tools.key(each.cutter, each.cut)[1] for each in earlier)])
+        # A change from before the first recorded cut says nothing of how long that tool lasted.
+        return min([life, *filter(None, (self.tools.key(each.cutter, each.cut)[1] for each in earlier))])
 
 
 def _left_by_measurements(wear_um: pd.Series, limit_um: float, life: int) -> np.ndarray:

@@ -4,13 +4,23 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from toolwear_ml.records import Fault, Unseen
+from toolwear_ml.records import UNCOUNTED_CUTS, UNSEEN_CUTS, Fault, Unseen
 from toolwear_ml.tools import Tool
 from toolwear_ml.verdict.doubts import Doubt
 
 _LEAST_LEAP = 20
 _NOTICE = 2
 _LEAST_STALL, _USUAL_STALLS = 3, 2
+_UNSEEN = {
+    UNSEEN_CUTS: (
+        "It may have made up to {} more cuts while its machine was not heard, which would bring it near its end. "
+        "Measure it, or empty `may_hide_cuts` in gaps.csv if the machine stood still."
+    ),
+    UNCOUNTED_CUTS: (
+        "It may have made up to {} more cuts than were found in its recordings, which would bring it near its end. "
+        "Measure it. `toolwear check` says where they may be."
+    ),
+}
 
 
 def believable_ages(ages: NDArray[np.int64], tool: Tool, oldest_cut: float) -> tuple[NDArray[np.int64], list[Doubt]]:
@@ -32,18 +42,15 @@ def believable_ages(ages: NDArray[np.int64], tool: Tool, oldest_cut: float) -> t
 
 def unseen_doubts(wear_um: pd.Series, rows: pd.DataFrame, faults: list[Fault]) -> list[Doubt]:
     """Doubt the estimate where the cuts that gaps may have hidden since the last measurement would use it up."""
-    unseen = pd.Series(0, wear_um.index)
+    unseen, wording = pd.Series(0, wear_um.index), ""
     for fault in faults:
         if isinstance(fault, Unseen) and fault.cut in unseen.index:
             unseen[fault.cut] += fault.most
+            wording = _UNSEEN[fault.kind]
     hidden = unseen.groupby(wear_um.notna().cumsum().to_numpy()).cumsum().to_numpy()
     left = rows["cuts_left_low"].fillna(rows["cuts_left"]).to_numpy(float)
     in_doubt = (hidden > 0) & (left <= hidden + _NOTICE)
-    reason = (
-        "It may have made up to {} more cuts while its machine was not heard, which would bring it near its end. "
-        "Measure it, or empty `may_hide_cuts` in gaps.csv if the machine stood still."
-    )
-    return [Doubt(np.flatnonzero(in_doubt & (hidden == most)), reason.format(most)) for most in set(hidden[in_doubt])]
+    return [Doubt(np.flatnonzero(in_doubt & (hidden == most)), wording.format(most)) for most in set(hidden[in_doubt])]
 
 
 def believable_minutes(minutes: pd.Series) -> tuple[pd.Series, list[Doubt]]:

@@ -26,6 +26,7 @@ from toolwear_ml.data.listing import GAPS_FILE, SETTINGS_FILE, Cutter, Listing, 
 from toolwear_ml.data.settings_file import read_settings
 from toolwear_ml.data.spelling import CUT_KEYS, is_flute_name, listed
 from toolwear_ml.data.tables.keys import cutter_column
+from toolwear_ml.data.tables.summaries import counted_times
 from toolwear_ml.data.tables.timeline import ROW_KEYS, has_row_key
 from toolwear_ml.errors import InputError
 from toolwear_ml.records import Fault
@@ -137,11 +138,11 @@ def _sort_files(name: str, files: list[Path], faults: list[Fault], settings: lis
     if not cuts and not summaries:
         faults.append(Fault("no_cuts", f"{name} is left out: it has no cut files and no summary.csv.", name))
         return None
-    return replace(
-        ordered_cuts(name, cuts),
-        summary_file=None if cuts else the_one(summaries, "the summary"),
-        wear_file=the_one(wear, "the wear table"),
-    )
+    cutter = replace(ordered_cuts(name, cuts), wear_file=the_one(wear, "the wear table"))
+    if cuts or not (summary := the_one(summaries, "the summary")):
+        return cutter
+    times = counted_times(summary)
+    return replace(cutter, summary_file=summary, times=times, counted=bool(times))
 
 
 def _cutter_named_in(stem: str, cutters: Iterable[str]) -> str | None:

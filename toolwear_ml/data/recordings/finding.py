@@ -21,6 +21,7 @@ from toolwear_ml.signals.passes import KNOCK_BLOCKS, Blocks, Contrast, Pace, lou
 _FIRST_LOOK, _LOOK_GROWTH, _MOST_BLOCKS = 32, 1.25, 2**17
 _SCRAP_SHARE, _WHOLE_SHARE, _RECENT_CUTS = 0.1, 0.8, 5
 _FAINT_JUMP, _PLAIN_JUMP = 3, 100
+_LONGEST_PASSES = 3
 
 # How a cut ends: the tool has left the work, or the file stops with no sign of that, or clearly in mid-cut.
 Ending = Literal["left", "unsure", "short"]
@@ -40,6 +41,15 @@ class Part(BaseModel):
     ending: Ending
 
 
+class PassedOver(NamedTuple):
+    """The rows from this one to the next cut are neither air nor a cut, for as long as `cuts` usual ones take."""
+
+    row: int
+    line: int
+    tool: str | None
+    cuts: int
+
+
 class Findings(BaseModel):
     """`final` cuts stay as they are. `pending` ones are those that follow if the file ends where it does now.
 
@@ -50,15 +60,20 @@ class Findings(BaseModel):
 
     final: tuple[Part, ...] = ()
     pending: tuple[Part, ...] = ()
+    passed_over: tuple[PassedOver, ...] = ()
     place: Place | None = None
     marks: Marks = Marks()
     contrast: Contrast | None = None
 
 
-def find_cuts(recording: RecordingFile, pace: Pace, earlier: Findings) -> Findings:
-    """Return the recording's cuts, reading only what follows the `earlier` findings."""
-    rows = Rows(recording, earlier.place or recording.start)
-    search = _Search(recording, pace, rows, list(earlier.final), earlier)
+def find_cuts(recording: RecordingFile, pace: Pace, earlier: Findings, usual: Contrast | None) -> Findings:
+    """Return the recording's cuts, reading only what follows the `earlier` findings.
+
+    `usual` is the contrast of the recordings before it, for one that does not hold both cutting and air.
+    """
+    rows = Rows(recording, start := earlier.place or recording.start)
+    passed_over = [each for each in earlier.passed_over if each.row < start.row]
+    search = _Search(recording, pace, rows, list(earlier.final), passed_over, earlier, usual)
     for stretch, following in pairwise(chain(rows.stretches(earlier.marks), [None])):
         if stretch and stretch.marks.tool != NO_TOOL:
             if recording.marks.counters:
@@ -67,7 +82,8 @@ def find_cuts(recording: RecordingFile, pace: Pace, earlier: Findings) -> Findin
                 search.split_by_air(stretch)
         if following and not search.pending:
             search.state = Findings(place=rows.place(following.start), marks=following.marks)
-    return search.state.model_copy(update={"final": tuple(search.final), "pending": tuple(search.pending)})
+    found = {"final": tuple(search.final), "pending": tuple(search.pending), "passed_over": tuple(passed_over)}
+    return search.state.model_copy(update=found)
 
 
 class _Pass(NamedTuple):
@@ -84,7 +100,9 @@ class _Search:
     pace: Pace
     rows: Rows
     final: list[Part]
+    passed_over: list[PassedOver]
     state: Findings
+    usual: Contrast | None
     pending: list[Part] = field(default_factory=list)
 
     def take_whole(self, stretch: Stretch, following: Stretch | None = None) -> None:
@@ -118,7 +136,10 @@ class _Search:
             contrast, is_sure, start = self._learn(stretch)
         if not contrast and stretch.marks.tool:
             self.take_whole(stretch)
+        elif not contrast:
+            contrast, is_sure, start = self.usual, False, stretch.start
         while contrast and (found := self._next_pass(start, stretch, contrast)):
+            self._look_between(start, found.start, stretch, contrast)
             part = self._part(
                 found.start, found.stop, stretch.marks, found.opens, "left" if found.has_left else "unsure"
             )
@@ -128,6 +149,21 @@ class _Search:
             else:
                 self.pending.append(part)
             start = found.stop
+        if contrast:
+            self._look_between(start, None, stretch, contrast)
+
+    def _look_between(self, start: int, stop: int | None, stretch: Stretch, contrast: Contrast) -> None:
+        """Note what may be cuts that are too light or too short to be found, or that the sensors missed."""
+        stirred, unknown, longest = [np.zeros(0, bool)], 0, _LONGEST_PASSES * contrast.usual_pass
+        for batch in self.rows.blocks(start, stretch.stop if stop is None else stop, self.pace):
+            stirred.append(contrast.stirred(batch))
+            unknown += int(contrast.unknown(batch).sum())
+        lengths = np.diff(loud_runs(np.concatenate(stirred), self.pace))
+        blocks = lengths[(lengths >= self.pace.shortest_pass) & (lengths <= longest)].sum()
+        # A feed that is down beside a time of rest is taken for a machine that was switched off.
+        is_working = start and stop is not None and sum(map(len, stirred)) - unknown <= longest
+        if cuts := round((blocks + (unknown if is_working else 0)) / contrast.usual_pass):
+            self.passed_over.append(PassedOver(start, self.rows.place(start).line, stretch.marks.tool, cuts))
 
     def _learn(self, stretch: Stretch) -> tuple[Contrast | None, bool, int]:
         """Return what tells air in this stretch, whether later rows can no longer change that, and where cuts begin."""

@@ -14,11 +14,11 @@ from toolwear_ml.data.formats.signal_file import is_text
 from toolwear_ml.data.recordings.files import RecordingFile, open_recording
 from toolwear_ml.data.recordings.finding import Findings, find_cuts
 from toolwear_ml.errors import InputError
-from toolwear_ml.signals.passes import Pace
+from toolwear_ml.signals.passes import Contrast, Pace
 
 NOTES = "recordings"
 # Raise it when the same rows would give other cuts.
-_VERSION = 1
+_VERSION = 2
 _LEAST_GROWTH = 0.1
 
 
@@ -42,6 +42,7 @@ class Scan(BaseModel):
     settled: bool = False
     sample_rate_hz: float = 0
     findings: Findings = Findings()
+    usual: Contrast | None = None
 
 
 @dataclass(frozen=True)
@@ -53,19 +54,26 @@ class Scanner:
     ready: Callable[[Path], bool] | None
     notes: Notes | None
 
-    def scan(self, path: Path) -> Scan:
-        """Return a recording's cuts. Pending ones are taken only from a file that has settled, and then kept."""
+    def scan(self, path: Path, usual: Contrast | None) -> Scan:
+        """Return a recording's cuts. Pending ones are taken only from a file that has settled, and then kept.
+
+        `usual` is what told cutting from air in the recordings before it.
+        """
         name = f"{NOTES}/{xxh3_128_hexdigest(repr((_VERSION, str(path), self.rate_hz, self.rpm)).encode())}.json"
         version, settled = file_version(path), not self.ready or self.ready(path)
         known = _parsed(None if self.notes is None else self.notes.read(name))
+        if usual and not known.usual and not known.findings.final:
+            known = Scan()
         if known.version == version and (known.settled or not settled):
             return known
-        found = self._continued(known, path, version, settled)
+        found = self._continued(known, path, version, settled, usual)
         if self.notes is not None and found is not known:
             self.notes.write(name, found.model_dump_json())
         return found
 
-    def _continued(self, known: Scan, path: Path, version: tuple[int, ...], settled: bool) -> Scan:
+    def _continued(
+        self, known: Scan, path: Path, version: tuple[int, ...], settled: bool, usual: Contrast | None
+    ) -> Scan:
         size, earlier = path.stat().st_size, known.findings
         if not settled:
             # The rows of an unfinished cut are read again each time, so that waits until they are a tenth more.
@@ -77,11 +85,11 @@ class Scanner:
             raise NoSampleRate(f"{path} does not state its sample rate. Give sample_rate_hz in toolwear.toml.")
         if not _still_holds(recording, earlier, has_grown=size > known.size):
             earlier = Findings()
-        findings = find_cuts(recording, Pace.of(rate_hz, self.rpm), earlier)
+        findings = find_cuts(recording, Pace.of(rate_hz, self.rpm), earlier, usual)
         if not settled:
             waiting = (*earlier.final, *earlier.pending)[len(findings.final) :]
             findings = findings.model_copy(update={"pending": waiting})
-        return Scan(version=version, size=size, settled=settled, sample_rate_hz=rate_hz, findings=findings)
+        return Scan(version=version, size=size, settled=settled, sample_rate_hz=rate_hz, findings=findings, usual=usual)
 
 
 @lru_cache(maxsize=256)

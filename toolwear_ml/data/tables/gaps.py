@@ -1,7 +1,7 @@
 """Reads the collector's `gaps.csv`: how many cuts each tool may have made while its machine was not heard."""
 
 import statistics
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Collection
 from datetime import datetime
 from itertools import pairwise
@@ -10,44 +10,60 @@ from pathlib import Path
 from toolwear_ml.data.formats.delimited import read_table
 from toolwear_ml.data.listing import Cutter
 from toolwear_ml.errors import InputError
-from toolwear_ml.records import Fault, Unseen
+from toolwear_ml.records import UNSEEN_CUTS, Fault, Unseen
+from toolwear_ml.tools import Change
 
-_COLUMNS = ("machine", "from", "to", "mayhidecuts")
+_COLUMNS = ("machine", "from", "to", "mayhidecuts", "blankcut")
 _RECENT_CUTS = 20
 
 
-def read_gaps(path: Path, cutters: Collection[Cutter]) -> list[Fault]:
-    """Return a fault on the last cut before each gap that has room for more, at that cutter's pace until then."""
+def read_gaps(path: Path, cutters: Collection[Cutter], changes: Collection[Change]) -> list[Fault]:
+    """Return a fault on the last cut before each gap that has room for more, at that cutter's pace until then.
+
+    A tool that is first heard after a gap may have gone in during it, and made those cuts and the blank ones.
+    """
     try:
-        gaps = _hiding(path)
+        gaps = _ended(path)
     except (InputError, ValueError) as error:
         return [Fault("ignored_files", f"{path} is not as the collector wrote it, and is not read: {error}")]
     faults: list[Fault] = []
     for cutter in cutters:
-        own = [(start, end) for name, start, end in gaps if cutter.name.startswith(f"{name}/")]
+        own = [gap for name, gap in gaps if cutter.name.startswith(f"{name}/")]
         if not own:
             continue
         began = sorted((time.timestamp(), cut) for cut, time in cutter.times.items())
         starts = [time for time, _ in began]
-        for start, end in own:
-            made = bisect_right(starts, start)
+        removals = {change.cut for change in changes if change.cutter == cutter.name}
+        for start, end, may_hide in own:
+            made, resumed = bisect_right(starts, start), bisect_left(starts, end)
             recent = starts[max(0, made - _RECENT_CUTS) : made]
             paces = [later - earlier for earlier, later in pairwise(recent)] or [start - time for time in recent]
-            if paces and (most := int((end - start) / max(statistics.median(paces), 1))):
-                message = (
-                    f"{cutter.name} may have made up to {most} more cuts in the {(end - start) / 60:.0f} minutes "
-                    "after this one, when its machine was not heard."
-                )
-                faults.append(Unseen("unseen_cuts", message, cutter.name, began[made - 1][1], most=most))
+            most = int((end - start) / max(statistics.median(paces), 1)) if paces and may_hide else 0
+            if most:
+                faults.append(_unseen(cutter, began[made - 1][1], most, end - start, "after"))
+            if 0 < resumed < len(began) and began[resumed - 1][1] in removals and (most := most + resumed - made) > 0:
+                faults.append(_unseen(cutter, began[resumed][1], most, end - start, "before"))
     return faults
 
 
-def _hiding(path: Path) -> list[tuple[str, float, float]]:
-    """Return the machine, start and end of each gap that may hide cuts."""
+def _unseen(cutter: Cutter, cut: int, most: int, seconds: float, side: str) -> Unseen:
+    message = (
+        f"{cutter.name} may have made up to {most} more cuts in the {seconds / 60:.0f} minutes "
+        f"{side} this one, when its machine was not heard."
+    )
+    return Unseen(UNSEEN_CUTS, message, cutter.name, cut, most=most)
+
+
+def _ended(path: Path) -> list[tuple[str, tuple[float, float, bool]]]:
+    """Return the machine, start and end of each gap in its feed that is over, and whether it may hide cuts."""
     table = read_table(path, _COLUMNS)
     columns = [at for key in _COLUMNS if (at := table.column_named({key})) is not None]
     return [
-        (machine, datetime.fromisoformat(start).timestamp(), datetime.fromisoformat(end).timestamp())
-        for machine, start, end, may_hide in zip(*map(table.texts, columns), strict=True)
-        if may_hide.lower() not in ("", "no")
+        (machine, (_seconds(start), _seconds(end), may_hide.lower() not in ("", "no")))
+        for machine, start, end, may_hide, blank_cut in zip(*map(table.texts, columns), strict=True)
+        if end and not blank_cut
     ]
+
+
+def _seconds(time: str) -> float:
+    return datetime.fromisoformat(time).timestamp()
