@@ -132,3 +132,20 @@ def test_a_fleet_that_can_be_trained_on_waits_for_its_first_model(new_shop):
 
     assert daemon.tick("fleet_changed") == []
     assert daemon.reason == "Waiting for the first model."
+
+
+def test_a_tool_without_one_usable_cut_costs_only_its_own_verdict(new_shop):
+    shop = new_shop(tracker_alone=True, cutters=["c1", "c2"])
+    for file in shop.data.glob("*/*_wear.csv"):
+        file.unlink()
+    for cut in range(1, 13):
+        shop.cut_file("c2", cut).write_text("")
+    (shop.data / "toolwear.toml").write_text("simulated = true\nnominal_life = 50")
+
+    shop.run()
+
+    status = json.loads(shop.command("status", "--json").stdout)
+    assert [(row["cutter"], row["cut"], row["verdict"]) for row in status] == [
+        ("c2", 12, "inspect"),
+        ("c1", 12, "keep"),
+    ]

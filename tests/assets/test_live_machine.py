@@ -35,7 +35,9 @@ def test_a_machine_is_followed_to_a_verdict_and_a_tool_change(real_data, new_sho
     log = (real_data / "mtconnect/okuma.shdr").read_text().splitlines()
     program = [line for line in log if "2022-08-08T14:21" <= line[:16] <= "2022-08-08T14:31" and "|@" not in line]
     shop = new_shop(tracker_alone=True, cutters=[])
-    (shop.data / "toolwear.toml").write_text(f'simulated = true\nnominal_life = {{ "{TOOL}" = {LIFE} }}')
+    (shop.data / "toolwear.toml").write_text(
+        f'simulated = true\nsplit_cuts = false\nnominal_life = {{ "{TOOL}" = {LIFE} }}'
+    )
     settings, daemon = shop.data / "collect.toml", Daemon(shop)
 
     def state_after(*parts, tool_id="old"):

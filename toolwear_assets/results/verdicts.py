@@ -5,6 +5,7 @@ import logging
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import compress
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
@@ -125,7 +126,7 @@ def _row_hashes(rows: pd.DataFrame) -> list[str]:
     rows = rows.sort_index(axis=1).astype(dict.fromkeys(rows.select_dtypes("number"), float))
     filled = zip(rows.to_numpy(object), rows.notna().to_numpy(), strict=True)
     names = rows.columns.to_numpy()
-    return [_hash(repr((names[known].tolist(), values[known].tolist()))) for values, known in filled]
+    return [_hash(repr(([*compress(names, known)], [*compress(values, known)]))) for values, known in filled]
 
 
 def _hash(text: str) -> str:
