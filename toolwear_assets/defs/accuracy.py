@@ -7,6 +7,7 @@ import dagster as dg
 from toolwear_assets.defs.events import History
 from toolwear_assets.defs.steps import checks, spec, step, table, warning
 from toolwear_assets.defs.workspace import Names, Workspace
+from toolwear_assets.home import Home
 from toolwear_assets.record import open_record
 from toolwear_assets.results.fleet import Fleet
 from toolwear_assets.versions import fingerprint
@@ -30,12 +31,15 @@ def build(names: Names) -> Iterator[dg.AssetsDefinition]:
 def live_accuracy(
     _: dg.AssetExecutionContext, workspace: Workspace, history: History
 ) -> Iterator[dg.MaterializeResult]:
-    home = workspace.home
+    yield accuracy_on_record(workspace.home)
+
+
+def accuracy_on_record(home: Home) -> dg.MaterializeResult:
     with open_record(home, Fleet.load(home).rig_name(home)) as record:
         outcomes = record.outcomes()
     passed, reason = judge(outcomes)
     overall = Accuracy.of(outcomes) if len(outcomes) else None
-    yield dg.MaterializeResult(
+    return dg.MaterializeResult(
         data_version=dg.DataVersion(fingerprint(outcomes)),
         metadata={
             "answer": reason,

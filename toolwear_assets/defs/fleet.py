@@ -1,5 +1,6 @@
 """The verdict on every cutter: as pages, on record, as alerts, and as a table for other assets."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import timedelta
@@ -15,6 +16,7 @@ from toolwear_assets.defs.workspace import Names, Workspace
 from toolwear_assets.home import Home
 from toolwear_assets.record import open_record
 from toolwear_assets.registry import Registry
+from toolwear_assets.results.champion import Champion
 from toolwear_assets.results.fleet import Fleet, status_rows
 from toolwear_assets.results.fleet_pages import publish_fleet
 from toolwear_assets.results.recording import record_scoring
@@ -78,11 +80,20 @@ def fleet_status(context: dg.AssetExecutionContext, workspace: Workspace, _: His
     with home.lock("fleet"):
         known = Fleet.load(home)
         try:
-            version, fleet = _scored(known, workspace, context.run)
+            champion = Registry(home).champion_in_service()
+            folder = workspace.folder_or_cause()
+            version = launchers_state("fleet", context.run, folder) or fleet_version(workspace, folder)
+            fleet = scored(known, workspace, folder, champion)
         except Exception as error:
             _publish(home, known.failed(str(error) if isinstance(error, InputError) else repr(error), crashed=True))
             raise
-        status, address = _publish(home, fleet)
+        result = published(home, fleet, version)
+    yield result
+
+
+def published(home: Home, fleet: Fleet, version: str) -> dg.MaterializeResult:
+    """Announce a scoring, write its pages, and return it as the asset's result. The caller holds the `fleet` lock."""
+    status, address = _publish(home, fleet)
     if fleet.unrecorded:
         raise InputError(fleet.unrecorded)
     faults = [Fault("unscored", fleet.failure)] if fleet.failure else []
@@ -95,7 +106,7 @@ def fleet_status(context: dg.AssetExecutionContext, workspace: Workspace, _: His
                 Fault(each.kind, f"Cuts {each.first} to {each.last}: {each.message}", cutter.name, each.first)
             )
     running = [{name: row.get(name) for name in _SHOWN} for row in status_rows(status) if row["running"]]
-    yield dg.MaterializeResult(
+    return dg.MaterializeResult(
         data_version=dg.DataVersion(version),
         metadata={
             "page": dg.MetadataValue.url(address),
@@ -108,19 +119,21 @@ def fleet_status(context: dg.AssetExecutionContext, workspace: Workspace, _: His
     )
 
 
-def _scored(known: Fleet, workspace: Workspace, run: dg.DagsterRun) -> tuple[str, Fleet]:
-    """A data folder that does not open is a state of the fleet, which lasts until the folder changes."""
-    champion = Registry(workspace.home).champion_in_service()
-    folder = workspace.folder_or_cause()
-    version = launchers_state("fleet", run, folder) or fleet_version(workspace, folder)
+def scored(
+    known: Fleet, workspace: Workspace, folder: DataFolder | str, champion: Champion | None, deadline: float = math.inf
+) -> Fleet:
+    """Return the fleet as it is now, and put it on record.
+
+    A data folder that does not open is a state of the fleet, which lasts until the folder changes.
+    """
     if isinstance(folder, str):
-        return version, known.failed(folder)
-    verdicts = Verdicts(workspace.cuts(folder), folder, champion, workspace.home.released().values())
+        return known.failed(folder)
+    verdicts = Verdicts(workspace.cuts(folder), folder, champion, workspace.home.released().values(), deadline)
     model = verdicts.model
     try:
         model.rig.require_same(folder.rig)
     except InputError as error:
-        return version, known.failed(str(error))
+        return known.failed(str(error))
     fleet = known.scored(verdicts)
     fleet.advice = None if champion else _advice(workspace, folder)
     try:
@@ -129,7 +142,7 @@ def _scored(known: Fleet, workspace: Workspace, run: dg.DagsterRun) -> tuple[str
     except InputError as error:
         # A worn tool must be announced even so. The run fails afterwards, and is tried again.
         fleet.unrecorded, fleet.crashed = str(error), True
-    return version, fleet
+    return fleet
 
 
 def _advice(workspace: Workspace, folder: DataFolder) -> str:

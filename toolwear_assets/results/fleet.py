@@ -3,9 +3,6 @@
 import json
 import os
 import time
-from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -16,17 +13,18 @@ from pydantic import BaseModel, Field
 
 from toolwear_assets.home import Home
 from toolwear_assets.results.noted import Noted
+from toolwear_assets.results.pockets import Pocket
 from toolwear_assets.results.sources import arrival_times
 from toolwear_assets.results.verdicts import ROWS, Verdicts, sizes_in
 from toolwear_assets.store import Entry
 from toolwear_ml.data.listing import SET_ASIDE, Cutter
 from toolwear_ml.monitoring.episodes import Episode, episodes
-from toolwear_ml.records import QUARANTINED, CutTable, Fault
+from toolwear_ml.records import QUARANTINED, Fault
 from toolwear_ml.report.chart import spark_values
 from toolwear_ml.report.status import CutterStatus, RigStatus, urgency
 from toolwear_ml.rig import Rig
 from toolwear_ml.timestamps import timestamp
-from toolwear_ml.tools import Tools
+from toolwear_ml.tools import Tool, Tools
 
 _RIGS = "rigs.json"
 _HOUR, _DAY = 3600, 24 * 3600
@@ -112,11 +110,10 @@ class Fleet(Noted):
         folder, champion, table = verdicts.folder, verdicts.champion, verdicts.table
         problems = {str(fault.cutter): fault.message for fault in table.faults if fault.kind == SET_ASIDE}
         is_new_folder, cutters = self.root != str(folder.root), {}
-        for name, whole in tables_by_folder(table):
-            tool = max(whole.labels.index.unique("cutter"), key=lambda each: table.tools.named(each).offset)
-            own = replace(whole.of([tool]), faults=tuple(whole.of([tool]).faults_of(tool)))
-            entry = verdicts.of(tool, own)
-            cutters[name] = _state(tool, folder.cutters[name], entry, own, self.cutters.get(name), is_new_folder)
+        for pocket in verdicts.pockets:
+            cutter, tool = folder.cutters[pocket.name], table.tools.named(pocket.tool)
+            known = self.cutters.get(pocket.name)
+            cutters[pocket.name] = _state(pocket, tool, cutter, verdicts.of(pocket), known, is_new_folder)
         now, version = time.time(), int(champion.version) if champion else None
         for state in (state for state in cutters.values() if state.latest and not (state.scored_at or state.problem)):
             state.model_version, state.scored_at = version, now
@@ -198,33 +195,23 @@ def scored_rigs(home: Home, add: bool = False) -> list[Home]:
     return list(map(home.of_rig, known))
 
 
-def tables_by_folder(table: CutTable) -> Iterator[tuple[str, CutTable]]:
-    """Return each cutter's folder, with the part of the table that its tools make up."""
-    tools, faults = defaultdict(list), defaultdict(list)
-    for name in table.labels.index.unique("cutter"):
-        tools[table.tools.named(name).cutter].append(name)
-    for fault in table.faults:
-        faults[fault.cutter].append(fault)
-    return ((cutter, replace(table.of(names), faults=tuple(faults[cutter]))) for cutter, names in tools.items())
-
-
 def _state(
-    tool: str, cutter: Cutter, entry: Entry, table: CutTable, known: CutterState | None, is_new_folder: bool
+    pocket: Pocket, tool: Tool, cutter: Cutter, entry: Entry, known: CutterState | None, is_new_folder: bool
 ) -> CutterState:
     facts, times = entry.facts, arrival_times(cutter)
     marks = facts.get("marks", [])
     if known and (
-        known.tool != tool or (marks and known.marks and set(known.marks).isdisjoint(marks) and is_new_folder)
+        known.tool != tool.name or (marks and known.marks and set(known.marks).isdisjoint(marks) and is_new_folder)
     ):
         known = None
-    state = (known or CutterState(tool=tool, arrived=0)).model_copy(update={"problem": facts.get("problem")})
+    state = (known or CutterState(tool=tool.name, arrived=0)).model_copy(update={"problem": facts.get("problem")})
     state.arrived, state.gone_since = max(times), None
-    last_cut = int(table.tools.folder_key(table.labels.index[-1])[1])
+    last_cut = tool.cut_at(pocket.ages[-1])
     if len(times) > 1:
         state.seconds_a_cut = float(np.median(np.diff(sorted(times)[-_SILENT_INTERVALS:])))
     elif known and known.cut is not None and last_cut > known.cut and state.arrived > known.arrived:
         state.seconds_a_cut = (state.arrived - known.arrived) / (last_cut - known.cut)
-    if is_new_folder and not known and pd.notna(table.labels["wear_um"].iloc[-1]):
+    if is_new_folder and not known and pocket.ends_measured:
         state.history_at = last_cut
     if not state.problem and state.verdicts != entry.version:
         rows = pd.read_parquet(entry.folder / ROWS).drop(columns=["signals_hash", "inputs_hash"])
@@ -241,8 +228,7 @@ def _state(
             state.signals = [] if (sizes := sizes_in(entry)) is None else spark_values(sizes.median(axis=1))
             state.marks = marks[:: max(len(marks) // 4, 1)] + marks[-1:]
     # A change on record for a cut far ahead may be mistyped, so it counts only once no more cuts come.
-    own = table.tools.named(tool)
-    is_out = own.is_out_at(table.labels.loc[tool].index) or (own.removal and time.time() >= state.fresh_until)
+    is_out = tool.is_out_at(pocket.ages) or (tool.removal and time.time() >= state.fresh_until)
     state.running = not is_out and state.history_at != last_cut
     return state
 

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 import pandas as pd
 
 from toolwear_assets.record import Model, Scoring, VerdictRecord
-from toolwear_assets.results.fleet import Fleet, tables_by_folder
+from toolwear_assets.results.fleet import Fleet
 from toolwear_assets.results.verdicts import ROWS, Verdicts
 from toolwear_assets.versions import fingerprint
 from toolwear_ml.promotion.decision import label_versions
@@ -19,11 +19,12 @@ def record_scoring(record: VerdictRecord, fleet: Fleet, verdicts: Verdicts) -> N
     if champion := verdicts.champion:
         metrics, learnt = (champion.package.provenance[name] for name in ("metrics", "label_versions"))
         model = Model(int(champion.version), champion.run, metrics.get("mae_um"), metrics.get("coverage"))
-    for cutter, table in tables_by_folder(verdicts.table):
-        state = fleet.cutters[cutter]
-        version = fingerprint(state.verdicts, table.labels[["wear_um"]], table.faults)
+    for pocket in verdicts.pockets:
+        state = fleet.cutters[cutter := pocket.name]
+        version = fingerprint(state.verdicts, pocket.version)
         if state.problem or not state.verdicts or recorded.get(cutter) == version:
             continue
+        table = pocket.table
         rows = pd.read_parquet(verdicts.cuts.store.named("fleet_status", state.verdicts).folder / ROWS)
         rows = rows.assign(tool=state.tool, simulated=bool(fleet.rig and fleet.rig.simulated))
         # A folder that has been renamed is known by its labels.

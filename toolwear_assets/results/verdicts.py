@@ -2,6 +2,8 @@
 
 import hashlib
 import logging
+import math
+import time
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -13,6 +15,7 @@ import pandas as pd
 
 from toolwear_assets.results.champion import Champion
 from toolwear_assets.results.cuts import CutStore, opinion_of
+from toolwear_assets.results.pockets import Pocket, pockets_of
 from toolwear_assets.results.sources import Source, cuts_state, file_state
 from toolwear_assets.store import Entry, Facts
 from toolwear_assets.versions import fingerprint
@@ -29,39 +32,46 @@ if TYPE_CHECKING:
 ROWS, SIZES = "rows.parquet", "sizes.parquet"
 
 
+class OutOfTime(Exception):
+    """The deadline has passed with cutters left to score. Those that were scored are stored."""
+
+
 @dataclass(frozen=True)
 class Verdicts:
     """An entry has the rows of the tool that made the folder's newest cut, or a `problem` among its facts.
 
     Where the rows claim no wear, it also has the sizes of that tool's signals. Without a `champion`, the rows are
-    those of `NoModel`.
+    those of `NoModel`. `deadline` is by `time.monotonic`.
     """
 
     cuts: CutStore
     folder: DataFolder
     champion: Champion | None
     released: Collection[str]
+    deadline: float = math.inf
 
-    def of(self, name: str, table: CutTable) -> Entry:
-        """`table` holds what the tables say of that tool."""
-        cutter, settings = self.folder.cutters[table.tools.named(name).cutter], self.cuts.settings
-        if self.champion:
-            judge: tuple[object, ...] = self.champion.version, self.champion.run
-        else:
-            changes = [each for each in table.tools.changes if each.cutter == cutter.name]
-            judge = self.folder.nominal_life, changes, *self.model.features
-        shared = (*judge, self.cuts.rig, settings.replace_risk, sorted(self.released))
+    def of(self, pocket: Pocket) -> Entry:
+        cutter = self.folder.cutters[pocket.name]
         files = (cuts_state(cutter), cutter.summary_file and file_state(cutter.summary_file))
-        entry = self.cuts.store.entry(
-            "fleet_status", shared, files, table.labels, table.faults, table.tools.named(name)
-        )
-        entry.ensure(partial(self._score, table))
+        changes = () if self.champion else [each for each in self.table.tools.changes if each.cutter == pocket.name]
+        entry = self.cuts.store.entry("fleet_status", self._shared, files, pocket.version, changes)
+        entry.ensure(partial(self._score, pocket))
         return entry
 
     @cached_property
     def table(self) -> CutTable:
         """What the folder's tables say."""
         return read_tables_leniently(self.folder)
+
+    @cached_property
+    def pockets(self) -> list[Pocket]:
+        return pockets_of(self.table)
+
+    @cached_property
+    def _shared(self) -> str:
+        champion, nominal_life = self.champion, self.folder.nominal_life
+        judge = (champion.version, champion.run) if champion else (nominal_life, self.model.features)
+        return fingerprint(judge, self.cuts.rig, self.cuts.settings.replace_risk, sorted(self.released))
 
     @cached_property
     def model(self) -> "WearModel | NoModel":
@@ -71,9 +81,11 @@ class Verdicts:
             return NoModel.of(self.folder)
         return replace(self.champion.package.model(), risk=self.cuts.settings.replace_risk)
 
-    def _score(self, table: CutTable, draft: Path) -> Facts:
+    def _score(self, pocket: Pocket, draft: Path) -> Facts:
+        if time.monotonic() > self.deadline:
+            raise OutOfTime
         cuts = replace(self.cuts, features=self.model.features)
-        table = cuts.with_recordings(table, self.folder, self._opinions())
+        table = cuts.with_recordings(pocket.tool_table, self.folder, self._opinions())
         try:
             assessment = self.model.assess(table, self.released)
         except InputError as error:
