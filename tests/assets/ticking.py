@@ -25,6 +25,9 @@ class Daemon:
             else:
                 for key in request.partition_keys:
                     self.instance.delete_dynamic_partition(request.partitions_def_name, key)
+        self.reported = [event.asset_key.path[-1] for event in result.asset_events if not hasattr(event, "passed")]
+        for event in result.asset_events:
+            self.instance.report_runless_asset_event(event)
         return result.run_requests
 
     def execute(self, request, **options):

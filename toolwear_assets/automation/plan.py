@@ -78,6 +78,10 @@ class Work:
 Stage = Callable[[], Work]
 
 
+def scoring_run(version: str, folder: DataFolder | str) -> Run:
+    return Run("score_fleet", "Scoring every cutter", tags=seen_tags("fleet", version, folder))
+
+
 @dataclass(frozen=True)
 class Plan:
     """With `experiment`, its cells are those of these recipes under that many seeds, and not the configured ones.
@@ -174,16 +178,20 @@ class Plan:
     def champion(self) -> Work:
         return self._making(self._stale_model(self.data, after=0))
 
-    def fleet(self, folder: DataFolder | str | None = None) -> Work:
+    def fleet(self) -> Work:
         try:
-            home, folder = self.workspace.home, folder or self.folder
+            folder: DataFolder | str = self.folder
         except InputError as error:
-            home, folder = self.workspace.home, str(error)
+            folder = str(error)
+        return Work([scoring_run(version, folder)] if (version := self.unscored_version(folder)) else [])
+
+    def unscored_version(self, folder: DataFolder | str) -> str | None:
+        """Return the fleet's version, unless its page and its asset are up to date."""
+        home = self.workspace.home
         version, fleet = fleet_version(self.workspace, folder), Fleet.load(home)
         is_scored = version == self.history.version("fleet_status", self.history.changed_at("champion_model"))
-        if is_scored and home.plant.report("fleet").exists() and time.time() < fleet.expires and not fleet.crashed:
-            return Work()
-        return Work([Run("score_fleet", "Scoring every cutter", tags=seen_tags("fleet", version, folder))])
+        is_shown = home.plant.report("fleet").exists() and time.time() < fleet.expires and not fleet.crashed
+        return None if is_scored and is_shown else version
 
     def synthesise(self) -> Work:
         data, cells = self._cells()

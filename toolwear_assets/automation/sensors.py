@@ -14,8 +14,9 @@ import dagster as dg
 
 from toolwear_assets import alerts
 from toolwear_assets.automation.jobs import ExperimentConfig
-from toolwear_assets.automation.plan import Plan, Run, Work
+from toolwear_assets.automation.plan import Plan, Run, Work, scoring_run
 from toolwear_assets.automation.recovery import UNFINISHED, close_killed_runs, close_leftovers
+from toolwear_assets.automation.scoring import score_in_place
 from toolwear_assets.defs import changes
 from toolwear_assets.defs.cuts import SERIES_TAG
 from toolwear_assets.defs.events import History
@@ -28,7 +29,7 @@ from toolwear_assets.registry import Registry
 from toolwear_assets.results.cuts import FEATURES
 from toolwear_assets.results.fleet import Fleet
 from toolwear_assets.results.folds import cut_of
-from toolwear_assets.results.sources import cuts_state, file_age, file_state, tables_of
+from toolwear_assets.results.sources import Settling, cuts_state, file_age, file_state, tables_of
 from toolwear_assets.versions import VERSIONS, fingerprint
 from toolwear_ml.data.folder import DataFolder
 from toolwear_ml.errors import InputError
@@ -37,6 +38,8 @@ CRON_VARIABLE = "TOOLWEAR_RETRAIN_CRON"
 _STAGE_TAG = "toolwear/stage"
 _WORK_TAG, _OPTIONAL_TAG = "toolwear/work", "toolwear/optional"
 _CUTTERS_A_TICK, _CUTS_THE_FLEET_READS_ITSELF, _OPEN_EXPERIMENTS = 10, 50, 5
+# The daemon ticks no oftener than this, whatever a sensor asks for.
+_SECONDS_A_TICK = 5
 _TRIES_AT_ONCE, _FIRST_REST_SECONDS, _REST_GROWTH = 3, 300, 4
 _RESTING = (
     f"This work failed {_TRIES_AT_ONCE} times or more on this data, and is tried ever less often. "
@@ -121,20 +124,9 @@ class Automation:
             return "Waiting for the first model."
         if self._running(instance, "score_fleet"):
             return "The fleet is being scored."
-        folder = workspace.folder_or_cause()
-        if not (runs := Plan(workspace, instance).fleet(folder).runs):
-            return "The fleet page is up to date."
-        if not isinstance(folder, str):
-            # Only once in a row, so that a table that is rewritten without pause cannot hold up the verdicts.
-            settling = any(file_age(path) < workspace.settings.settle_seconds for path in tables_of(folder))
-            context.update_cursor("waited" if settling and context.cursor != "waited" else "")
-            if context.cursor:
-                return "A table is still being written."
-            # A few new cuts are scored at once, without waiting for `ingest`; a backlog is left to it while it works.
-            unread = partitioned_cuts(folder, workspace.settings.max_cut_partitions).keys() - history.versions(FEATURES)
-            if len(unread) > _CUTS_THE_FLEET_READS_ITSELF and not self._last_failed(instance, "ingest"):
-                return f"Waiting for {len(unread):,} new cuts to be read."
-        return self._attempt(instance, runs[0], fingerprint(runs[0].tags)) or _RESTING
+        with suppress(BusyError), workspace.home.lock("fleet", wait=False):
+            return self._scoring(context, history)
+        return "The fleet is being scored."
 
     def champion_moved(self, context: dg.SensorEvaluationContext) -> Decision:
         """Shows the champion that a rollback, a promotion by hand or a move of the alias in MLflow has made."""
@@ -214,6 +206,30 @@ class Automation:
             message = {"event": "run_failed", "text": text, "job": run.job_name, "run_id": run.run_id}
             home = self.workspace.home
             alerts.announce(home, [alerts.Alert(message | {"rig": Fleet.load(home).rig_name(home)})])
+
+    def _scoring(self, context: dg.SensorEvaluationContext, history: History) -> Decision:
+        instance, workspace = context.instance, self.workspace
+        plan, settling = Plan(workspace, instance), Settling(workspace.settings.settle_seconds)
+        version = plan.unscored_version(folder := workspace.folder_or_cause(settling))
+        if not version and settling.wait(_SECONDS_A_TICK):
+            version = plan.unscored_version(folder := workspace.folder_or_cause())
+        if not version:
+            return "The fleet page is up to date."
+        if not isinstance(folder, str):
+            # Only once in a row, so that a table that is rewritten without pause cannot hold up the verdicts.
+            is_written = any(file_age(path) < settling.seconds for path in tables_of(folder))
+            context.update_cursor("waited" if is_written and context.cursor != "waited" else "")
+            if context.cursor:
+                return "A table is still being written."
+            # A few new cuts are scored at once, without waiting for `ingest`; a backlog is left to it while it works.
+            unread = partitioned_cuts(folder, workspace.settings.max_cut_partitions).keys() - history.versions(FEATURES)
+            if len(unread) <= _CUTS_THE_FLEET_READS_ITSELF:
+                if result := score_in_place(workspace, history, folder, version):
+                    return result
+            elif not self._last_failed(instance, "ingest"):
+                return f"Waiting for {len(unread):,} new cuts to be read."
+        run = scoring_run(version, folder)
+        return self._attempt(instance, run, fingerprint(run.tags)) or _RESTING
 
     def _next_stage(
         self, instance: dg.DagsterInstance, first: dg.DagsterRun, is_experiment: bool

@@ -13,6 +13,7 @@ from toolwear_assets.results.fleet import Fleet
 from toolwear_assets.versions import fingerprint
 from toolwear_ml.monitoring.accuracy import Accuracy, by_version, by_week, judge
 
+ACCURACY_INPUTS = ("fleet_status",)
 _ABOUT = (
     "Error and interval coverage in service, by model version and by week: each measurement beside the last estimate "
     "that was recorded for its cut before it was known."
@@ -24,7 +25,7 @@ _PAIR = ["cutter", "cut", "model_version", "wear_um", "low_um", "high_um", "meas
 
 
 def build(names: Names) -> Iterator[dg.AssetsDefinition]:
-    accuracy = spec(names, "live_accuracy", _ABOUT, "fleet", ["fleet_status"], kinds={"sql"})
+    accuracy = spec(names, "live_accuracy", _ABOUT, "fleet", ACCURACY_INPUTS, kinds={"sql"})
     yield step(names, live_accuracy, accuracy, check_specs=checks(names, "live_accuracy", _CHECKS))
 
 

@@ -41,6 +41,19 @@ class History:
         """Return an asset's data version, if its latest event is `after` that one."""
         return next((version for event, version in self._latest(asset, 1) if event > after), None)
 
+    def input_versions(self, assets: Iterable[str]) -> dict[str, str]:
+        """Return the data versions of an event's inputs, in Dagster's word for one that has none."""
+        return {asset: self.version(asset) or "INITIAL" for asset in assets}
+
+    def provenance(self, asset: str, inputs: Mapping[str, str]) -> dict[str, str]:
+        """Return the tags that name an event's code and inputs. Without them, Dagster would show it as unsynced."""
+        tags = {_CODE_VERSION: code_version(asset), "dagster/data_version_is_user_provided": "true"}
+        now = str(self.instance.event_log_storage.get_maximum_record_id())
+        for name, version in inputs.items():
+            parent = self.names.key(name).to_user_string()
+            tags |= {f"dagster/input_data_version/{parent}": version, f"dagster/input_event_pointer/{parent}": now}
+        return tags
+
     def changed_at(self, asset: str) -> int:
         """Return the event since which the asset has had its present data version, or 0."""
         events = self._latest(asset, _EVENTS_LOOKED_BACK)
@@ -78,7 +91,7 @@ class Made(NamedTuple):
 
 @dataclass(frozen=True)
 class Materialiser:
-    """Makes a step's events. Without the tags that name their inputs, Dagster would show them all as unsynced."""
+    """Makes the events of a step's partitions."""
 
     context: dg.AssetExecutionContext
     history: History
@@ -98,14 +111,9 @@ class Materialiser:
             yield from (self._event(asset, tags, made) for made in results)
 
     def _tags(self, asset: str) -> dict[str, str]:
-        tags = {_CODE_VERSION: code_version(asset), "dagster/data_version_is_user_provided": "true"}
-        now = str(self.context.instance.event_log_storage.get_maximum_record_id())
-        for parent in self.context.assets_def.asset_deps[self.history.names.key(asset)]:
-            if (name := parent.path[-1]) not in self._inputs:
-                self._inputs[name] = self.history.version(name) or "INITIAL"
-            tags[f"dagster/input_data_version/{parent.to_user_string()}"] = self._inputs[name]
-            tags[f"dagster/input_event_pointer/{parent.to_user_string()}"] = now
-        return tags
+        parents = [key.path[-1] for key in self.context.assets_def.asset_deps[self.history.names.key(asset)]]
+        self._inputs.update(self.history.input_versions(set(parents) - self._inputs.keys()))
+        return self.history.provenance(asset, {name: self._inputs[name] for name in parents})
 
     def _event(self, asset: str, tags: dict[str, str], made: Made) -> dg.AssetMaterialization:
         tags = tags | {_DATA_VERSION: made.version}
@@ -114,6 +122,21 @@ class Materialiser:
         metadata = {**made.metadata, "path": dg.MetadataValue.path(made.address)}
         key = self.history.names.key(asset)
         return dg.AssetMaterialization(key, partition=made.partition, metadata=metadata, tags=tags)
+
+
+def without_a_run(
+    history: History, asset: str, inputs: Mapping[str, str], result: dg.MaterializeResult
+) -> list[dg.AssetMaterialization | dg.AssetCheckEvaluation]:
+    """Return the events that a step would have made of its result, for a sensor to report."""
+    key, tags = history.names.key(asset), history.provenance(asset, inputs)
+    tags |= {_DATA_VERSION: result.data_version.value} if result.data_version else {}
+    checks = (
+        dg.AssetCheckEvaluation(
+            key, str(each.check_name), each.passed, each.metadata, severity=each.severity, description=each.description
+        )
+        for each in result.check_results
+    )
+    return [dg.AssetMaterialization(key, metadata=result.metadata, tags=tags), *checks]
 
 
 def is_current(entry: Entry, version_in_dagster: str | None) -> bool:

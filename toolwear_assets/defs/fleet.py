@@ -27,6 +27,7 @@ from toolwear_ml.records import Fault
 from toolwear_ml.report.status import RigStatus
 
 LOADER = "fleet_loader"
+FLEET_INPUTS = ("champion_model", "domain_features", "data_folder")
 _ABOUT = (
     "The champion's verdict on every cutter, most urgent first, as pages and in the table `verdicts`. "
     "A row is a cutter's newest cut. An asset that takes it as an input gets a pandas DataFrame."
@@ -67,9 +68,8 @@ class FleetLoader(dg.IOManager):
 
 def build(names: Names) -> Iterator[dg.AssetsDefinition]:
     fresh = dg.FreshnessPolicy.time_window(fail_window=timedelta(days=3), warn_window=timedelta(days=1))
-    deps = ["champion_model", "domain_features", "data_folder"]
     fleet = spec(
-        names, "fleet_status", _ABOUT, "fleet", deps, _COLUMNS, kinds={"html", "pandas"}, freshness_policy=fresh
+        names, "fleet_status", _ABOUT, "fleet", FLEET_INPUTS, _COLUMNS, kinds={"html", "pandas"}, freshness_policy=fresh
     )
     loadable = fleet.with_io_manager_key(names.of(LOADER))
     yield step(names, fleet_status, loadable, check_specs=checks(names, "fleet_status", _CHECKS))

@@ -1,7 +1,7 @@
 """The one resource, which says what a rig's runs work on, and the names that the rig has in Dagster."""
 
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ from toolwear_assets.registry import Registry
 from toolwear_assets.results.cuts import CutStore
 from toolwear_assets.results.labels import Screened, screen_folder
 from toolwear_assets.results.numbers import CutNumbers
-from toolwear_assets.results.sources import has_settled
+from toolwear_assets.results.sources import Settling
 from toolwear_ml.data.folder import DataFolder, open_folder
 from toolwear_ml.errors import InputError
 from toolwear_ml.evaluation.folds import TooLittleToLearn
@@ -91,14 +91,14 @@ class Workspace(dg.ConfigurableResource):
             return Path(path)
         raise InputError(f"{self.home} has no data folder yet. Use `toolwear run DATA` or `toolwear ui DATA` once.")
 
-    def folder(self) -> DataFolder:
-        ready = partial(has_settled, seconds=self.settings.settle_seconds) if self.unattended else None
+    def folder(self, settling: Settling | None = None) -> DataFolder:
+        ready = settling or Settling(self.settings.settle_seconds) if self.unattended else None
         return open_folder(self.data, ready, CutNumbers(self.home), self.home.notes)
 
-    def folder_or_cause(self) -> DataFolder | str:
+    def folder_or_cause(self, settling: Settling | None = None) -> DataFolder | str:
         """Return the data folder, or why it does not open."""
         try:
-            return self.folder()
+            return self.folder(settling)
         except InputError as error:
             return str(error)
 

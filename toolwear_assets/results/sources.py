@@ -164,14 +164,34 @@ def arrival_times(cutter: Cutter) -> list[float]:
     return [next((ns / 1e9 for ns in state[1:3] if ns / 1e9 < latest), time.time()) for state in states] or [0]
 
 
-def has_settled(path: Path, seconds: float) -> bool:
-    """A text file that stops in mid-line is given longer, as its copy has more likely stalled than ended."""
-    age = file_age(path)
-    if not seconds <= age < seconds * _PATIENCE_WITH_A_STALL or path.suffix.lower() not in _PLAIN_TEXT:
-        return age >= seconds
+@dataclass
+class Settling:
+    """Says whether a file has lain unchanged for `seconds`, and notes when those that have not yet will have."""
+
+    seconds: float
+    due: float = 0
+
+    def __call__(self, path: Path) -> bool:
+        """A text file that stops in mid-line is given longer, as its copy has more likely stalled than ended."""
+        if (age := file_age(path)) < self.seconds:
+            self.due = max(self.due, time.monotonic() + self.seconds - age)
+            return False
+        return age >= self.seconds * _PATIENCE_WITH_A_STALL or not _stops_in_mid_line(path)
+
+    def wait(self, longest: float) -> bool:
+        """Sleep until the files that it turned down may have settled. Return False if there are none, or not soon."""
+        if not self.due or (seconds := self.due - time.monotonic()) > longest:
+            return False
+        time.sleep(max(seconds, 0))
+        return True
+
+
+def _stops_in_mid_line(path: Path) -> bool:
+    if path.suffix.lower() not in _PLAIN_TEXT:
+        return False
     try:
         with path.open("rb") as file:
             file.seek(-1, os.SEEK_END)
-            return file.read(1) == b"\n"
+            return file.read(1) != b"\n"
     except OSError:
-        return False
+        return True

@@ -3,11 +3,14 @@
 from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 
+from toolwear_ml.data.container import file_behind
 from toolwear_ml.data.cuts import as_recording
+from toolwear_ml.data.formats.isolated import file_version
 from toolwear_ml.data.formats.signal_file import SignalFile
 from toolwear_ml.data.layouts import read_signals
 from toolwear_ml.data.listing import Cutter
@@ -16,7 +19,7 @@ from toolwear_ml.data.tables.summaries import check_summary_channels, summary_ch
 from toolwear_ml.errors import InputError
 from toolwear_ml.rig import Rig
 
-_FEW_CUTTERS = 8
+_FEW_CUTTERS, _HEADS_KEPT = 8, 2**14
 
 
 @dataclass(frozen=True)
@@ -83,4 +86,11 @@ def _readable_heads(cutter: Cutter) -> Iterator[SignalFile]:
     spread = dict.fromkeys((len(paths) - 1) * eighth // 8 for eighth in (0, 4, 8, 2, 6, 1, 3, 5, 7) if paths)
     for at in spread:
         with suppress(InputError):
-            yield read_signals(paths[at], head_only=True)
+            yield _head(paths[at], file_version(file_behind(paths[at])))
+
+
+@lru_cache(maxsize=_HEADS_KEPT)
+def _head(path: Path, version: tuple[int, ...]) -> SignalFile:
+    """Sensors open a folder every few seconds, so a head is read once for each version of its file."""
+    head = read_signals(path, head_only=True)
+    return replace(head, columns=[column[:1].copy() for column in head.columns])
