@@ -21,7 +21,7 @@ _TRAINING = {
     "champion_model": 2,
     "evaluation_report": 2,
 }
-VERSIONS = _TRAINING | {"experiment_comparison": 2, "opinions": 1, "fleet_status": 2, "live_accuracy": 1}
+VERSIONS = _TRAINING | {"experiment_comparison": 2, "opinions": 1, "fleet_status": 3, "live_accuracy": 1}
 
 
 def code_version(kind: str) -> str:

@@ -53,7 +53,11 @@ def sources_by(
     keys = list(keys)
     folder = folder.only({name for name, _ in keys})
     # Without wear tables: a faulty one must not hold up the signals.
-    speeds = spindle_speeds(read_tables_leniently(folder.without_wear()).labels, folder.rig)
+    return _sources(folder, keys, read_tables_leniently(folder.without_wear()), digest)
+
+
+def _sources(folder: DataFolder, keys: list[CutKey], table: CutTable, digest: Callable[[Path], str]) -> list[Source]:
+    speeds = spindle_speeds(table.labels, folder.rig)
     rpms = (speeds.get(folder.tools.key(*key), folder.rig.spindle_rpm) for key in keys)
     paths = (folder.cutters[name].cuts[cut] for name, cut in keys)
     return [Source(*key, str(path), digest(path), rpm) for key, path, rpm in zip(keys, paths, rpms, strict=True)]
@@ -66,7 +70,8 @@ def hashed(store: Store, source: Source) -> Source:
 def sources_in(store: Store, folder: DataFolder, table: CutTable) -> list[Source]:
     """Return the recordings of the table's cuts, by folder and the folder's cut numbers."""
     keys = map(table.tools.folder_key, table.labels.index)
-    return sources_of(store, folder, [(name, cut) for name, cut in keys if cut in folder.cutters[name].cuts])
+    recorded = [(name, cut) for name, cut in keys if cut in folder.cutters[name].cuts]
+    return _sources(folder, recorded, table, partial(digest_of, store))
 
 
 def cut_keys(folder: DataFolder) -> list[CutKey]:

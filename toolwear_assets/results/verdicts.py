@@ -135,7 +135,7 @@ def sizes_in(entry: Entry) -> pd.DataFrame | None:
 
 def _row_hashes(rows: pd.DataFrame) -> list[str]:
     """A column that only later cuts fill changes no earlier cut's hash."""
-    rows = rows.sort_index(axis=1).astype(dict.fromkeys(rows.select_dtypes("number"), float))
+    rows = rows.sort_index(axis=1).assign(**rows.select_dtypes("number", exclude="float64").astype(float))
     filled = zip(rows.to_numpy(object), rows.notna().to_numpy(), strict=True)
     names = rows.columns.to_numpy()
     return [_hash(repr(([*compress(names, known)], [*compress(values, known)]))) for values, known in filled]

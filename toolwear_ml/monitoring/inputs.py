@@ -69,5 +69,6 @@ def sizes(table: CutTable) -> NDArray[np.float64]:
     found = []
     for channel, columns in channel_columns(table).items():
         known = [column for name in size_names(table.rig) if (column := f"{channel}_{name}") in columns]
-        found.append(np.log(table.summaries[known[:1] or columns].abs().clip(lower=_LEAST_SIZE)).median(axis=1))
+        logs = np.log(np.maximum(np.abs(table.summaries[known[:1] or columns].to_numpy(float)), _LEAST_SIZE))
+        found.append(logs[:, 0] if known else pd.DataFrame(logs).median(axis=1))
     return np.maximum(np.column_stack(found).astype(float), np.log(least_sizes(table, table.rig.channels)))

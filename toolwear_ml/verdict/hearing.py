@@ -106,18 +106,18 @@ def _uncompared(table: CutTable, cuts: NDArray[np.int64], rows: NDArray[np.intp]
 
 def _silent(table: CutTable) -> tuple[Mask, Mask]:
     """Return which channels are missing in each cut, and which repeat their statistics more than chance would."""
-    missing, same = [], []
-    for columns in channel_columns(table).values():
-        values = table.summaries[columns]
-        missing.append(values.isna().all(axis=1).to_numpy())
-        agrees = (values == values.shift()).sum(axis=1)
-        same.append(np.where(agrees == values.count(axis=1), agrees, 0))
-    repeats = pd.DataFrame(np.where(coarse := is_coarse(table, table.rig.channels), 0, np.column_stack(same)))
-    runs = repeats.apply(lambda own: own.groupby((own == 0).cumsum()).cumsum()).to_numpy()
-    absent = np.column_stack(missing)
+    values = table.summaries.to_numpy(float)
+    known, agrees = ~np.isnan(values), np.zeros(values.shape, bool)
+    agrees[1:] = values[1:] == values[:-1]
+    places = [table.summaries.columns.get_indexer(columns) for columns in channel_columns(table).values()]
+    counts, same = (np.column_stack([each[:, at].sum(axis=1) for at in places]) for each in (known, agrees))
+    absent, coarse = counts == 0, is_coarse(table, table.rig.channels)
+    repeats = np.where((same == counts) & ~coarse, same, 0)
+    total = repeats.cumsum(axis=0)
+    runs = total - np.maximum.accumulate(np.where(repeats == 0, total, 0))
     whole_row = ((runs > 0) | absent | coarse).all(axis=1) & (runs.sum(axis=1) >= _REPEATS_BEYOND_CHANCE)
     # A controller's coarse signal may well stand still, so a channel alone needs several statistics that do.
-    alone = (repeats.to_numpy() >= _REPEATS_BEYOND_CHANCE) | (whole_row[:, None] & ~absent & ~coarse)
+    alone = (repeats >= _REPEATS_BEYOND_CHANCE) | (whole_row[:, None] & ~absent & ~coarse)
     return absent, alone
 
 
