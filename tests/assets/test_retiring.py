@@ -56,7 +56,7 @@ def test_retired_cuts_are_trained_on_scored_and_kept_but_never_ingested_again(sh
     assert daemon.instance.get_dynamic_partitions("cut") == keys("c3", 2, 15)
     assert shop.check(*SIZE).metadata["retired"].value == 25
     daemon.run("fleet_changed")
-    assert daemon.launched == ["score_fleet"]
+    assert "fleet_status" in daemon.reported
 
     daemon.cursors.clear()
     assert daemon.tick("new_cuts") == daemon.tick("labels_changed") == []

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from itertools import chain
 from typing import Any, cast
 
 import dagster as dg
@@ -18,6 +19,7 @@ from toolwear_assets.deployment import on_a_cluster
 from toolwear_assets.home import Home
 from toolwear_assets.pruning import disk
 from toolwear_assets.pruning.history import old_runs
+from toolwear_assets.pruning.runless import old_scorings
 from toolwear_assets.pruning.unused import Unused, Usage
 from toolwear_assets.pruning.usage import names_in_use
 from toolwear_assets.registry import Registry
@@ -50,8 +52,10 @@ class Prune:
             removed = [each for each in found if self.dry_run or each.remove()]
             if runs_older_than_days is not None:
                 rigs = [History(self.instance, Names(claim.rig)) for claim in own]
-                runs = old_runs(rigs, self.jobs, max(started - runs_older_than_days * _DAY, 0)) if rigs else ()
-                removed += [each for each in runs if self.dry_run or each.remove()]
+                before = max(started - runs_older_than_days * _DAY, 0)
+                runs = old_runs(rigs, self.jobs, before) if rigs else ()
+                old = chain(runs, *(old_scorings(rig, before) for rig in rigs))
+                removed += [each for each in old if self.dry_run or each.remove()]
         return removed
 
     def summary(self, removed: list[Unused]) -> str:
