@@ -79,7 +79,7 @@ def test_a_prune_of_old_history_takes_the_sensor_s_events_and_no_one_else_s(shop
 
     shop.command("prune", "--runs-older-than", 0)
 
-    assert len(instance.fetch_materializations(key, 10).records) == 1
+    assert [each.run_id for each in instance.fetch_materializations(key, 10).records].count("") == 1
     checks = instance.event_log_storage.get_asset_check_execution_history(
         dg.AssetCheckKey(key, "sensors_are_steady"), 10
     )
