@@ -92,7 +92,8 @@ def test_a_change_is_added_to_the_sheet_as_people_keep_it(collector, before, aft
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
 def test_files_that_windows_saved_keep_their_letters_and_are_added_to(collector, encoding):
     collector.out.mkdir()
-    sheet, gaps = "cutter,time,reason\nT1,2026-01-01,Verschleiß\n", "machine,from,to\nFräse,2026-01-01,\n"
+    sheet = "cutter,time,reason\nT1,2026-01-01,Verschleiß\n"
+    gaps = "machine,from,to,seconds,may_hide_cuts,cause,blank_cut\nFräse,2026-01-01,,,,,\n"
     for name, text in {"changes.csv": sheet, "gaps.csv": gaps, "toolwear.toml": 'wear_unit = "µm"'}.items():
         (collector.out / name).write_text(text, encoding=encoding)
 

@@ -96,6 +96,7 @@ class CutMaker:
         elif observation.value is not None and time < state.now - SHORT_GAP_S:
             self._decide()
             self._go_blind("the clock went back")
+            state.set_back_from = max(state.set_back_from, state.now)
             state.now = state.heard = time
         elif time > state.now and (observation.value is not None or is_prompt or state.activity != "cutting"):
             self._advance(time, is_prompt)
@@ -138,7 +139,7 @@ class CutMaker:
             self._add_unseen(unseen, state.last_gap, 1)
         # After a gap, a held tool is as likely to have cut as a running one.
         if tool and not state.cut and (activity == "cutting" or (flaw and activity == "held")):
-            state.cut = Cut(tool, now, now, flaw, unheard_s=unheard_s)
+            state.cut = Cut(tool, now, now, flaw, unheard_s=unheard_s, is_set_back=now < state.set_back_from)
         if state.cut and state.activity == "held" and activity != "held":
             state.cut.end = now
         state.activity = activity

@@ -148,6 +148,9 @@ def _is_new(path: Path, cut: Cut, rate_hz: float) -> bool:
     """Return whether no cut in the folder covers any of the same time. A whole cut may take its own blank's place."""
     if path.exists():
         return not cut.flaw and _is_blank(path)
+    # Under a clock that was put back, other cuts take up the same times.
+    if cut.is_set_back and not cut.flaw:
+        return True
     names = sorted(each.name for each in path.parent.glob("*Z.csv") if _CUT_NAME.fullmatch(each.name))
     at = bisect_right(names, path.name)
     if at < len(names) and _start(names[at]) < cut.start + (cut.rows - 1) / rate_hz:

@@ -10,6 +10,7 @@ from toolwear_ml.collect.feed import iso_time
 from toolwear_ml.collect.records import Gap
 from toolwear_ml.data.formats.encoding import decode
 
+Row = dict[str, str]
 _COLUMNS = ["machine", "from", "to", "seconds", "may_hide_cuts", "cause", "blank_cut"]
 
 
@@ -21,33 +22,30 @@ def note_gaps(root: Path, machine: str, gaps: Sequence[Gap], whole_again: str | 
         with replacing(path) as file:
             file.write(",".join(_COLUMNS) + "\n")
     with replacing(path) as file, io.StringIO(decode(path, path.read_bytes()), newline="") as earlier:
-        file.write(header := earlier.readline())
-        # A spreadsheet may have saved it with semicolons.
-        separator = ";" if ";" in header else ","
-        sheet = csv.writer(file, delimiter=separator, lineterminator="\n")
-        kept = (row for row in csv.reader(earlier, delimiter=separator) if row and row[-1] != whole_again)
-        sheet.writerows(_merged(row, rows.pop(_key(row), row)) for row in kept)
+        # A spreadsheet may have saved it with another separator, and with its columns moved.
+        if not (header := next((line for line in earlier if "machine" in line.lower()), "")):
+            raise OSError(f"{path} has lost its header. Repair or remove it.")
+        separator = max(",;\t|", key=header.count)
+        (names,) = csv.reader([header.lower()], delimiter=separator)
+        names = list(dict.fromkeys([*("_".join(name.split()) for name in names), *_COLUMNS]))
+        sheet = csv.DictWriter(file, names, delimiter=separator, lineterminator="\n", extrasaction="ignore")
+        sheet.writeheader()
+        kept = csv.DictReader(earlier, names, restval="", delimiter=separator)
+        sheet.writerows(_merged(row, rows.pop(_key(row), row)) for row in kept if row["blank_cut"] != whole_again)
         sheet.writerows(rows.values())
 
 
-def _row(machine: str, gap: Gap) -> list[str]:
+def _row(machine: str, gap: Gap) -> Row:
     end = "" if gap.end is None else iso_time(gap.end)
     seconds = "" if gap.end is None or gap.end < gap.start else f"{gap.end - gap.start:.1f}"
-    return [
-        machine,
-        iso_time(gap.start),
-        end,
-        seconds,
-        "yes" * (gap.may_hide_cuts and bool(seconds)),
-        gap.cause,
-        gap.file,
-    ]
+    may_hide = "yes" * (gap.may_hide_cuts and bool(seconds))
+    return dict(zip(_COLUMNS, (machine, iso_time(gap.start), end, seconds, may_hide, gap.cause, gap.file), strict=True))
 
 
-def _merged(earlier: list[str], row: list[str]) -> list[str]:
+def _merged(earlier: Row, row: Row) -> Row:
     """A row that has its end stays as it is, since a person may have said that the machine stood still."""
-    return earlier if earlier[2:3] == row[2:3] else row
+    return earlier if earlier["to"] == row["to"] else earlier | row
 
 
-def _key(row: list[str]) -> tuple[str, ...]:
-    return *row[:2], *row[5:]
+def _key(row: Row) -> tuple[str, ...]:
+    return row["machine"], row["from"], row["cause"], row["blank_cut"]

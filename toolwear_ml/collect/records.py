@@ -16,6 +16,7 @@ class Cut:
     """One stretch of cutting. Its rows are the first `size` bytes of the file `draft`.
 
     `seconds` leaves out pauses, and `unheard_s` of them fell in short gaps. `flaw` says why it is not whole.
+    With `is_set_back`, the machine's clock had been past its start before.
     """
 
     tool: str
@@ -29,6 +30,7 @@ class Cut:
     draft: str = field(default_factory=lambda: uuid.uuid4().hex)
     looks: Looks = field(default_factory=Looks)
     changes: list[float] = field(default_factory=list)
+    is_set_back: bool = False
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,7 @@ class Progress:
 
     now: float | None = None
     heard: float = 0
+    set_back_from: float = 0
     values: dict[str, Observation] = field(default_factory=dict)
     waiting: list[Observation] = field(default_factory=list)
     delay_s: float = 0

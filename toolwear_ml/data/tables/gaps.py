@@ -10,7 +10,7 @@ from pathlib import Path
 from toolwear_ml.data.formats.delimited import read_table
 from toolwear_ml.data.listing import Cutter
 from toolwear_ml.errors import InputError
-from toolwear_ml.records import UNSEEN_CUTS, Fault, Unseen
+from toolwear_ml.records import UNREAD_RECORDING, UNSEEN_CUTS, Fault, Unseen
 from toolwear_ml.tools import Change
 
 _COLUMNS = ("machine", "from", "to", "mayhidecuts", "blankcut")
@@ -23,9 +23,10 @@ def read_gaps(path: Path, cutters: Collection[Cutter], changes: Collection[Chang
     A tool that is first heard after a gap may have gone in during it, and made those cuts and the blank ones.
     """
     try:
-        gaps = _ended(path)
-    except (InputError, ValueError) as error:
-        return [Fault("ignored_files", f"{path} is not as the collector wrote it, and is not read: {error}")]
+        gaps = _ended(path) if path.stat().st_size else []
+    except (InputError, OSError, ValueError) as error:
+        message = f"{path} is not as the collector wrote it ({error}), so cuts may be missing. Repair or remove it."
+        return [Fault(UNREAD_RECORDING, message, cutter.name) for cutter in cutters]
     faults: list[Fault] = []
     for cutter in cutters:
         own = [gap for name, gap in gaps if cutter.name.startswith(f"{name}/")]
@@ -58,6 +59,8 @@ def _ended(path: Path) -> list[tuple[str, tuple[float, float, bool]]]:
     """Return the machine, start and end of each gap in its feed that is over, and whether it may hide cuts."""
     table = read_table(path, _COLUMNS)
     columns = [at for key in _COLUMNS if (at := table.column_named({key})) is not None]
+    if len(columns) < len(_COLUMNS):
+        raise ValueError("it lacks one of the columns machine, from, to, may_hide_cuts and blank_cut")
     return [
         (machine, (_seconds(start), _seconds(end), may_hide.lower() not in ("", "no")))
         for machine, start, end, may_hide, blank_cut in zip(*map(table.texts, columns), strict=True)
