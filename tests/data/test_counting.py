@@ -9,6 +9,7 @@ import pytest
 
 from tests.data.recorded import RATE, data_folder, shift
 from tests.data.remembering import Numbers, verdicts
+from tests.data.test_recordings import Notes
 from toolwear_ml.data.folder import open_cutter, open_folder
 from toolwear_ml.records import Recording, Unseen
 from toolwear_ml.signals.cleaning import clean
@@ -157,3 +158,22 @@ def test_one_machines_tool_reads_the_changes_as_the_whole_folder_does(machines, 
     for rows in (verdicts(machines).query("cutter == 'M/T05'"), verdicts(machines / "M/T05", opener=open_cutter)):
         assert rows.iloc[-1][["verdict", "cuts_left"]].tolist() == [verdict, left]
     assert len(open_cutter(machines / "M/T05").faults) == faults
+
+
+def test_a_counter_that_is_never_available_or_sticks_hides_no_cuts(tmp_path):
+    frame = slow(*[AIR, CUT] * 10, AIR)
+    assert found(folder_of(tmp_path, log__csv=frame.assign(part="UNAVAILABLE"))) == (list(range(1, 11)), [])
+
+    stuck = frame[:550].assign(part=np.repeat([1, 2, 3, 3, 3, 3, 3, 3, 4, 5], 55))
+    assert found(folder_of(tmp_path, log__csv=stuck)) == ([1, 2, 3, 4, 5], [(3, 5)])
+
+
+def test_recordings_that_are_watched_as_they_grow_end_with_the_same_cuts_and_doubts(tmp_path):
+    frame = slow(*[AIR, CUT] * 5, *[AIR, (0.15, 40)] * 3, *[AIR, CUT] * 5, AIR, start="2026-12-30 23:50")
+    root, numbers, notes = folder_of(tmp_path, log_1__csv=frame[:240]), Numbers(), Notes()
+    for stop in [*range(260, len(frame), 23), len(frame)]:
+        folder_of(root, log_1__csv=frame[: min(stop, 590)], **({"log_2__csv": frame[590:stop]} if stop > 590 else {}))
+        folder = open_folder(root, lambda _, stop=stop: stop % 3 == 0 or stop == len(frame), numbers, notes)
+
+    assert (list(folder.cutters["M"].cuts), folder.faults) == (list(range(1, 11)), open_folder(root).faults)
+    assert [(fault.cut, fault.most) for fault in folder.faults] == [(5, 3)]

@@ -76,7 +76,7 @@ def find_cuts(recording: RecordingFile, pace: Pace, earlier: Findings, usual: Co
     search = _Search(recording, pace, rows, list(earlier.final), passed_over, earlier, usual)
     for stretch, following in pairwise(chain(rows.stretches(earlier.marks), [None])):
         if stretch and stretch.marks.tool != NO_TOOL:
-            if recording.marks.counters:
+            if stretch.marks.counter:
                 search.take_whole(stretch, following)
             else:
                 search.split_by_air(stretch)

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
+import numpy as np
 import polars as pl
 
 from toolwear_ml.data.formats.delimited import Table
@@ -37,7 +38,7 @@ class MarkColumns:
     def of(cls, head: Table) -> Self:
         names = [name_key(split_unit(name)[0]) for name in head.layout.names or ()]
         # An accelerometer on the tool may be called `tool`.
-        whole = [at for at in range(len(names)) if not (head.numbers(at)[0] % 1 > 0).any()]
+        whole = [at for at in range(len(names)) if not np.nan_to_num(np.modf(head.numbers(at)[0])[0]).any()]
         counters, tools = ([at for at in whole if kind.fullmatch(names[at])] for kind in (_COUNTER_NAME, _TOOL_NAME))
         return cls(tuple(counters), tuple(tools))
 

@@ -10,7 +10,7 @@ from toolwear_ml.data.recordings.finding import Part, PassedOver
 from toolwear_ml.records import UNCOUNTED_CUTS, Fault, Unseen
 
 _RECENT_CUTS, _FEWEST_PEERS, _TOO_LONG = 20, 2, 2.5
-_REMEDY = "Record a part counter, so that every cut is counted."
+_REMEDY = "Record a counter that steps with every cut."
 
 
 class Uncounted(NamedTuple):
@@ -36,7 +36,7 @@ def missed(parts: Sequence[Part], files: Sequence[Path]) -> Iterator[Uncounted]:
     count, step = None, 0
     for at, (part, file) in enumerate(zip(parts, files, strict=True)):
         place, earlier = f"{file}, line {part.span.line:,}", lengths[part.marks.tool]
-        if not part.marks.counter and len(earlier) >= _FEWEST_PEERS and part.rows >= _TOO_LONG * max(earlier):
+        if len(earlier) >= _FEWEST_PEERS and part.rows >= _TOO_LONG * max(earlier):
             times = round(part.rows / max(earlier))
             message = f"{place}: this cut is as long as {times} earlier ones, and counts as one. {_REMEDY}"
             yield Uncounted(at + 1, part.marks.tool, times - 1, message)
