@@ -2,7 +2,8 @@
 
 import json
 import shutil
-from dataclasses import dataclass
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import dagster as dg
@@ -43,13 +44,6 @@ class Shop:
     data: Path
     home: Home
     settings: dict
-
-    def copy(self, root):
-        """The paths in Dagster's earlier events still lead to the original, so change no file that they name."""
-        shutil.copytree(self.data.parent, root, dirs_exist_ok=True)
-        shop = Shop(root / "data", open_home(root / "home"), self.settings)
-        shop.home.remember(shop.data, self.home.remembered()[1], [])
-        return shop
 
     def command(self, *arguments):
         arguments = [*map(str, arguments), "--home", str(self.home.root)]
@@ -169,10 +163,28 @@ def _tracker_trained_once(new_shop):
     return shop
 
 
+@contextmanager
+def _lent(shop, folder):
+    """Give a copy. Its data stands in the original's place meanwhile, since data that moves is recorded again.
+
+    The paths in Dagster's earlier events lead to the original home, so change no file that they name.
+    """
+    shutil.copytree(shop.data.rename(folder / "data"), shop.data)
+    yield replace(shop, home=open_home(shutil.copytree(shop.home.root, folder / "home")))
+    shutil.rmtree(shop.data)
+    (folder / "data").rename(shop.data)
+
+
+@pytest.fixture
+def trained_copy(trained, tmp_path_factory):
+    with _lent(trained, tmp_path_factory.mktemp("shop")) as shop:
+        yield shop
+
+
 @pytest.fixture
 def trained_tracker(_tracker_trained_once, tmp_path_factory):
-    """The test's own copy."""
-    return _tracker_trained_once.copy(tmp_path_factory.mktemp("shop"))
+    with _lent(_tracker_trained_once, tmp_path_factory.mktemp("shop")) as shop:
+        yield shop
 
 
 @pytest.fixture

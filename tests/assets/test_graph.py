@@ -224,8 +224,8 @@ def test_a_second_run_does_nothing(trained):
     assert "nothing was recomputed" in trained.output
 
 
-def test_a_change_recomputes_only_what_depends_on_it(trained, tmp_path):
-    shop = trained.copy(tmp_path)
+def test_a_change_recomputes_only_what_depends_on_it(trained, trained_copy):
+    shop = trained_copy
 
     def weights(shop):
         return {cell: Path(shop.metadata("stage_classifier", cell)["path"]).name for cell in cells({"c1"})}

@@ -19,6 +19,8 @@ from toolwear_assets.deployment import open_home
 from toolwear_assets.registry import Registry
 from toolwear_ml.errors import InputError
 
+pytestmark = pytest.mark.system
+
 USER, PASSWORD = "machinist", "s3cret"
 
 
@@ -168,8 +170,6 @@ TEAM = """
 import dagster as dg
 import pandas as pd
 from toolwear_assets import build_definitions
-
-pytestmark = pytest.mark.system
 
 @dg.asset(partitions_def=dg.DynamicPartitionsDefinition(name="cut"))
 def offcuts(): ...
