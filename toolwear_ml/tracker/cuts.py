@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+import pandas as pd
 
 from toolwear_ml.tracker.constants import CONSTANTS
 from toolwear_ml.tracker.scale import WearScale
@@ -65,6 +66,11 @@ class Examples:
         )
         weights = (errors.min() / errors) ** len(self.cuts.by_cutter)
         return weights / weights.sum()
+
+
+def cutter_numbers(rows: pd.DataFrame) -> Indices:
+    """Return each row's cutter, counted from 0. Grouping by these is much quicker than by name."""
+    return pd.factorize(rows.index.codes[rows.index.names.index("cutter")])[0]
 
 
 def evenly(rows: Indices, most: int) -> Indices:

@@ -6,12 +6,16 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
+from pandas.api.typing import DataFrameGroupBy
+from scipy.ndimage import median_filter
 
 from toolwear_ml.errors import InputError
 from toolwear_ml.monitoring.drift import drifted_channels
 from toolwear_ml.monitoring.inputs import channel_columns
 from toolwear_ml.records import CLASSIFIER_STAGE, CutTable
 from toolwear_ml.tracker.constants import CONSTANTS
+from toolwear_ml.tracker.course import latest
+from toolwear_ml.tracker.cuts import cutter_numbers
 from toolwear_ml.tracker.stored import Array, Mask, Stored
 
 _SPREADS = {"std", "range", "var"}
@@ -113,20 +117,26 @@ class Features(Stored):
         """
         if not self.statistics:
             return (values.to_numpy(float),) * 4
-        known = values.notna()
-        smooth = trailing_median(values, self.window).where(known)
+        cutter, known = cutter_numbers(values), values.notna().to_numpy()
+
+        def each(columns: Array | Mask) -> DataFrameGroupBy:
+            return pd.DataFrame(columns).groupby(cutter)
+
+        smooth = np.where(known, trailing_median(values, self.window), np.nan)
         expected = np.c_[np.ones_like(baseline), baseline] @ self.expected
-        level = _clipped(expected + (smooth - expected).groupby("cutter").ffill().fillna(0))
-        is_first = known & (known.groupby("cutter").cumsum() <= max(2, self.window))
-        first = level.where(is_first, 0).groupby("cutter").cumsum() / is_first.groupby("cutter").cumsum()
-        change = (level - first).fillna(0)
+        level = _clipped(expected + each(smooth - expected).ffill().fillna(0).to_numpy())
+        count, most = each(known).cumsum().to_numpy(), max(2, self.window)
+        first = each(np.where(known & (count <= most), level, 0)).cumsum().to_numpy() / np.clip(count, 1, most)
+        change = np.where(count > 0, level - first, 0)
+        rows = np.arange(len(cutter))
+        start = latest(np.diff(cutter, prepend=-1) != 0)
         if self.zeroing:
-            level -= self.zeroing * first.fillna(level.groupby("cutter").transform("first"))
+            level = level - self.zeroing * np.where(count > 0, first, level[start])
         # An extreme counts once it has held for two cuts: wear stays, and a spike passes.
-        before = level.groupby("cutter").shift().fillna(level)
-        highest = np.maximum(np.minimum(level, before).groupby("cutter").cummax(), level)
-        lowest = np.minimum(np.maximum(level, before).groupby("cutter").cummin(), level)
-        return level.to_numpy(), change.to_numpy(), highest.to_numpy(), lowest.to_numpy()
+        before = level[np.maximum(rows - 1, start)]
+        highest = np.maximum(each(np.minimum(level, before)).cummax().to_numpy(), level)
+        lowest = np.minimum(each(np.maximum(level, before)).cummin().to_numpy(), level)
+        return level, change, highest, lowest
 
 
 def with_spreads(table: CutTable) -> pd.DataFrame:
@@ -145,10 +155,23 @@ def with_spreads(table: CutTable) -> pd.DataFrame:
 
 
 def trailing_median(values: pd.DataFrame, window: int) -> pd.DataFrame:
+    """Return the median of what is known in each cutter's last `window` rows, which is an odd number.
+
+    SciPy's filter is several times quicker than pandas', but knows no gaps. So they are filled with infinities of
+    alternating sign, which leave the middle where it is. Where one is left over, the two signs give the two middles.
+    """
     if window == 1 or values.empty:
         return values
-    frames = [own.rolling(window, min_periods=1).median() for _, own in values.groupby("cutter", sort=False)]
-    return pd.concat(frames)
+    at = np.arange(len(values)) + (cutter_numbers(values) + 1) * (window - 1)
+    spaced = np.full((values.shape[1], at[-1] + 1), np.nan)
+    spaced[:, at] = values.to_numpy(float).T
+    line, middles = spaced.ravel(), []
+    gaps = np.flatnonzero(~np.isfinite(line))
+    for infinity in (np.inf, -np.inf):
+        line[gaps[::2]], line[gaps[1::2]] = infinity, -infinity
+        middles.append(median_filter(line, window).reshape(spaced.shape)[:, at - window // 2])
+    with np.errstate(invalid="ignore"):
+        return pd.DataFrame((middles[0] + middles[1]).T / 2, values.index, values.columns)
 
 
 def require_statistics(table: CutTable, needed: Sequence[Statistic]) -> None:
@@ -161,5 +184,5 @@ def require_statistics(table: CutTable, needed: Sequence[Statistic]) -> None:
         )
 
 
-def _clipped(values: Array) -> pd.DataFrame:
+def _clipped(values: Array) -> Array:
     return np.clip(values, -CONSTANTS.clip_spreads, CONSTANTS.clip_spreads)

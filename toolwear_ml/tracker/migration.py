@@ -69,10 +69,12 @@ class SavedRegression(Stored):
             score += spread * self.opinion.pull * np.nan_to_num(heard - np.c_[ones, stage, score] @ self.opinion.usual)
         return Reading(np.array([score, score]), signals.isna().mean(axis=1).fillna(0).to_numpy(), _SLACK)
 
-    def read_without_each_channel(self, table: CutTable, usage: Usage, baseline: BaselineCurve) -> dict[str, Reading]:
+    def read_without_each_channel(
+        self, table: CutTable, usage: Usage, baseline: BaselineCurve
+    ) -> tuple[Reading, dict[str, Reading]]:
         summaries = with_spreads(table)
         hidden = {own: [item.name for item in self.statistics if item.channel == own] for own in self.channels}
-        return {
+        return self.read(table, usage, baseline), {
             channel: self.read(
                 CutTable(table.rig, table.labels, summaries.assign(**dict.fromkeys(names, np.nan))), usage, baseline
             )

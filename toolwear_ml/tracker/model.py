@@ -75,8 +75,8 @@ class Tracker(Follower):
         if self.sensors is None:
             return pd.DataFrame(index=table.labels.index)
         table = self._levelled(table)
-        to_um, whole = self.baseline.scale.to_um, self.sensors.read(table, self.usage, self.baseline)
-        hidden = self.sensors.read_without_each_channel(table, self.usage, self.baseline)
+        to_um = self.baseline.scale.to_um
+        whole, hidden = self.sensors.read_without_each_channel(table, self.usage, self.baseline)
         moves = {channel: to_um(whole.scores[0]) - to_um(reading.scores[0]) for channel, reading in hidden.items()}
         return pd.DataFrame(moves, table.labels.index)
 

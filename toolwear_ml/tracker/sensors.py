@@ -1,6 +1,6 @@
 """The estimate from the sensors: statistics in, a score for each cut out."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -9,11 +9,13 @@ import pandas as pd
 from toolwear_ml.records import CLASSIFIER_STAGE, CutTable
 from toolwear_ml.tracker.baseline import BaselineCurve
 from toolwear_ml.tracker.constants import CONSTANTS
-from toolwear_ml.tracker.cuts import Cuts
+from toolwear_ml.tracker.cuts import Cuts, cutter_numbers
 from toolwear_ml.tracker.ensemble import Ensemble
 from toolwear_ml.tracker.features import Features, require_statistics
-from toolwear_ml.tracker.stored import Array, Stored
+from toolwear_ml.tracker.stored import Array, Mask, Stored
 from toolwear_ml.tracker.usage import Usage
+
+_VIEWS = ("level", "change", "highest", "lowest")
 
 
 @dataclass(frozen=True)
@@ -53,23 +55,29 @@ class SensorModel(Stored):
             require_statistics(table, statistics)
 
     def read(self, table: CutTable, usage: Usage, baseline: BaselineCurve) -> Reading:
-        return self._read(table, self.features.read(table), usage, baseline)
-
-    def read_without_each_channel(self, table: CutTable, usage: Usage, baseline: BaselineCurve) -> dict[str, Reading]:
         values = self.features.read(table)
+        return self._reading(with_statistics(cuts_of(table, usage), self.features, values, baseline), values, baseline)
+
+    def read_without_each_channel(
+        self, table: CutTable, usage: Usage, baseline: BaselineCurve
+    ) -> tuple[Reading, dict[str, Reading]]:
+        """Return the whole reading too. No statistic's views depend on another's, so they are made only twice."""
+        values, bare = self.features.read(table), cuts_of(table, usage)
+        heard, unheard = (with_statistics(bare, self.features, each, baseline) for each in (values, values * np.nan))
         channels = np.array([item.channel or item.name for item in self.features.statistics])
-        return {
-            channel: self._read(table, values * np.where(channels == channel, np.nan, 1), usage, baseline)
-            for channel in self.channels
-        }
+
+        def without(hidden: Mask) -> Reading:
+            views = {name: np.where(hidden, getattr(unheard, name), getattr(heard, name)) for name in _VIEWS}
+            return self._reading(replace(bare, **views), values * np.where(hidden, np.nan, 1), baseline)
+
+        return self._reading(heard, values, baseline), {each: without(channels == each) for each in self.channels}
 
     def missing(self, values: pd.DataFrame) -> Array:
         """Return the share of what the members lean on that each cut lacks. It is 1 only if the cut was not heard."""
         absent = values.isna().to_numpy()
         return np.where(absent.all(axis=1), 1, np.minimum(absent @ self.ensemble.reliance(absent.shape[1]), 0.999))
 
-    def _read(self, table: CutTable, values: pd.DataFrame, usage: Usage, baseline: BaselineCurve) -> Reading:
-        cuts = with_statistics(cuts_of(table, usage), self.features, values, baseline)
+    def _reading(self, cuts: Cuts, values: pd.DataFrame, baseline: BaselineCurve) -> Reading:
         return Reading(blended(self.ensemble.scores(cuts, baseline), cuts, baseline, self.share), self.missing(values))
 
 
@@ -95,8 +103,7 @@ def unsensed(cuts: Cuts, baseline: BaselineCurve) -> Array:
 def cuts_of(table: CutTable, usage: Usage) -> Cuts:
     """Return the table's cuts with their age and conditions, and no statistics yet."""
     labels, nothing = table.labels, np.empty((len(table.labels), 0))
-    cutter = labels.index.get_level_values("cutter").factorize()[0]
-    return Cuts(cutter, usage.ages(labels)["age"].to_numpy(), usage.exposure(labels), *[nothing] * 4)
+    return Cuts(cutter_numbers(labels), usage.ages(labels)["age"].to_numpy(), usage.exposure(labels), *[nothing] * 4)
 
 
 def with_statistics(cuts: Cuts, features: Features, values: pd.DataFrame, baseline: BaselineCurve) -> Cuts:

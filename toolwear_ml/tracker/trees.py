@@ -30,6 +30,7 @@ class Trees(Stored):
     @classmethod
     def fit(cls, examples: Examples, baseline: BaselineCurve, level: Emphasis, change: Emphasis) -> Self:
         # Imported here, because predicting must not wait for scikit-learn.
+        from sklearn import config_context
         from sklearn.tree import ExtraTreeRegressor
 
         inputs = plain_inputs(examples.cuts, baseline, level, change)
@@ -38,9 +39,13 @@ class Trees(Stored):
         drawn = np.searchsorted(shares.cumsum() / shares.sum(), (np.arange(60) + 0.5) / 60)
         offered = np.r_[drawn, np.repeat(np.arange(len(shares), inputs.shape[1]), 3)]
         shown = np.asfortranarray(inputs[:, offered], np.float32)
-        grower, trees = ExtraTreeRegressor(min_samples_leaf=1 + len(shown) // 150, max_features=0.3), []
-        for seed in range(CONSTANTS.trees):
-            trees.append(grower.set_params(random_state=seed).fit(shown, examples.score, check_input=False).tree_)
+        random, trees = np.random.RandomState(0), []
+        grower = ExtraTreeRegressor(min_samples_leaf=1 + len(shown) // 150, max_features=0.3, random_state=random)
+        # Checking its parameters and making it a generator would take longer than growing a tree.
+        with config_context(skip_parameter_validation=True):
+            for seed in range(CONSTANTS.trees):
+                random.seed(seed)
+                trees.append(grower.fit(shown, examples.score, check_input=False).tree_)
         feature = np.concatenate([tree.feature for tree in trees])
         value = np.concatenate([np.where(tree.feature < 0, tree.value.ravel(), tree.threshold) for tree in trees])
         skip = np.concatenate([tree.children_right - np.arange(tree.node_count) for tree in trees])

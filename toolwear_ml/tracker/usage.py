@@ -8,6 +8,7 @@ import pandas as pd
 from toolwear_ml.errors import InputError
 from toolwear_ml.operations import OPERATION
 from toolwear_ml.tracker.constants import CONSTANTS
+from toolwear_ml.tracker.cuts import cutter_numbers
 from toolwear_ml.tracker.stored import Array, Stored
 
 
@@ -21,8 +22,7 @@ class Condition(Stored):
     lowest: float
     highest: float
 
-    def scaled(self, labels: pd.DataFrame) -> pd.Series:
-        values = _numbers(labels[self.name], self.category).groupby("cutter").ffill()
+    def scaled(self, values: Array) -> Array:
         margin = CONSTANTS.condition_margin * self.spread
         return (values.clip(self.lowest - margin, self.highest + margin) - self.centre) / self.spread
 
@@ -67,8 +67,7 @@ class Usage(Stored):
         texts = {item.name for item in self.conditions if item.category is not None}
         for name in needed:
             values = labels[name] if name in texts else _numbers(labels[name], None)
-            known = values.notna().groupby("cutter").any()
-            if not known.all():
+            if values.hasnans and not (known := values.notna().groupby("cutter").any()).all():
                 raise InputError(
                     f"conditions.csv: the model needs {name}, and {known.idxmin()} has no usable value "
                     "for it. Add that cutter's row."
@@ -76,43 +75,49 @@ class Usage(Stored):
 
     def ages(self, labels: pd.DataFrame) -> pd.DataFrame:
         """Return the `age` at each cut, and the `pace` (age a cut) to expect from there on."""
-        cuts = _cut_numbers(labels)
+        cuts = labels.index.get_level_values("cut").to_numpy(float)
         age = cuts / self.span
         if self.in_minutes:
-            logged = _minutes(labels).clip(lower=0) / self.span
-            logged_at = cuts.where(logged.notna()).groupby("cutter").ffill().fillna(0)
-            age = logged.groupby("cutter").ffill().fillna(0) + (cuts - logged_at) * self.age_per_cut
-            age = age.groupby("cutter").cummax()
+            cutter, logged = cutter_numbers(labels), np.maximum(_minutes(labels).to_numpy(), 0) / self.span
+            known = pd.DataFrame(np.c_[logged, np.where(np.isnan(logged), np.nan, cuts)])
+            logged, logged_at = np.nan_to_num(known.groupby(cutter).ffill().to_numpy()).T
+            age = pd.Series(logged + (cuts - logged_at) * self.age_per_cut).groupby(cutter).cummax().to_numpy()
         prior = CONSTANTS.pace_prior_cuts
-        return pd.DataFrame({"age": age, "pace": (age + prior * self.age_per_cut) / (cuts + prior)})
+        return pd.DataFrame({"age": age, "pace": (age + prior * self.age_per_cut) / (cuts + prior)}, labels.index)
 
     def exposure(self, labels: pd.DataFrame) -> Array:
         """Return each scaled condition, averaged over the cutter's cuts so far: `(cuts, conditions)`."""
-        scaled = self._scaled(labels)
-        count = scaled.notna().astype(float).groupby("cutter").cumsum().clip(lower=1)
-        return (scaled.fillna(0).groupby("cutter").cumsum() / count).to_numpy(float)
+        if not (scaled := self._scaled(labels)).size:
+            return scaled
+        sums = pd.DataFrame(np.c_[np.nan_to_num(scaled), ~np.isnan(scaled)]).groupby(cutter_numbers(labels)).cumsum()
+        total, count = np.hsplit(sums.to_numpy(), 2)
+        return total / np.maximum(count, 1)
 
     def departure(self, labels: pd.DataFrame) -> Array:
         """Return how far a cut's conditions are from its cutter's usual ones, which moves signals but not wear."""
-        return np.nan_to_num(self._scaled(labels).to_numpy(float) - self.exposure(labels))
+        return np.nan_to_num(self._scaled(labels) - self.exposure(labels))
 
     def unfamiliar(self, labels: pd.DataFrame) -> Array:
         """Return 1 from the first cut with a text value that training never saw, or a number far out of range."""
-        strange = pd.Series(False, labels.index)
+        strange = np.zeros(len(labels), bool)
         for item in self.conditions:
             column = labels[item.name]
             if item.category is None:
-                numbers = _numbers(column, None)
-                strange |= (
-                    numbers - numbers.clip(item.lowest, item.highest)
-                ).abs() > CONSTANTS.unfamiliar_spreads * item.spread
+                numbers = _numbers(column, None).to_numpy()
+                beyond = np.abs(numbers - numbers.clip(item.lowest, item.highest))
+                strange |= beyond > CONSTANTS.unfamiliar_spreads * item.spread
             else:
                 seen = [other.category for other in self.conditions if other.name == item.name]
-                strange |= column.notna() & ~column.astype(str).isin(seen)
-        return strange.groupby("cutter").cummax().to_numpy(float)
+                strange |= column.notna().to_numpy() & ~column.astype(str).isin(seen).to_numpy()
+        return pd.Series(strange).groupby(cutter_numbers(labels)).cummax().to_numpy(float)
 
-    def _scaled(self, labels: pd.DataFrame) -> pd.DataFrame:
-        return pd.DataFrame(dict(enumerate(item.scaled(labels) for item in self.conditions)), labels.index)
+    def _scaled(self, labels: pd.DataFrame) -> Array:
+        """Return `(cuts, conditions)`. A condition that is not given is as it last was."""
+        scaled = np.empty((len(labels), len(self.conditions)))
+        for number, item in enumerate(self.conditions):
+            scaled[:, number] = item.scaled(_numbers(labels[item.name], item.category).to_numpy())
+        has_gaps = np.isnan(scaled).any()
+        return pd.DataFrame(scaled).groupby(cutter_numbers(labels)).ffill().to_numpy() if has_gaps else scaled
 
 
 def with_shared_conditions(labels: pd.DataFrame) -> pd.DataFrame:
@@ -130,9 +135,10 @@ def _minutes(labels: pd.DataFrame) -> pd.Series:
 
 def _numbers(column: pd.Series, category: str | None) -> pd.Series:
     if category is not None:
-        return (column.astype(str) == category).astype(float).where(column.notna())
-    numbers = pd.to_numeric(column, errors="coerce").astype(float)
-    return numbers.where(np.isfinite(numbers))
+        numbers = np.where(column.isna(), np.nan, column.astype(str).to_numpy() == category)
+    else:
+        numbers = pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan)
+    return pd.Series(np.where(np.isfinite(numbers), numbers, np.nan), column.index)
 
 
 def _varying(column: pd.Series) -> list[Condition]:
