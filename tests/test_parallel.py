@@ -4,7 +4,7 @@ import loky
 import pytest
 
 from toolwear_ml.errors import InputError
-from toolwear_ml.parallel import in_parallel
+from toolwear_ml.parallel import in_parallel, piece_by_piece
 
 
 @pytest.mark.skipif(loky.cpu_count() < 2, reason="one core has no use for processes")
@@ -26,3 +26,14 @@ def test_a_refusal_arrives_as_it_was_raised(portable):
 
     with pytest.raises(InputError, match=r"^cut 500 is wrong$"):
         list(in_parallel(work, range(1000), portable=portable))
+
+
+@pytest.mark.skipif(loky.cpu_count() < 2, reason="one core has no use for processes")
+def test_only_many_portable_pieces_leave_this_process():
+    def processes(count, portable):
+        results = list(piece_by_piece(lambda piece: (piece, os.getpid()), list(range(count)), portable=portable))
+        assert [piece for piece, _ in results] == list(range(count))
+        return {process for _, process in results}
+
+    assert processes(3, portable=True) == processes(20, portable=False) == {os.getpid()}
+    assert os.getpid() not in processes(20, portable=True)

@@ -1,7 +1,10 @@
 """The tracker on cutters that it has not seen, beside its baselines."""
 
 from collections.abc import Callable, Collection
+from contextlib import closing
 from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -14,6 +17,7 @@ from toolwear_ml.evaluation.lives import fixed_interval
 from toolwear_ml.evaluation.wear_result import OF_LIFE, TrackerEvaluation
 from toolwear_ml.lives.history import teaches_lives, worn_tools_needed
 from toolwear_ml.lives.measured import cut_history, true_lives
+from toolwear_ml.parallel import piece_by_piece
 from toolwear_ml.records import CutTable
 from toolwear_ml.tracker import Tracker
 from toolwear_ml.tracker.early_life import early_life_is_measured
@@ -77,21 +81,17 @@ def _evaluate_wear(
     history = cut_history(table.of(trusted))
     lives = true_lives(history, table.rig.limit_um)
     groups = tracker_groups(cutters)
-    folds, drivers, trackers = [], [], []
+    shown = [(held_out, classifier_stage(held_out) if classifier_stage else None) for held_out in groups]
+    folds: list[_Fold] = []
     intervals: dict[str, float] = {}
-    for number, held_out in enumerate(groups, 1):
-        if progress:
-            progress(f"Holding out {', '.join(held_out)} ({number} of {len(groups)})")
-        training = table.of(set(trusted) - set(held_out))
-        running = _inspected(table.of(held_out), inspect_every)
-        stages = classifier_stage(held_out) if classifier_stage else None
-        tracker = Tracker.fit(training, stages)
-        folds.append(_with_baselines(tracker.predict(running, risk, stages), training, running))
-        drivers.append(tracker.drivers(running))
-        trackers.append(tracker)
-        scored = [cutter for cutter in held_out if cutter in trusted]
-        intervals |= dict.fromkeys(scored, fixed_interval(lives.drop(scored), risk))
-    rows = pd.concat(folds).sort_values(["cutter", "cut"], ignore_index=True)
+    with closing(piece_by_piece(partial(_held_out, table, trusted, inspect_every, risk), shown)) as results:
+        for number, held_out in enumerate(groups, 1):
+            if progress:
+                progress(f"Holding out {', '.join(held_out)} ({number} of {len(groups)})")
+            folds.append(next(results))
+            scored = [cutter for cutter in held_out if cutter in trusted]
+            intervals |= dict.fromkeys(scored, fixed_interval(lives.drop(scored), risk))
+    rows = pd.concat(fold.rows for fold in folds).sort_values(["cutter", "cut"], ignore_index=True)
     is_trusted = rows["cutter"].isin(trusted)
     predictions = _with_truth(rows[is_trusted].reset_index(drop=True), table, lives)
     metrics = {
@@ -104,8 +104,8 @@ def _evaluate_wear(
         "censored_cutters": (~lives["passed"]).sum(),
         "early_life_measured": early_life_is_measured(table.of(trusted).labels),
         "folds": len(groups),
-        "folds_using_classifier": sum(tracker.uses_classifier for tracker in trackers),
-        "sensor_share": sum(tracker.sensor_share for tracker in trackers) / len(trackers),
+        "folds_using_classifier": sum(fold.uses_classifier for fold in folds),
+        "sensor_share": sum(fold.sensor_share for fold in folds) / len(folds),
     }
     return TrackerEvaluation(
         rig=table.rig,
@@ -113,8 +113,29 @@ def _evaluate_wear(
         risk=risk,
         predictions=predictions if is_trusted.all() else pd.concat([predictions, rows[~is_trusted]], ignore_index=True),
         metrics={name: float(value) for name, value in metrics.items() if pd.notna(value)},
-        drivers=pd.concat(drivers).fillna(0).abs().mean().sort_values(ascending=False).to_dict(),
+        drivers=pd.concat(fold.drivers for fold in folds).fillna(0).abs().mean().sort_values(ascending=False).to_dict(),
     )
+
+
+class _Fold(NamedTuple):
+    rows: pd.DataFrame
+    drivers: pd.DataFrame
+    uses_classifier: bool
+    sensor_share: float
+
+
+def _held_out(
+    table: CutTable,
+    trusted: list[str],
+    inspect_every: int | None,
+    risk: float,
+    fold: tuple[tuple[str, ...], pd.Series | None],
+) -> _Fold:
+    held_out, stages = fold
+    training, running = table.of(set(trusted) - set(held_out)), _inspected(table.of(held_out), inspect_every)
+    tracker = Tracker.fit(training, stages)
+    rows = _with_baselines(tracker.predict(running, risk, stages), training, running)
+    return _Fold(rows, tracker.drivers(running), tracker.uses_classifier, tracker.sensor_share)
 
 
 def _inspected(table: CutTable, every: int | None) -> CutTable:
