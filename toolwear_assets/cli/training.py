@@ -1,12 +1,13 @@
 """`run`, `experiment` and `release`."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from toolwear_assets.automation.plan import Plan, Stage
 from toolwear_assets.cli.driver import TERMINAL, Driver, definitions
+from toolwear_assets.cli.intake import Intake
 from toolwear_assets.defs.changes import TRAINED, training_signature
 from toolwear_assets.defs.run_logger import logger
 from toolwear_assets.defs.workspace import SettingsConfig, Workspace
@@ -55,8 +56,10 @@ def _run_rig(home: Home, data: Path, overrides: dict[str, str], until: str | Non
             screened.trainable_cutters()
         if not home.rig:
             home.remember(workspace.data, overrides, [])
+        intake = Intake.of(plan, screened) if screened else None
+        done = [plan.ingest, plan.labels] if intake and intake.is_unchanged() else []
         try:
-            _follow(driver, plan.stages(until))
+            _follow(driver, plan.stages(until), done)
         except TooLittleToLearn as error:
             if Registry(home).champion_in_service():
                 raise
@@ -65,7 +68,8 @@ def _run_rig(home: Home, data: Path, overrides: dict[str, str], until: str | Non
                 _show_checks(driver)
                 print(f"Nothing has been learnt yet. {error}\nFleet:  {home.plant.report('fleet')}")
             return
-        if screened and not until:
+        has_more_to_note = not until and (driver.runs or not done)
+        if screened and has_more_to_note:
             # A worker's mount may lag, and then the sensor has to train again.
             seen = (
                 TrainingSet.of(home.store, workspace.settings, workspace.screened(screened.folder))
@@ -76,13 +80,15 @@ def _run_rig(home: Home, data: Path, overrides: dict[str, str], until: str | Non
             home.notes.write(TRAINED, training_signature(workspace, screened) if is_as_seen else "")
         if not quiet:
             _summarise(driver, until)
+        if intake and has_more_to_note:
+            intake.note()
     for failure in driver.failures[-1:]:
         raise failure
 
 
-def _follow(driver: Driver, stages: list[Stage]) -> None:
+def _follow(driver: Driver, stages: list[Stage], done: Collection[Stage] = ()) -> None:
     try:
-        driver.follow(stages)
+        driver.follow([stage for stage in stages if stage not in done])
     except LostError as error:
         # Damage that the file system did not note shows only when the file is read.
         print(error, file=sys.stderr)
