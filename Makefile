@@ -64,7 +64,9 @@ bench: install
 	$(BIN)/python -m benchmarks.training
 	$(BIN)/python -m benchmarks.features
 	$(BIN)/python -m benchmarks.many_cuts ingest
-	$(BIN)/python -m benchmarks.many_cuts fleet 10
+	$(BIN)/python -m benchmarks.many_cuts fleet
+	$(BIN)/python -m benchmarks.champion $${DATA:+"$$DATA"}
+	$(BIN)/python -m benchmarks.scaling
 	$(BIN)/python -m benchmarks.arrival
 	$(BIN)/python -m benchmarks.interfaces $${DATA:-10}
 

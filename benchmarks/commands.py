@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -32,16 +33,17 @@ print(time.perf_counter() - start, used.ru_maxrss / 2**20, used.ru_utime + used.
 
 @contextmanager
 def earlier_release() -> Iterator[Path]:
-    """Yield a folder with the code of `RELEASE`, already compiled, to pass as `code`."""
+    """Yield a folder with the code of `RELEASE`, to pass as `code`."""
     with TemporaryDirectory() as folder:
         archive = subprocess.run(["git", "archive", RELEASE], cwd=THIS_CODE, capture_output=True, check=True).stdout
         subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
-        subprocess.run([sys.executable, "-m", "compileall", "-q", folder], check=True)
         yield Path(folder)
 
 
+@cache
 def running(code: Path) -> dict:
-    """Return the arguments for `subprocess` with which Python imports the packages from `code`."""
+    """Return the arguments for `subprocess` with which Python imports the packages from `code`, already compiled."""
+    subprocess.run([sys.executable, "-m", "compileall", "-q", "toolwear_ml", "toolwear_assets"], cwd=code, check=True)
     return {"cwd": code, "env": os.environ | {"PYTHONPATH": str(code)}}
 
 

@@ -1,4 +1,7 @@
-"""One full-size SIMULATED PHM cutter to features, and one of its cuts to a verdict. Needs 15 GB of free disk."""
+"""One full-size SIMULATED PHM cutter to features, and one of its cuts to a verdict. Needs 15 GB of free disk.
+
+`python -m benchmarks.features [CUTS [ROUNDS]]` takes the median of 3 rounds on 315 cuts.
+"""
 
 import json
 import os
@@ -28,7 +31,6 @@ from toolwear_ml.settings import Settings
 from toolwear_ml.simulation import simulate
 
 SAMPLES, RATE_HZ = 220_000, 50_000
-ROUNDS = 3
 
 
 def require_equal(cuts: CutStore, source: Source, out: Path) -> None:
@@ -70,7 +72,7 @@ def start_afresh(output: Path, data: Path) -> None:
         file.read_bytes()
 
 
-def main(count: int) -> None:
+def main(count: int = 315, rounds: int = 3) -> None:
     with TemporaryDirectory() as scratch:
         data, home, out, plan = (Path(scratch) / name for name in ("data", "home", "plain", "plan.json"))
         simulate(data, cutters=1, cuts=count, samples=SAMPLES)
@@ -83,13 +85,13 @@ def main(count: int) -> None:
         stretches = [(source.path, cuts.entry(CLEANED, source).facts) for source in sources]
         plan.write_text(json.dumps([(path, facts["start"], facts["samples"]) for path, facts in stretches]))
         costs, plain_seconds = [], []
-        for _ in range(ROUNDS):
+        for _ in range(rounds):
             start_afresh(home, data)
             costs.append(toolwear(*run))
             start_afresh(out, data)
             measured("-m", "benchmarks.plain_features", plan, out)
             plain_seconds.append(float(plan.with_suffix(".seconds").read_text()))
-        ours, plain = sorted(costs, key=lambda cost: cost.seconds)[ROUNDS // 2], statistics.median(plain_seconds)
+        ours, plain = sorted(costs, key=lambda cost: cost.seconds)[rounds // 2], statistics.median(plain_seconds)
         for source in sources[:: max(count // 4, 1)]:
             require_equal(cuts, source, out)
         os.sync()
@@ -109,4 +111,4 @@ def main(count: int) -> None:
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 315)
+    main(*map(int, sys.argv[1:]))

@@ -1,7 +1,7 @@
 """Many small SIMULATED cuts, beside the earlier release.
 
-`python -m benchmarks.many_cuts ingest [CUTTERS]` takes 10 cutters to features, and weighs their home.
-`python -m benchmarks.many_cuts fleet [CUTTERS]` times the commands that look at every cut of 100 cutters.
+`python -m benchmarks.many_cuts ingest [CUTTERS [CUTS]]` takes 10 cutters to features, and weighs their home.
+`python -m benchmarks.many_cuts fleet [CUTTERS [CUTS]]` times the commands that look at every cut of 100 cutters.
 """
 
 import os
@@ -10,10 +10,10 @@ from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.commands import THIS_CODE, earlier_release, toolwear
+from benchmarks.commands import RELEASE, THIS_CODE, earlier_release, toolwear
+from benchmarks.timing import print_table, processor
 from toolwear_ml.simulation import simulate
 
-CUTS = 315
 Figures = dict[str, float]
 
 
@@ -29,32 +29,29 @@ def ingest(data: Path, home: Path, code: Path) -> Figures:
 
 
 def fleet(data: Path, home: Path, code: Path) -> Figures:
+    """The earlier release builds no home, which takes it long: its `check` and `evaluate` never read one."""
     run = ("run", data, "--set", "recipes=none-tracker")
-    commands = {
-        "`check`, before any run": ("check", data),
-        "`run`, without networks": run,
-        "`run`, nothing changed": run,
-        "`check`, on that home": ("check", data),
-        "`evaluate`, on that home": ("evaluate", data),
-        "`predict`, on that home": ("predict", data / "c1"),
-    }
+    building = {"`run`, without networks": run, "`run`, nothing changed": run, "`predict`": ("predict", data / "c1")}
+    commands = (building if code == THIS_CODE else {}) | {"`check`": ("check", data), "`evaluate`": ("evaluate", data)}
     return {f"{work}, s": toolwear(*each, "--home", home, code=code).seconds for work, each in commands.items()}
 
 
-def compare(measure: Callable[[Path, Path, Path], Figures], cutters: int, samples: int) -> None:
+def compare(measure: Callable[[Path, Path, Path], Figures], samples: int, cutters: int, cuts: int = 315) -> None:
     with TemporaryDirectory() as scratch, earlier_release() as release:
-        simulate(data := Path(scratch) / "data", cutters=cutters, cuts=CUTS, samples=samples)
+        simulate(data := Path(scratch) / "data", cutters=cutters, cuts=cuts, samples=samples)
         figures = []
         for name, code in {"now": THIS_CODE, "before": release}.items():
             os.sync()
             figures.append(measure(data, Path(scratch) / name, code))
     now, before = figures
-    print(f"SIMULATED: {cutters} cutters of {CUTS} cuts of {samples:,} samples, on {os.cpu_count()} cores")
-    print("| work | toolwear | the earlier release | ratio |\n|---|---|---|---|")
-    for work in now:
-        print(f"| {work} | {now[work]:.1f} | {before[work]:.1f} | {before[work] / now[work]:.1f}× |")
+    beside = {work: [f"{figure:.1f}", f"{figure / now[work]:.1f}×"] for work, figure in before.items()}
+    print_table(
+        f"SIMULATED: {cutters} cutters of {cuts} cuts of {samples:,} samples. {processor()}.",
+        ["work", "this code", RELEASE, "ratio"],
+        ([work, f"{figure:.1f}", *beside.get(work, ["", ""])] for work, figure in now.items()),
+    )
 
 
 if __name__ == "__main__":
-    measure, cutters, samples = {"ingest": (ingest, 10, 2000), "fleet": (fleet, 100, 1000)}[sys.argv[1]]
-    compare(measure, int(sys.argv[2]) if sys.argv[2:] else cutters, samples)
+    measure, samples, cutters = {"ingest": (ingest, 2000, 10), "fleet": (fleet, 1000, 100)}[sys.argv[1]]
+    compare(measure, samples, *map(int, sys.argv[2:] or [cutters]))
