@@ -19,7 +19,7 @@ LAYERS = [
         "rig",
         "spill",
         "layers",
-        "bfloat",
+        "fused",
         "checkpoints",
         "tools",
         "timestamps",

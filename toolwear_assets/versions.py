@@ -8,20 +8,20 @@ from pydantic_core import to_jsonable_python
 
 # Raise a number whenever that kind of result would come out differently. tests/assets/test_golden.py holds each to it.
 _TRAINING = {
-    "cleaned_signals": 1,
-    "domain_features": 1,
+    "cleaned_signals": 2,
+    "domain_features": 2,
     "gasf_images": 1,
-    "wear_labels": 1,
-    "synthetic_windows": 1,
-    "networks": 1,
-    "stage_classifier": 1,
-    "classifier_evaluation": 2,
-    "registered_networks": 1,
-    "wear_tracker": 2,
-    "champion_model": 2,
-    "evaluation_report": 2,
+    "wear_labels": 2,
+    "synthetic_windows": 2,
+    "networks": 2,
+    "stage_classifier": 2,
+    "classifier_evaluation": 3,
+    "registered_networks": 2,
+    "wear_tracker": 3,
+    "champion_model": 3,
+    "evaluation_report": 3,
 }
-VERSIONS = _TRAINING | {"experiment_comparison": 2, "opinions": 1, "fleet_status": 3, "live_accuracy": 1}
+VERSIONS = _TRAINING | {"experiment_comparison": 3, "opinions": 2, "fleet_status": 3, "live_accuracy": 1}
 
 
 def code_version(kind: str) -> str:

@@ -38,8 +38,8 @@ class Learner(ABC):
 def learner(network: nn.Module, rate: float, betas: tuple[float, float] = _BETAS, of_rows: bool = False) -> Learner:
     """`of_rows` says that all its weights are in `layers`, which work on images one pixel high."""
     device = next(network.parameters()).device
-    if device.type == "cpu" and training.fast_dtype(device) == torch.bfloat16:
-        return BfloatLearner(network, rate, betas, of_rows)
+    if device.type == "cpu" and ((dtype := training.fast_dtype(device)) == torch.bfloat16 or of_rows):
+        return FusedLearner(network, rate, betas, dtype, of_rows)
     return PlainLearner(network, rate, betas)
 
 
@@ -66,14 +66,16 @@ class PlainLearner(Learner):
         return torch.randn(shape, device=self._weights[0].device)
 
 
-class BfloatLearner(Learner):
-    """For a CPU that computes in bfloat16. It runs a copy of the network whose weights are of that type."""
+class FusedLearner(Learner):
+    """For a CPU. It runs a copy of the network whose weights are of `dtype`."""
 
-    def __init__(self, network: Any, rate: float, betas: tuple[float, float] = _BETAS, of_rows: bool = False) -> None:
-        from toolwear_ml.bfloat.adam import Adam
-        from toolwear_ml.bfloat.chain import Chain
+    def __init__(
+        self, network: Any, rate: float, betas: tuple[float, float], dtype: torch.dtype, of_rows: bool = False
+    ) -> None:
+        from toolwear_ml.fused.adam import Adam
+        from toolwear_ml.fused.chain import Chain
 
-        self._adam, self.running = Adam(rate, betas), copy.deepcopy(network)
+        self._adam, self.running = Adam(rate, betas, dtype), copy.deepcopy(network)
         self.parts = [self._adam]
         # Once glibc has freed a block this large, it keeps a step's temporaries and no longer maps them afresh.
         torch.empty(_LARGEST_KEPT_BYTES, dtype=torch.uint8)
@@ -92,9 +94,9 @@ class BfloatLearner(Learner):
         self._adam.step()
 
     def noise(self, *shape: int) -> Tensor:
-        from toolwear_ml.bfloat.noise import normal
+        from toolwear_ml.fused.noise import normal
 
-        return normal(*shape)
+        return normal(self._adam.dtype, *shape)
 
     def publish(self) -> None:
         self._adam.publish()
@@ -106,7 +108,7 @@ def _second(weights: Tensor) -> int:
 
 
 def _taken_gradient(weights: Any) -> Any:
-    from toolwear_ml.bfloat.loops import bits
+    from toolwear_ml.fused.loops import bits
 
     gradient, weights.grad = weights.grad, None
     return bits(gradient.movedim(_second(gradient), -1)).ravel()

@@ -74,13 +74,15 @@ def test_image_networks_take_any_size(size):
 
 @pytest.mark.parametrize("large", [False, True])
 def test_response_norm_and_its_gradient_equal_torchs(large):
-    maps, slope = (30 * torch.randn(2, 64, 5, 5)).requires_grad_(), torch.randn(2, 64, 5, 5)
+    """float64 takes the forms that a GPU and prediction do."""
+    maps, slope = (30 * torch.randn(2, 64, 5, 5).double()).requires_grad_(), torch.randn(2, 64, 5, 5).double()
 
     got = ResponseNorm(64, large)(maps)
     expected = nn.functional.local_response_norm(maps, 9, alpha=0.001, beta=0.75, k=1)
 
-    torch.testing.assert_close(got, expected)
-    torch.testing.assert_close(*(torch.autograd.grad(each, maps, slope) for each in (got, expected)))
+    torch.testing.assert_close(got, expected, rtol=1e-6, atol=1e-6)
+    gradients = (torch.autograd.grad(each, maps, slope) for each in (got, expected))
+    torch.testing.assert_close(*gradients, rtol=1e-6, atol=1e-6)
 
 
 @pytest.mark.parametrize(("channels", "size"), [(3, 128), (1, 131), (7, 130)])
@@ -122,14 +124,16 @@ def test_a_dead_or_missing_channel_gets_a_blank_image():
 
 
 @pytest.mark.parametrize(("side", "kernel"), [(8, 8), (3, 8), (2, 8), (5, 5), (32, 5), (17, 8)])
-def test_the_spectral_convolution_and_its_gradients_equal_the_plain_ones(side, kernel):
+@pytest.mark.parametrize(("dtype", "share"), [(torch.bfloat16, 0.015), (torch.float32, 1e-5)])
+def test_the_spectral_convolution_and_its_gradients_equal_the_plain_ones(side, kernel, dtype, share):
     torch.manual_seed(0)
     layer, _ = image_cnn._convolution(64, side, kernel, 1)
     maps, slope = torch.randn(5, 64, side, side, requires_grad=True), torch.randn(5, 64, side, side)
 
-    with torch.autocast("cpu", torch.bfloat16):
-        got = layer(maps.bfloat16()).float()
+    with torch.autocast("cpu", torch.bfloat16, enabled=dtype == torch.bfloat16):
+        got = layer(maps.to(dtype)).float()
+    plain = nn.Conv2d.forward(layer[-1], layer[:-1](maps))
 
-    both = [(each, *torch.autograd.grad(each, [maps, *layer.parameters()], slope)) for each in (got, layer(maps))]
+    both = [(each, *torch.autograd.grad(each, [maps, *layer.parameters()], slope)) for each in (got, plain)]
     assert isinstance(layer[-1], SpectralConvolution)
-    assert all((ours - theirs).norm() < 0.015 * theirs.norm() for ours, theirs in zip(*both, strict=True))
+    assert all((ours - theirs).norm() < share * theirs.norm() for ours, theirs in zip(*both, strict=True))

@@ -23,8 +23,8 @@ def same_padding(side: int, kernel: int, stride: int) -> tuple[int, int, int]:
 
 
 def _is_a_cpu_step(maps: Tensor) -> bool:
-    """Only training is in bfloat16, so prediction never imports the compiled layers."""
-    return maps.is_cpu and maps.dtype == torch.bfloat16
+    """Prediction takes no gradient, and so never imports the compiled layers."""
+    return maps.is_cpu and maps.requires_grad and maps.dtype in (torch.bfloat16, torch.float32)
 
 
 class Pooling(nn.MaxPool2d):
@@ -36,7 +36,7 @@ class Pooling(nn.MaxPool2d):
     def forward(self, maps: Tensor) -> Tensor:
         if not _is_a_cpu_step(maps):
             return super().forward(maps)
-        from toolwear_ml.bfloat.maps import RectifiedPool
+        from toolwear_ml.fused.maps import RectifiedPool
 
         return RectifiedPool.apply(maps, self.padding)
 
@@ -92,7 +92,7 @@ class SpectralConvolution(nn.Conv2d):
         kernel, before = self.kernel_size[0], int(self.padding[0])
         side = maps.shape[2] + 2 * before - kernel + 1
         axes, convolve = (2, self._whole) if side <= kernel else (1, self._by_columns)
-        made = convolve(maps[:, :, :side], *_fourier_matrices(side, kernel, before, axes))
+        made = convolve(maps[:, :, :side], *_fourier_matrices(side, kernel, before, axes, maps.dtype))
         return (made.contiguous() + self.bias).movedim(-1, 1)
 
     def _whole(self, maps: Tensor, of_maps: Tensor, of_kernels: Tensor, back: Tensor) -> Tensor:
@@ -114,7 +114,7 @@ class SpectralConvolution(nn.Conv2d):
 
 
 @cache
-def _fourier_matrices(side: int, kernel: int, before: int, axes: int) -> tuple[Tensor, ...]:
+def _fourier_matrices(side: int, kernel: int, before: int, axes: int, dtype: torch.dtype) -> tuple[Tensor, ...]:
     """Return real matrices for which `back @ ((of_maps @ map) * (of_kernels @ kernel))` convolves along those axes.
 
     Of two conjugate frequencies one is kept, and its complex product is Gauss's three real ones.
@@ -134,7 +134,7 @@ def _fourier_matrices(side: int, kernel: int, before: int, axes: int) -> tuple[T
         np.vstack([kernels.real, (kernels.imag - kernels.real)[is_pair], (kernels.real + kernels.imag)[is_pair]]),
         np.vstack([back.real - back.imag, -back.imag[is_pair], -back.real[is_pair]]).T,
     )
-    return tuple(torch.tensor(each).bfloat16().contiguous() for each in matrices)
+    return tuple(torch.tensor(each).to(dtype).contiguous() for each in matrices)
 
 
 class ResponseNorm(nn.Module):
@@ -153,7 +153,7 @@ class ResponseNorm(nn.Module):
 
     def forward(self, maps: Tensor) -> Tensor:
         if _is_a_cpu_step(maps):
-            from toolwear_ml.bfloat.maps import Normalise
+            from toolwear_ml.fused.maps import Normalise
 
             return Normalise.apply(maps.movedim(1, -1), _RESPONSE_WEIGHT).movedim(-1, 1)
         pixels, band = maps.movedim(1, -1), self.band.to(maps.dtype)

@@ -1,9 +1,10 @@
-"""The CPU's bfloat16 steps against torch's own in float32. Where the hardware lacks bfloat16, torch emulates it."""
+"""The CPU's fused steps against torch's own in float32. Where the hardware lacks bfloat16, torch emulates it."""
 
 import copy
 import os
 import subprocess
 import sys
+from functools import partial
 
 import pytest
 import torch
@@ -11,14 +12,14 @@ from scipy import stats
 from torch import nn
 
 from toolwear_ml.balance.paper_gan import Discriminator, Generator
-from toolwear_ml.bfloat.adam import Adam
-from toolwear_ml.bfloat.chain import Chain
-from toolwear_ml.bfloat.noise import normal
 from toolwear_ml.classifiers.image_cnn import ImageCNN, _pooling
 from toolwear_ml.classifiers.image_layers import ResponseNorm
 from toolwear_ml.classifiers.view_cnn import ViewCNN
+from toolwear_ml.fused.adam import Adam
+from toolwear_ml.fused.chain import Chain
+from toolwear_ml.fused.noise import normal
 from toolwear_ml.layers import row_convolution
-from toolwear_ml.learners import BfloatLearner, PlainLearner
+from toolwear_ml.learners import FusedLearner, PlainLearner
 from toolwear_ml.settings import Settings
 
 
@@ -37,16 +38,21 @@ def assert_near(got, expected, share):
 
 
 def assert_chain_equals(layers, images, share):
-    """Its output, its weights' gradients, and the gradient of the second half of its input."""
+    """Its output, its weights' gradients, and the gradient of the second half of its input. `share` is bfloat16's."""
+    assert_chain_equals_in(torch.float32, layers, images.clone(), 1e-3)
+    assert_chain_equals_in(torch.bfloat16, layers, images, share)
+
+
+def assert_chain_equals_in(dtype, layers, images, share):
     for weights in layers.parameters():
         weights.data = weights.data.bfloat16().float()
-    twin, adam = copy.deepcopy(layers), Adam(0, (0.9, 0.999))
+    twin, adam = copy.deepcopy(layers), Adam(0, (0.9, 0.999), dtype)
     chain, expected = Chain(twin, adam), layers(images.requires_grad_())
     slope = rounded(*expected.shape)
     of_images, *of_weights = torch.autograd.grad(expected, [images, *layers.parameters()], slope)
 
-    (got := chain(images.detach())).backward(slope.bfloat16())
-    chain(images).backward(slope.bfloat16())
+    (got := chain(images.detach())).backward(slope.to(dtype))
+    chain(images).backward(slope.to(dtype))
 
     assert_near(got, expected, min(share, 0.03))
     assert_near(images.grad.chunk(2)[1], of_images.chunk(2)[1], share)
@@ -91,14 +97,15 @@ def test_whole_networks_equal_their_layers(samples):
     assert_chain_equals(view.layers, view.prepare(torch.randn(16, 3, samples))[0], 0.25)
 
 
-def test_a_layer_without_a_bfloat16_form_is_refused():
+def test_a_layer_without_a_fused_form_is_refused():
     with pytest.raises(TypeError, match="Dropout"):
-        Chain(nn.Sequential(nn.Dropout(), row_convolution(2, 2)), Adam(0, (0.9, 0.999)))
+        Chain(nn.Sequential(nn.Dropout(), row_convolution(2, 2)), Adam(0, (0.9, 0.999), torch.float32))
 
 
-def test_adam_equals_torchs_and_keeps_the_rounded_weights_in_step():
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float32])
+def test_adam_equals_torchs_and_keeps_the_rounded_weights_in_step(dtype):
     ours = torch.randn(5, 3)
-    theirs, adam = ours.clone().requires_grad_(), Adam(0.01, (0.5, 0.99))
+    theirs, adam = ours.clone().requires_grad_(), Adam(0.01, (0.5, 0.99), dtype)
     weights, reference = adam.add(ours.T), torch.optim.Adam([theirs], 0.01, (0.5, 0.99))
 
     for _ in range(20):
@@ -107,7 +114,7 @@ def test_adam_equals_torchs_and_keeps_the_rounded_weights_in_step():
     adam.publish()
 
     torch.testing.assert_close(ours, theirs.detach())
-    assert torch.equal(weights.rounded.T, ours.bfloat16())
+    assert torch.equal(weights.rounded.T, ours.to(dtype))
 
 
 def test_a_network_of_images_moves_as_under_torchs_adam():
@@ -115,7 +122,9 @@ def test_a_network_of_images_moves_as_under_torchs_adam():
     [images], stages = start.prepare(torch.randn(8, 2, 64)), torch.arange(8) % 3
 
     def moved(kind, precision):
-        learning = kind(network := copy.deepcopy(start), 1e-4)
+        learning = kind(
+            network := copy.deepcopy(start).to(torch.promote_types(precision, torch.float32)), 1e-4, (0.9, 0.999)
+        )
         for _ in range(3):
             with torch.autocast("cpu", torch.bfloat16, enabled=precision == torch.bfloat16):
                 logits = learning.running(images.to(precision))
@@ -123,36 +132,40 @@ def test_a_network_of_images_moves_as_under_torchs_adam():
         learning.publish()
         return [(now - was).flatten() for now, was in zip(network.parameters(), start.parameters(), strict=True)]
 
-    for ours, theirs in zip(moved(BfloatLearner, torch.bfloat16), moved(PlainLearner, torch.float32), strict=True):
+    fused = partial(FusedLearner, dtype=torch.bfloat16)
+    for ours, theirs in zip(moved(fused, torch.bfloat16), moved(PlainLearner, torch.float64), strict=True):
         assert torch.cosine_similarity(ours, theirs, dim=0) > 0.8
 
 
 @pytest.mark.parametrize("side", [2, 3, 8, 13])
-def test_the_image_networks_pooling_and_normalising_equal_torchs(side):
-    maps = (10.0 * torch.randint(-4, 9, (3, 64, side, side))).requires_grad_()
+@pytest.mark.parametrize(("dtype", "share"), [(torch.bfloat16, 0.005), (torch.float32, 1e-5)])
+def test_the_image_networks_pooling_and_normalising_equal_torchs(side, dtype, share):
+    """In float64 the layers are torch's own."""
+    maps = (10.0 * torch.randint(-4, 9, (3, 64, side, side))).double().requires_grad_()
 
     for layer in (nn.Sequential(_pooling(side)[0], nn.ReLU()), ResponseNorm(64)):
-        got, expected = layer(maps.bfloat16()).float(), layer(maps)
-        slope = rounded(*expected.shape)
+        got, expected = layer(maps.to(dtype)).double(), layer(maps)
+        slope = rounded(*expected.shape).double()
 
-        assert_near(got, expected, 0.005)
-        assert_near(*(torch.autograd.grad(each, maps, slope)[0] for each in (got, expected)), 0.005)
+        assert_near(got, expected, share)
+        assert_near(*(torch.autograd.grad(each, maps, slope)[0] for each in (got, expected)), share)
 
 
-def test_the_noise_is_standard_normal_fresh_and_seeded_by_torch():
-    first, second = normal(7, 3001), normal(7, 3001)
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float32])
+def test_the_noise_is_standard_normal_fresh_and_seeded_by_torch(dtype):
+    first, second = normal(dtype, 7, 3001), normal(dtype, 7, 3001)
     torch.manual_seed(0)
 
-    assert torch.equal(normal(7, 3001), first)
+    assert torch.equal(normal(dtype, 7, 3001), first)
     assert stats.kstest(first.flatten().float(), "norm").pvalue > 0.01
     assert abs(torch.cosine_similarity(first.flatten().float(), second.flatten().float(), dim=0)) < 0.03
 
 
 ON_ONE_THREAD_AND_ON_THREE = """
 import torch
-from toolwear_ml.bfloat.adam import Adam
-from toolwear_ml.bfloat.layers import Block, Patches, Pool
-from toolwear_ml.bfloat.maps import Normalise, RectifiedPool
+from toolwear_ml.fused.adam import Adam
+from toolwear_ml.fused.layers import Block, Patches, Pool
+from toolwear_ml.fused.maps import Normalise, RectifiedPool
 
 def results(threads):
     torch.set_num_threads(threads), torch.manual_seed(0)
@@ -162,7 +175,7 @@ def results(threads):
     maps = torch.randn(17, 64, 15, 15).bfloat16().requires_grad_()
     yield (made := Normalise.apply(RectifiedPool.apply(maps, 1).movedim(1, -1), 0.1))
     yield from torch.autograd.grad(made, maps, made)
-    weights = (adam := Adam(0.1, (0.9, 0.99))).add(torch.randn(40_001))
+    weights = (adam := Adam(0.1, (0.9, 0.99), torch.bfloat16)).add(torch.randn(40_001))
     weights.gradient.normal_(), adam.step()
     yield weights.exact
     assert torch.get_num_threads() == threads

@@ -1,4 +1,4 @@
-"""Adam for weights that a step reads, and finds gradients for, in bfloat16."""
+"""Adam for weights that a step reads, and finds gradients for, in a type of its own."""
 
 import math
 from collections.abc import Callable
@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from toolwear_ml.bfloat import loops, shared
-from toolwear_ml.bfloat.loops import bits
+from toolwear_ml.fused import loops, shared
+from toolwear_ml.fused.loops import bits
 
 _LEAST = 1e-8
 
@@ -20,11 +20,11 @@ class Weights(nn.Module):
     rounded: Tensor
     moments: Tensor
 
-    def __init__(self, source: Tensor) -> None:
+    def __init__(self, source: Tensor, dtype: torch.dtype) -> None:
         super().__init__()
         self.source = source.detach()
         self.register_buffer("exact", self.source.clone(memory_format=torch.contiguous_format))
-        self.register_buffer("rounded", self.exact.bfloat16())
+        self.register_buffer("rounded", self.exact.to(dtype, copy=True))
         self.register_buffer("moments", torch.zeros(2, source.numel()))
         self.gradient = torch.zeros_like(self.rounded)
         self.gradient_bits = bits(self.gradient).ravel()
@@ -39,15 +39,15 @@ class Adam(nn.Module):
 
     steps: Tensor
 
-    def __init__(self, rate: float, betas: tuple[float, float]) -> None:
+    def __init__(self, rate: float, betas: tuple[float, float], dtype: torch.dtype) -> None:
         super().__init__()
-        self.rate, self.betas, self.weights = rate, betas, nn.ModuleList()
+        self.rate, self.betas, self.dtype, self.weights = rate, betas, dtype, nn.ModuleList()
         self.register_buffer("steps", torch.tensor(0))
         self._updates: list[tuple[Weights, Callable[[], loops.Bits]]] = []
 
     def add(self, source: Tensor, gradient: Callable[[], loops.Bits] | None = None) -> Weights:
         """Each step leaves their gradient in the `gradient` of the result, unless this one gives it."""
-        self.weights.append(weights := Weights(source))
+        self.weights.append(weights := Weights(source, self.dtype))
         self._updates.append((weights, gradient or (lambda: weights.gradient_bits)))
         return weights
 

@@ -1,37 +1,58 @@
 """Compiled loops that do in one pass over memory what takes torch several.
 
-NumPy has no bfloat16, so such arrays hold its bits as `uint16`. Signals are `(n, positions, channels)`.
+They take float32 or bfloat16. NumPy lacks the second, so such arrays hold its bits as `uint16`.
+Signals are `(n, positions, channels)`.
 """
 
 from typing import Any
 
 import numpy as np
 import torch
+from numba import types
+from numba.extending import overload
 from numpy.typing import NDArray
 from torch import Tensor
 
-from toolwear_ml.bfloat.compiling import compiled
+from toolwear_ml.fused.compiling import compiled
 
-Bits = NDArray[np.uint16]
+Bits = NDArray[Any]
 Floats = NDArray[np.float32]
 
 _ZERO, _ONE = np.float32(0), np.float32(1)
 
 
 def bits(tensor: Tensor) -> Bits:
-    return tensor.detach().contiguous().view(torch.uint16).numpy()
+    held = tensor.detach().contiguous()
+    return (held.view(torch.uint16) if held.dtype == torch.bfloat16 else held).numpy()
 
 
-@compiled
+def ordered(values: Bits) -> Bits:
+    """Read as signed integers, positive floats keep their order."""
+    return values.view(f"i{values.itemsize}")
+
+
 def wide(value: Any) -> Any:
-    return np.uint32(np.uint32(value) << np.uint32(16)).view(np.float32)
+    """Return an element of `Bits` as a float32. It is for compiled loops alone, as is `narrow`."""
 
 
-@compiled
-def narrow(value: Any) -> Any:
-    """Round to the nearest, and a tie to the even."""
-    whole = np.float32(value).view(np.uint32)
-    return np.uint16(np.uint32(whole + np.uint32(0x7FFF) + ((whole >> np.uint32(16)) & np.uint32(1))) >> np.uint32(16))
+def narrow(value: Any, like: Bits) -> Any:
+    """Return a float32 as an element of that array: rounded to the nearest, and a tie to the even."""
+
+
+@overload(wide)
+def _wide(value):  # type: ignore[no-untyped-def]
+    if isinstance(value, types.Float):
+        return lambda value: np.float32(value)
+    return lambda value: np.uint32(np.uint32(value) << np.uint32(16)).view(np.float32)
+
+
+@overload(narrow)
+def _narrow(value, like):  # type: ignore[no-untyped-def]
+    def rounded(value, like):  # type: ignore[no-untyped-def]
+        whole, half = np.float32(value).view(np.uint32), np.uint32(0x7FFF)
+        return np.uint16(np.uint32(whole + half + ((whole >> np.uint32(16)) & np.uint32(1))) >> np.uint32(16))
+
+    return (lambda value, like: np.float32(value)) if like.dtype == types.float32 else rounded
 
 
 @compiled
@@ -44,7 +65,7 @@ def unfold(signals: Bits, stride: int, direction: int, slope: Any, patches: Bits
     """Fill each place of `patches` with its neighbours in the leaky ReLU of `signals`, taken in that direction."""
     count, length, channels = signals.shape
     taps, size = patches.shape[2] // channels, length * channels
-    flat, line = signals.reshape(count, size), np.zeros(size + 2 * channels, np.uint16)
+    flat, line = signals.reshape(count, size), np.zeros(size + 2 * channels, signals.dtype)
     inner = line[channels:]
     for item in range(count):
         if slope == _ONE:
@@ -52,7 +73,7 @@ def unfold(signals: Bits, stride: int, direction: int, slope: Any, patches: Bits
                 inner[index] = flat[item, index]
         else:
             for index in range(size):
-                inner[index] = narrow(_leaky(wide(flat[item, index]), slope))
+                inner[index] = narrow(_leaky(wide(flat[item, index]), slope), inner)
         # Forwards, a place's neighbours are one stretch of the line.
         width = channels * (taps if direction > 0 else 1)
         for place in range(patches.shape[1]):
@@ -86,10 +107,12 @@ def fold(patches: Bits, stride: int, direction: int, bias: Floats, signs: Bits, 
                     reached[index] += wide(read[index])
         if slope == _ONE:
             for index in range(size):
-                after[item, index] = narrow(inner[index])
+                after[item, index] = narrow(inner[index], after)
         else:
             for index in range(size):
-                after[item, index] = narrow(inner[index] * (_ONE if wide(before[item, index]) > _ZERO else slope))
+                after[item, index] = narrow(
+                    inner[index] * (_ONE if wide(before[item, index]) > _ZERO else slope), after
+                )
 
 
 @compiled
@@ -99,33 +122,33 @@ def column_sums(signals: Bits, sums: Bits) -> None:
         for column in range(len(sums)):
             exact[column] += wide(rows[row, column])
     for column in range(len(sums)):
-        sums[column] = narrow(exact[column])
+        sums[column] = narrow(exact[column], sums)
 
 
 @compiled
-def pool(signals: NDArray[np.int16], pooled: NDArray[np.int16]) -> None:
-    """The ReLU of each pair's greater. Read as signed integers, positive floats keep their order."""
-    count, pairs, channels = pooled.shape
+def pool(signals: Bits, pooled: Bits) -> None:
+    """The ReLU of each pair's greater. Both arrays are `ordered`."""
+    (count, pairs, channels), whole = pooled.shape, signals.dtype.type
     for item in range(count):
         for pair in range(pairs):
             for channel in range(channels):
                 greater = max(signals[item, 2 * pair, channel], signals[item, 2 * pair + 1, channel])
-                pooled[item, pair, channel] = max(greater, np.int16(0))
+                pooled[item, pair, channel] = max(greater, whole(0))
 
 
 @compiled
-def unpool(pooled: Bits, signals: NDArray[np.int16], gradient: Bits) -> None:
-    """Fill `gradient` with that of `signals`, given that of what `pool` made."""
-    count, pairs, channels = pooled.shape
+def unpool(pooled: Bits, signals: Bits, gradient: Bits) -> None:
+    """Fill `gradient` with that of the `ordered` signals, given that of what `pool` made."""
+    (count, pairs, channels), whole = pooled.shape, signals.dtype.type
     for item in range(count):
         for pair in range(pairs):
             for side in range(2):
                 own, other = signals[item, 2 * pair + side], signals[item, 2 * pair + 1 - side]
-                passed, filled, tie = pooled[item, pair], gradient[item, 2 * pair + side], np.int16(1 - side)
+                passed, filled, tie = pooled[item, pair], gradient[item, 2 * pair + side], whole(1 - side)
                 for channel in range(channels):
                     # The first of the two wins a tie.
-                    to_beat = max(np.int16(max(other[channel], np.int16(0)) - tie), np.int16(0))
-                    filled[channel] = passed[channel] * np.uint16(own[channel] > to_beat)
+                    to_beat = max(whole(max(other[channel], whole(0)) - tie), whole(0))
+                    filled[channel] = passed[channel] * passed.dtype.type(own[channel] > to_beat)
         for odd in range(2 * pairs, signals.shape[1]):
             for channel in range(channels):
                 gradient[item, odd, channel] = 0
@@ -151,7 +174,7 @@ def normalise(signals: Bits, slope: Any, gain: Floats, shift: Floats, least: Any
     for row in range(count):
         for column in range(columns):
             value = _leaky(wide(rows[row, column]), slope)
-            normalised[row, column] = narrow(value * scale[column] + offset[column])
+            normalised[row, column] = narrow(value * scale[column] + offset[column], normalised)
     return moments
 
 
@@ -173,7 +196,9 @@ def denormalise(of_made: Bits, signals: Bits, slope: Any, gain: Floats, moments:
             value = wide(rows[row, column])
             standard = (_leaky(value, slope) - mean[column]) * inverse[column]
             left = wide(given[row, column]) - (of_shift[column] + standard * of_gain[column]) * share
-            gradient[row, column] = narrow(left * gain[column] * inverse[column] * (_ONE if value > _ZERO else slope))
+            gradient[row, column] = narrow(
+                left * gain[column] * inverse[column] * (_ONE if value > _ZERO else slope), gradient
+            )
     return own
 
 
@@ -186,4 +211,4 @@ def adam(gradient: Bits, mean: Floats, square: Floats, weights: Floats, copy: Bi
         first = mean[index] + first_share * (slope - mean[index])
         second = square[index] + second_share * (slope * slope - square[index])
         weight = weights[index] - rate * first / (np.sqrt(second) * correction + least)
-        mean[index], square[index], weights[index], copy[index] = first, second, weight, narrow(weight)
+        mean[index], square[index], weights[index], copy[index] = first, second, weight, narrow(weight, copy)

@@ -14,8 +14,8 @@ import numpy as np
 import torch
 from numba import prange
 
-from toolwear_ml.bfloat import loops
-from toolwear_ml.bfloat.compiling import compiled, compiled_for_threads
+from toolwear_ml.fused import loops
+from toolwear_ml.fused.compiling import compiled, compiled_for_threads
 
 _FEWEST_VALUES = 2**15
 

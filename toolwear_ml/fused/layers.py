@@ -7,9 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from toolwear_ml.bfloat import loops, shared
-from toolwear_ml.bfloat.adam import Adam
-from toolwear_ml.bfloat.loops import bits
+from toolwear_ml.fused import loops, shared
+from toolwear_ml.fused.adam import Adam
+from toolwear_ml.fused.loops import bits, ordered
 
 _NO_BIAS, _UNCHANGED = np.zeros(0, np.float32), np.float32(1)
 
@@ -39,9 +39,9 @@ class Layer(ABC):
     def learn(self, gradient: Block) -> None:  # noqa: B027
         """Leave the weights' gradients for Adam. It comes after any `backward` of the same gradient."""
 
-    def _block(self, name: str, *shape: int) -> Block:
+    def _block(self, name: str, like: Block, *shape: int) -> Block:
         if (key := (name, shape)) not in self._blocks:
-            self._blocks[key] = Block(torch.empty(shape, dtype=torch.bfloat16))
+            self._blocks[key] = Block(like.tensor.new_empty(shape))
         return self._blocks[key]
 
 
@@ -54,13 +54,13 @@ class Patches(Layer):
 
     def forward(self, signals: Block) -> Block:
         self.signals, (count, length, channels) = signals, signals.shape
-        patches = self._block("patches", count, math.ceil(length / self.stride), self.taps * channels)
+        patches = self._block("patches", signals, count, math.ceil(length / self.stride), self.taps * channels)
         shared.unfold(signals.bits, self.stride, 1, self.slope, patches.bits)
         return patches
 
     def backward(self, gradient: Block) -> Block:
         signals = self.signals.bits[-gradient.shape[0] :]
-        passed = self._block("passed", *signals.shape)
+        passed = self._block("passed", gradient, *signals.shape)
         shared.fold(gradient.bits, self.stride, 1, _NO_BIAS, signals, self.slope, passed.bits)
         return passed
 
@@ -74,13 +74,13 @@ class Neighbours(Layer):
         self._bias = self.bias.exact.numpy()
 
     def forward(self, signals: Block) -> Block:
-        sums = self._block("sums", *signals.shape[:2], len(self._bias) * self.repeats)
+        sums = self._block("sums", signals, *signals.shape[:2], len(self._bias) * self.repeats)
         shared.fold(signals.bits, 1, -1, self._bias, sums.bits, _UNCHANGED, sums.bits)
         return sums
 
     def backward(self, gradient: Block) -> Block:
         count, length, channels = gradient.shape
-        passed = self._block("passed", count, length, self.taps * channels)
+        passed = self._block("passed", gradient, count, length, self.taps * channels)
         shared.unfold(gradient.bits, 1, -1, _UNCHANGED, passed.bits)
         return passed
 
@@ -108,7 +108,7 @@ class Product(Layer):
     ) -> None:
         super().__init__()
         self.weight, self.bias = adam.add(weight), None if bias is None else adam.add(bias)
-        self.merging, self.flat, self.transposed = merging, flat, transposed
+        self.merging, self.flat, self.transposed = None if merging is None else merging.to(adam.dtype), flat, transposed
         held, found = self.weight.rounded, self.weight.gradient
         if merging is not None:
             self._unmerged = held.flatten(1), found.flatten(1)
@@ -122,7 +122,7 @@ class Product(Layer):
         self.shape, self.rows = signals.shape, signals.tensor.flatten(1) if self.flat else signals.rows
         if self.merging is not None:
             torch.mm(self.merging, self._unmerged[0], out=self._merged[0])
-        made = self._block("made", self.shape[0], 1 if self.flat else self.shape[1], self._matrix.shape[1])
+        made = self._block("made", signals, self.shape[0], 1 if self.flat else self.shape[1], self._matrix.shape[1])
         if self._bias is None:
             torch.mm(self.rows, self._matrix, out=made.rows)
         else:
@@ -130,7 +130,7 @@ class Product(Layer):
         return made
 
     def backward(self, gradient: Block) -> Block:
-        passed = self._block("passed", gradient.shape[0], *self.shape[1:])
+        passed = self._block("passed", gradient, gradient.shape[0], *self.shape[1:])
         torch.mm(gradient.rows, self._back, out=passed.tensor.flatten(1) if self.flat else passed.rows)
         return passed
 
@@ -147,14 +147,14 @@ class Pool(Layer):
     """Max pooling by two, and a ReLU."""
 
     def forward(self, signals: Block) -> Block:
-        self.signals, (count, length, channels) = signals.bits.view(np.int16), signals.shape
-        pooled = self._block("pooled", count, length // 2, channels)
-        shared.pool(self.signals, pooled.bits.view(np.int16))
+        self.signals, (count, length, channels) = ordered(signals.bits), signals.shape
+        pooled = self._block("pooled", signals, count, length // 2, channels)
+        shared.pool(self.signals, ordered(pooled.bits))
         return pooled
 
     def backward(self, gradient: Block) -> Block:
         signals = self.signals[-gradient.shape[0] :]
-        passed = self._block("passed", *signals.shape)
+        passed = self._block("passed", gradient, *signals.shape)
         shared.unpool(gradient.bits, signals, passed.bits)
         return passed
 
@@ -169,12 +169,12 @@ class Norm(Layer):
         self._gain, self._shift = self.gain.exact.numpy(), self.shift.exact.numpy()
 
     def forward(self, signals: Block) -> Block:
-        self.signals, made = signals.bits, self._block("made", *signals.shape)
+        self.signals, made = signals.bits, self._block("made", signals, *signals.shape)
         self.moments = loops.normalise(self.signals, self.slope, self._gain, self._shift, self.least, made.bits)
         return made
 
     def backward(self, gradient: Block) -> Block:
-        passed = self._block("passed", *gradient.shape)
+        passed = self._block("passed", gradient, *gradient.shape)
         self._own = loops.denormalise(gradient.bits, self.signals, self.slope, self._gain, self.moments, passed.bits)
         return passed
 

@@ -6,12 +6,12 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from toolwear_ml.bfloat.adam import Adam
-from toolwear_ml.bfloat.layers import Block, Layer, Neighbours, Norm, Patches, Pool, Product
+from toolwear_ml.fused.adam import Adam
+from toolwear_ml.fused.layers import Block, Layer, Neighbours, Norm, Patches, Pool, Product
 
 # Upsampling shows two of a convolution's three taps the same sample. Their weights are added, and nothing is upsampled.
-_EVEN_PLACES = torch.tensor([[1, 0, 0], [0, 1, 1]], dtype=torch.bfloat16)
-_ALL_PLACES = torch.tensor([[1, 0, 0], [0, 0, 0], [0, 1, 1], [1, 1, 0], [0, 0, 0], [0, 0, 1]], dtype=torch.bfloat16)
+_EVEN_PLACES = torch.tensor([[1, 0, 0], [0, 1, 1]])
+_ALL_PLACES = torch.tensor([[1, 0, 0], [0, 0, 0], [0, 1, 1], [1, 1, 0], [0, 0, 0], [0, 0, 1]])
 """A row for each sample that is read, first for an even place and then for the odd one after it."""
 
 
@@ -24,7 +24,7 @@ class Chain(nn.Module):
 
     def __init__(self, layers: nn.Sequential, adam: Adam) -> None:
         super().__init__()
-        self.ends_in_tanh = isinstance(layers[-1], nn.Tanh)
+        self.dtype, self.ends_in_tanh = adam.dtype, isinstance(layers[-1], nn.Tanh)
         self.steps = list(_translated(layers[:-1] if self.ends_in_tanh else layers, adam))
         last: Any = layers[-2 if self.ends_in_tanh else -1]
         self.outputs, self.is_flat = len(last.weight), isinstance(last, nn.Linear)
@@ -33,7 +33,7 @@ class Chain(nn.Module):
         self._wants_gradient = torch.zeros(0, requires_grad=True)
 
     def forward(self, images: Tensor) -> Tensor:
-        made = _Run.apply(self, images.bfloat16(), self._wants_gradient)
+        made = _Run.apply(self, images.to(self.dtype), self._wants_gradient)
         return made.tanh() if self.ends_in_tanh else made
 
 
@@ -92,7 +92,7 @@ def _translated(layers: Any, adam: Adam) -> Iterator[Layer]:
             case nn.Flatten():
                 pass
             case _:
-                raise TypeError(f"{layer} has no bfloat16 form")
+                raise TypeError(f"{layer} has no fused form")
         slope, before = 1 if hasattr(layer, "weight") else slope, layer
 
 

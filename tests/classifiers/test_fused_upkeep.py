@@ -1,4 +1,4 @@
-"""The bfloat16 steps over time: resumed from a checkpoint, upgraded, and installed where nothing can be written."""
+"""The fused steps over time: resumed from a checkpoint, upgraded, and installed where nothing can be written."""
 
 import os
 import shutil
@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 import torch
 
-from toolwear_ml import bfloat, checkpoints, training
+from toolwear_ml import checkpoints, fused, training
 from toolwear_ml.balance import adversarial
 from toolwear_ml.balance.paper_gan import PaperGan
 from toolwear_ml.classifiers.networks import build_network, fit_network
@@ -34,7 +34,7 @@ def trained(kind, report):
 
 
 @pytest.mark.parametrize("kind", ["gan", "fft", "gasf"])
-def test_a_training_resumes_with_the_same_result_and_afresh_on_a_cpu_without_bfloat16(kind, tmp_path, monkeypatch):
+def test_a_training_resumes_with_the_same_result_and_also_on_a_cpu_without_bfloat16(kind, tmp_path, monkeypatch):
     def stop_at_three(step):
         if step == 3:
             raise KeyboardInterrupt
@@ -44,22 +44,24 @@ def test_a_training_resumes_with_the_same_result_and_afresh_on_a_cpu_without_bfl
     monkeypatch.setattr(training, "fast_dtype", lambda device: torch.bfloat16)
     unbroken, steps = trained(kind, lambda step: None), []
 
-    with checkpoints.kept_in(tmp_path):
-        with pytest.raises(KeyboardInterrupt):
-            trained(kind, stop_at_three)
+    with checkpoints.kept_in(tmp_path / "first"), pytest.raises(KeyboardInterrupt):
+        trained(kind, stop_at_three)
+    with checkpoints.kept_in(shutil.copytree(tmp_path / "first", tmp_path / "second")):
         resumed = trained(kind, steps.append)
-        monkeypatch.setattr(training, "fast_dtype", lambda device: torch.float32)
+    monkeypatch.setattr(training, "fast_dtype", lambda device: torch.float32)
+    with checkpoints.kept_in(tmp_path / "first"):
         trained(kind, steps.append)
 
     torch.testing.assert_close(resumed, unbroken, rtol=0, atol=0)
-    assert steps == [3, 4, 1, 2, 3, 4]
+    # In float32 the image networks have torch's own Adam, and start afresh.
+    assert steps == [3, 4, *([1, 2] if kind == "gasf" else []), 3, 4]
 
 
 @pytest.fixture
 def installed(tmp_path):
     """A package with the project's compiler, and a loop that calls one in another file."""
     (package := tmp_path / "package").mkdir()
-    shutil.copy(Path(bfloat.__file__).with_name("compiling.py"), package)
+    shutil.copy(Path(fused.__file__).with_name("compiling.py"), package)
     loop = "from package.compiling import compiled\n{}\n@compiled\ndef {}():\n    return {}\n"
     (package / "outer.py").write_text(loop.format("from package.inner import inner", "outer", "inner()"))
 

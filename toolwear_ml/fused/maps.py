@@ -1,4 +1,4 @@
-"""The image networks' pooling and response normalisation, on bfloat16 maps with their channels last."""
+"""The image networks' pooling and response normalisation, on maps with their channels last."""
 
 import math
 from typing import Any
@@ -6,14 +6,12 @@ from typing import Any
 import numpy as np
 import torch
 from numba import prange
-from numpy.typing import NDArray
 from torch import Tensor
 
-from toolwear_ml.bfloat.compiling import compiled
-from toolwear_ml.bfloat.loops import Bits, Floats, bits, narrow, wide
-from toolwear_ml.bfloat.shared import dividing, share_of
+from toolwear_ml.fused.compiling import compiled
+from toolwear_ml.fused.loops import Bits, Floats, bits, narrow, ordered, wide
+from toolwear_ml.fused.shared import dividing, share_of
 
-_Ordered = NDArray[np.int16]
 _REACH, _PIXELS_AT_ONCE = 4, 32
 
 
@@ -24,8 +22,8 @@ class RectifiedPool(torch.autograd.Function):
     def forward(context: Any, maps: Tensor, before: int) -> Tensor:
         count, channels, side, _ = maps.shape
         pooled = maps.new_empty(count, math.ceil(side / 2), math.ceil(side / 2), channels)
-        context.side, context.before, context.winners = side, before, np.empty(pooled.shape, np.int16)
-        _shared_pool(bits(maps.movedim(1, -1)).view(np.int16), before, bits(pooled).view(np.int16), context.winners)
+        context.side, context.before, context.winners = side, before, np.empty_like(ordered(bits(pooled)))
+        _shared_pool(ordered(bits(maps.movedim(1, -1))), before, ordered(bits(pooled)), context.winners)
         return pooled.movedim(-1, 1)
 
     @staticmethod
@@ -41,7 +39,7 @@ class Normalise(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, pixels: Tensor, weight: float) -> Tensor:
         rows, normalised = bits(pixels.flatten(0, -2)), pixels.new_empty(pixels.shape)
-        context.known = rows, np.float32(weight), np.empty(rows.shape, np.uint16), np.empty(rows.shape, np.uint16)
+        context.known = rows, np.float32(weight), np.empty_like(rows), np.empty_like(rows)
         _shared_normalise(*context.known, bits(normalised.flatten(0, -2)))
         return normalised
 
@@ -54,8 +52,8 @@ class Normalise(torch.autograd.Function):
 
 
 @compiled
-def _pool(maps: _Ordered, before: int, pooled: _Ordered, winners: _Ordered) -> None:
-    """Read as signed integers, positive floats keep their order. A winner is a tap, or -1 if none is positive."""
+def _pool(maps: Bits, before: int, pooled: Bits, winners: Bits) -> None:
+    """The maps are `ordered`. A winner is a tap, or -1 if none is positive."""
     count, side, _, channels = maps.shape
     for item, row, column in np.ndindex(count, pooled.shape[1], pooled.shape[2]):
         best, winner = pooled[item, row, column], winners[item, row, column]
@@ -68,11 +66,11 @@ def _pool(maps: _Ordered, before: int, pooled: _Ordered, winners: _Ordered) -> N
                 for channel in range(channels):
                     value, held = values[channel], best[channel]
                     best[channel] = max(value, held)
-                    winner[channel] = max(winner[channel], np.int16((tap + 1) * (value > held) - 1))
+                    winner[channel] = max(winner[channel], winners.dtype.type((tap + 1) * (value > held) - 1))
 
 
 @compiled
-def _unpool(gradient: Bits, before: int, winners: _Ordered, passed: Bits) -> None:
+def _unpool(gradient: Bits, before: int, winners: Bits, passed: Bits) -> None:
     count, side, _, channels = passed.shape
     sums, lines = np.empty(side * channels, np.float32), passed.reshape(count, side, -1)
     for item, down in np.ndindex(count, side):
@@ -82,12 +80,12 @@ def _unpool(gradient: Bits, before: int, winners: _Ordered, passed: Bits) -> Non
             for column in range(gradient.shape[2]):
                 given, winner = gradient[item, row, column], winners[item, row, column]
                 for across in range(max(2 * column - before, 0), min(2 * column - before + 3, side)):
-                    tap = np.int16(3 * (down + before - 2 * row) + across + before - 2 * column)
+                    tap = winners.dtype.type(3 * (down + before - 2 * row) + across + before - 2 * column)
                     reached = sums[across * channels :]
                     for channel in range(channels):
-                        reached[channel] += wide(given[channel] * np.uint16(winner[channel] == tap))
+                        reached[channel] += wide(given[channel] * given.dtype.type(winner[channel] == tap))
         for index in range(len(sums)):
-            lines[item, down, index] = narrow(sums[index])
+            lines[item, down, index] = narrow(sums[index], lines)
 
 
 @compiled
@@ -114,9 +112,9 @@ def _normalise(pixels: Bits, weight: Any, factors: Bits, slopes: Bits, normalise
                 inverse = np.float32(1) / np.sqrt(np.float32(1) + weight * _neighbourhood(squares, pixel, channel))
                 factor = inverse * np.sqrt(inverse)
                 made = factor * wide(pixels[first + pixel, channel])
-                factors[first + pixel, channel] = narrow(factor)
-                slopes[first + pixel, channel] = narrow(made * inverse * inverse)
-                normalised[first + pixel, channel] = narrow(made)
+                factors[first + pixel, channel] = narrow(factor, factors)
+                slopes[first + pixel, channel] = narrow(made * inverse * inverse, slopes)
+                normalised[first + pixel, channel] = narrow(made, normalised)
 
 
 @compiled
@@ -133,7 +131,7 @@ def _denormalise(pixels: Bits, weight: Any, factors: Bits, slopes: Bits, gradien
             for channel in range(channels):
                 direct = wide(gradient[first + pixel, channel]) * wide(factors[first + pixel, channel])
                 through_neighbours = wide(pixels[first + pixel, channel]) * _neighbourhood(pulls, pixel, channel)
-                passed[first + pixel, channel] = narrow(direct - through_neighbours)
+                passed[first + pixel, channel] = narrow(direct - through_neighbours, passed)
 
 
 @dividing(_pool)

@@ -1,1 +1,0 @@
-"""Training steps for a CPU that computes in bfloat16. Prediction imports none of this, and so needs no Numba."""
