@@ -21,7 +21,7 @@ _TRAINING = {
     "champion_model": 3,
     "evaluation_report": 3,
 }
-VERSIONS = _TRAINING | {"experiment_comparison": 3, "opinions": 2, "fleet_status": 3, "live_accuracy": 1}
+VERSIONS = _TRAINING | {"experiment_comparison": 3, "opinions": 2, "fleet_status": 3, "live_accuracy": 2}
 
 
 def code_version(kind: str) -> str:
