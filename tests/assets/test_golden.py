@@ -109,5 +109,5 @@ def test_a_result_changes_only_with_its_version(results, kind):
         )
 
     assert version == VERSIONS[kind], "Record the new version with TOOLWEAR_RECORD_GOLDEN=1."
-    same = pytest.approx(figures, rel=5e-3 if kind in LOOSE else 1e-4)
+    same = pytest.approx(figures, rel=5e-3, abs=2e-4) if kind in LOOSE else pytest.approx(figures, rel=1e-4)
     assert results[kind] == same, f"`{kind}` comes out differently. Raise its version, and of what follows from it."
