@@ -22,6 +22,8 @@ from toolwear_ml.classifiers import networks
 from toolwear_ml.devices import gpu_fault
 from toolwear_ml.errors import InputError
 
+pytestmark = pytest.mark.system
+
 
 def verdicts(shop, cutter):
     rows = json.loads(shop.command("predict", cutter, "--json").stdout)
@@ -58,7 +60,6 @@ def start(shop):
     return process
 
 
-@pytest.mark.system
 def test_twenty_kills_change_no_result_and_leave_nothing_open(trained, new_shop):
     shop, moments, kills = new_shop(), random.Random(0), 0
     start(new_shop(cutters=[])).join()
@@ -87,7 +88,6 @@ def test_twenty_kills_change_no_result_and_leave_nothing_open(trained, new_shop)
 
 
 @pytest.mark.skipif(not gpu_fault() or os.cpu_count() == 1, reason="needs two cores and no GPU")
-@pytest.mark.system
 def test_sharing_the_cores_changes_no_result(trained, new_shop):
     shop, command = new_shop(), [sys.executable, "-m", "toolwear_assets"]
 
@@ -110,7 +110,6 @@ def test_a_long_training_resumes_from_its_checkpoint_with_the_same_result(traine
     assert not list(tmp_path.glob("*/checkpoints/*"))
 
 
-@pytest.mark.system
 def test_a_training_launched_by_hand_and_killed_leaves_its_slot_to_the_next_run(new_shop):
     shop = new_shop(cutters=["c1", "c2"])
     shop.run("--until", "champion", recipes="none-fft")
@@ -129,7 +128,6 @@ def test_a_training_launched_by_hand_and_killed_leaves_its_slot_to_the_next_run(
         assert [run.job_name for run in instance.get_runs() if run.is_failure] == ["__ASSET_JOB"]
 
 
-@pytest.mark.system
 def test_two_runs_at_once_do_the_work_once(new_shop):
     shop = new_shop(tracker_alone=True)
 
@@ -301,7 +299,6 @@ def test_a_read_only_data_folder_is_no_obstacle(new_shop, mount):
     assert "champion_model" in shop.run()
 
 
-@pytest.mark.system
 def test_a_full_disk_is_a_clear_error(new_shop, simulated, mount):
     shop = new_shop(tracker_alone=True)
     shop.home = type(shop.home)(mount("-t", "tmpfs", "-o", "size=256m", "tmpfs") / "home")

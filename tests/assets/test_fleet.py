@@ -23,6 +23,8 @@ from tests.verdict.cases import CASES
 from toolwear_assets import alerts
 from toolwear_assets.deployment import open_home
 
+pytestmark = pytest.mark.system
+
 SOUND, WORN = CASES["sound"], CASES["measured-worn"]
 DAY = 24 * 3600
 
@@ -60,7 +62,6 @@ def shop(trained_on_phm, tmp_path, webhook, monkeypatch):
     return shop
 
 
-@pytest.mark.system
 def test_every_case_has_one_safe_answer_from_the_daemon_the_command_and_the_served_model(
     phm, shop, webhook, page, tmp_path
 ):
@@ -108,7 +109,7 @@ def test_a_measured_tool_runs_through_a_retraining_until_its_change_is_recorded(
     WORN.write(phm, shop.data, "T")
     assert shop.score() == {"T": "replace"}
 
-    shop.run(promotion_margin=100)
+    shop.run("--until", "champion", promotion_margin=100)
     assert "T" in shop.registry.champion().package.provenance["label_versions"]
     assert shop.score() == {"T": "replace"}
 
@@ -126,7 +127,7 @@ def test_a_measured_tool_runs_through_a_retraining_until_its_change_is_recorded(
     assert shop.score() == {"T": "replace"}
     assert [(each["event"], each["cut"]) for each in webhook.messages] == [("replace", 150), ("replace", 190)]
 
-    shop.run(promotion_margin=100)
+    shop.run("--until", "champion", promotion_margin=100)
     assert {"T", "T from cut 151"} <= shop.registry.champion().package.provenance["label_versions"].keys()
 
 
@@ -271,7 +272,6 @@ def test_an_arrival_adds_one_row_and_rewrites_one_cutters_page(phm, shop, webhoo
     assert 'data-rig="data"' in shop.page and "1 replace, 1 keep" in shop.command("status").stdout
 
 
-@pytest.mark.system
 def test_status_and_the_reports_port_show_no_keep_once_its_feed_has_run_out(phm, shop, page, monkeypatch):
     name = 'T"7\\ {旋盤}'
     SOUND.write(phm, shop.data, name)

@@ -60,6 +60,7 @@ def test_under_the_sensors_a_broken_plugin_stops_no_verdict_and_a_mended_one_ret
     assert daemon.tick("labels_changed") == []
 
 
+@pytest.mark.system
 def test_a_plugin_comes_is_upgraded_and_goes(example, new_shop, simulated, tmp_path):
     shop = new_shop(cutters=["c1", "c2"])
     lenient = {"recipes": "none-fft,repeat-slopes", "promotion_margin": 100}

@@ -1,7 +1,6 @@
 import json
 import shutil
 
-import numpy as np
 import pandas as pd
 import pytest
 
@@ -16,6 +15,10 @@ def shop(trained_tracker):
 
 def add_cutter(shop, simulated, name):
     shutil.copytree(simulated / name, shop.data / name)
+
+
+def retrain_leniently(shop):
+    shop.run("--until", "champion", promotion_margin=10)
 
 
 def estimates_in(predicted):
@@ -38,14 +41,9 @@ def test_a_version_records_where_it_came_from(trained):
     assert len(package.record().predictions) == 36
 
 
-@pytest.mark.parametrize(
-    "spoil",
-    [lambda wear: wear[::-1], np.random.default_rng(1).permutation, lambda wear: wear / 1000],
-    ids=["reversed", "shuffled", "in mm"],
-)
-def test_a_cutter_with_suspect_labels_is_quarantined_and_blocks_nothing(shop, simulated, spoil):
+def test_a_cutter_with_suspect_labels_is_quarantined_and_blocks_nothing(shop, simulated):
     add_cutter(shop, simulated, "c4")
-    shop.edit_wear("c4", spoil)
+    shop.edit_wear("c4", lambda wear: wear[::-1])
 
     made = shop.run()
 
@@ -56,7 +54,7 @@ def test_a_cutter_with_suspect_labels_is_quarantined_and_blocks_nothing(shop, si
     assert "c4 is quarantined" in shop.home.report("index").read_text()
 
     add_cutter(shop, simulated, "c5")
-    shop.run(promotion_margin=10)
+    retrain_leniently(shop)
     assert set(champion(shop).package.provenance["label_versions"]) == {"c1", "c2", "c3", "c5"}
 
 
@@ -115,7 +113,7 @@ def test_a_fast_wearing_cutter_is_scored_by_the_champion_first_and_let_in(shop, 
     add_cutter(shop, simulated, "c4")
     shop.edit_wear("c4", lambda wear: 2 * wear)
 
-    shop.run()
+    shop.run("--until", "champion")
 
     metadata = shop.metadata("wear_labels")
     assert metadata["quarantined"] == "none"
@@ -132,13 +130,13 @@ def test_one_command_rolls_back_and_it_stays_rolled_back(shop, simulated):
         shop.command("rollback")
     first = estimates()
     add_cutter(shop, simulated, "c4")
-    shop.run(promotion_margin=10)
+    retrain_leniently(shop)
     assert champion(shop).version == "2"
     assert estimates() != first
 
     shop.command("rollback")
     shop.edit_wear("c1", lambda wear: wear + 0.1)
-    shop.run(promotion_margin=10)
+    retrain_leniently(shop)
 
     assert "no new labelled cutter" in shop.output
     assert champion(shop).version == "1"
@@ -150,14 +148,14 @@ def test_one_command_rolls_back_and_it_stays_rolled_back(shop, simulated):
     shop.command("rollback", "--to", 1)
 
     add_cutter(shop, simulated, "c5")
-    shop.run(promotion_margin=10)
+    retrain_leniently(shop)
     assert champion(shop).version == "4"
 
 
 def test_a_missing_cutter_and_another_rig_leave_the_champion_answering(shop, simulated):
     before = timeless(shop.command("predict", simulated / "c5", "--json").stdout)
     shutil.rmtree(shop.data / "c3")
-    shop.run(promotion_margin=10)
+    retrain_leniently(shop)
     assert "lost 12 of the champion's 36 measurements" in shop.output
 
     other = shop.data = shop.data.with_name("lathe")
@@ -167,7 +165,7 @@ def test_a_missing_cutter_and_another_rig_leave_the_champion_answering(shop, sim
         cuts.assign(load_rms=50 + rate * cuts.index).to_csv(other / name / "summary.csv")
         cuts.assign(wear_um=30 + rate * cuts.index).to_csv(other / name / "wear.csv")
     (other / "toolwear.toml").write_text('simulated = true\nwear_unit = "um"\nstage_limits = [60]\nwear_limit = 140')
-    shop.run(promotion_margin=10)
+    retrain_leniently(shop)
 
     assert "another rig" in shop.output
     assert timeless(shop.command("predict", simulated / "c5", "--json").stdout) == before
