@@ -4,9 +4,9 @@ import json
 import logging
 import re
 import threading
-from bisect import bisect_right
+from bisect import bisect_right, insort
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -46,6 +46,7 @@ class Folder:
 
     def __init__(self, root: Path) -> None:
         self.root, self._sheets = root, threading.Lock()
+        self._listed: dict[Path, tuple[int, list[str]]] = {}
 
     def describe_rig(self, machine: Machine) -> None:
         """Write a toolwear.toml, unless there is one."""
@@ -61,7 +62,8 @@ class Folder:
         for cut in outbox.cuts:
             path = self.root / name / cut.tool / f"{re.sub('[-:]', '', iso_time(cut.start))}.csv"
             file, was_there = path.relative_to(self.root).as_posix(), path.exists()
-            if not _is_new(path, cut, machine.sample_rate_hz) or not (cut.flaw or drafts.holds(cut)):
+            names = self._cuts_in(path.parent)
+            if not _is_new(path, names, cut, machine.sample_rate_hz) or not (cut.flaw or drafts.holds(cut)):
                 continue
             # The rows go first: the graph must not take a new tool's cut for the old one's.
             outbox.changes += [(cut.tool, time) for time in cut.changes]
@@ -75,10 +77,21 @@ class Folder:
                     draft.truncate(cut.size)
                 drafts.path(cut).replace(path)
                 _log.info("%s: a cut of %.0f s", file, cut.seconds)
+            if not was_there:
+                insort(names, path.name)
+            self._listed[path.parent] = path.parent.stat().st_mtime_ns, names
             written += 1
         outbox.cuts.clear()
         self.write_rows(name, machine, outbox)
         return written
+
+    def _cuts_in(self, tool: Path) -> list[str]:
+        """Return the names of a tool's cuts in order. They are listed again only if someone else has changed them."""
+        if not tool.exists():
+            return []
+        if (changed := tool.stat().st_mtime_ns) != self._listed.get(tool, (None,))[0]:
+            self._listed[tool] = changed, sorted(each.name for each in tool.iterdir() if _CUT_NAME.fullmatch(each.name))
+        return self._listed[tool][1]
 
     def write_rows(self, name: str, machine: Machine, outbox: Outbox, whole_again: str | None = None) -> None:
         with self._sheets:
@@ -144,14 +157,13 @@ def _require_same_rig(path: Path, machine: Machine) -> None:
         )
 
 
-def _is_new(path: Path, cut: Cut, rate_hz: float) -> bool:
+def _is_new(path: Path, names: list[str], cut: Cut, rate_hz: float) -> bool:
     """Return whether no cut in the folder covers any of the same time. A whole cut may take its own blank's place."""
     if path.exists():
         return not cut.flaw and _is_blank(path)
     # Under a clock that was put back, other cuts take up the same times.
     if cut.is_set_back and not cut.flaw:
         return True
-    names = sorted(each.name for each in path.parent.glob("*Z.csv") if _CUT_NAME.fullmatch(each.name))
     at = bisect_right(names, path.name)
     if at < len(names) and _start(names[at]) < cut.start + (cut.rows - 1) / rate_hz:
         return False
@@ -163,7 +175,9 @@ def _start(name: str) -> float:
 
 
 def _last_time(path: Path) -> float:
-    with path.open("rb") as file:
+    lines = []
+    # It may have been cleared away since its folder was listed.
+    with suppress(FileNotFoundError), path.open("rb") as file:
         file.seek(max(0, path.stat().st_size - 2**16))
         lines = file.read().decode(errors="replace").split()
     return (number(lines[-1].partition(",")[0]) if lines else None) or 0
