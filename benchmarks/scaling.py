@@ -48,13 +48,13 @@ def require(found: int, expected: int, what: str) -> None:
 
 
 def collecting(scratch: Path, cuts: int) -> Figures:
-    """Each cut takes a minute, with two signals a second, and ten tools take turns."""
+    """Each cut takes a minute, with two signals a second, and two tools take turns."""
     start = datetime(2026, 1, 1, tzinfo=UTC)
     with (scratch / "machine.shdr").open("w", encoding="utf-8") as log:
         for second in range(70 * cuts + 10):
             state = "READY" if second % 70 < 10 else "ACTIVE"
             stamp = (start + timedelta(seconds=second)).strftime("%FT%T.000Z")
-            log.write(f"{stamp}|execution|{state}|tool|{second // 70 % 10 + 1}|Sload|{second % 7}|Xload|{second % 3}\n")
+            log.write(f"{stamp}|execution|{state}|tool|{second // 70 % 2 + 1}|Sload|{second % 7}|Xload|{second % 3}\n")
     (settings := scratch / "collect.toml").write_text(
         '[machines.M1]\nsource = "machine.shdr"\nsignals = ["Sload", "Xload"]\ntool = "tool"\nexecution = "execution"',
         encoding="utf-8",
@@ -73,7 +73,7 @@ def splitting(scratch: Path, cuts: int) -> Figures:
         for cut in range(cuts):
             rows = pl.DataFrame(tone + random.normal(size=(len(tone), 3)), ["x", "y", "z"], orient="row")
             rows.write_csv(recording, include_header=cut == 0, float_precision=3)
-    taken = seconds(lambda: require(len(open_folder(data).cutters["M1"].cuts), cuts, "cuts in the recording"))
+    taken = seconds(lambda: require(len(open_folder(data).cutters["M1"].cuts), cuts, "cuts in the recording"), 3)
     cost = toolwear("check", data, "--home", scratch / "home")
     return {
         "`split_cuts`: finding the cuts, s": taken,
