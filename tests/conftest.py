@@ -2,6 +2,7 @@ import gc
 import os
 import re
 import shutil
+import signal
 from pathlib import Path
 
 import pytest
@@ -13,6 +14,8 @@ settings.register_profile("quick", derandomize=True, max_examples=40, deadline=N
 settings.load_profile("quick")
 # As in the command: the collector would walk the libraries' million lasting objects again and again.
 gc.set_threshold(50_000)
+# A background job ignores SIGINT. Dagster would then ignore SIGTERM too, and so would each server that a test starts.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")
