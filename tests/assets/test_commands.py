@@ -131,6 +131,7 @@ def test_predict_refuses_another_rig_by_name_and_a_home_without_a_model(trained,
         other.command("predict", other.data / "c4")
 
 
+@pytest.mark.system
 def test_hostile_names_stay_text(new_shop, tmp_path):
     shop = new_shop(cutters=["c1", "c2", "c3", "c4"])
     names = {"c1": "<script>alert(1)", "c2": "a|b, é", "c3": "=1+1", "c4": "all"}
@@ -206,6 +207,7 @@ def test_cuts_shorter_than_a_window_leave_the_tracker_to_ship_alone(new_shop):
     assert "stage_classifier" not in made
 
 
+@pytest.mark.system
 def test_a_mill_mat_goes_end_to_end(new_shop, tmp_path):
     """Simulated signals in the published structure."""
     shop, random = new_shop(cutters=[]), np.random.default_rng(0)
@@ -222,6 +224,7 @@ def test_a_mill_mat_goes_end_to_end(new_shop, tmp_path):
     assert shop.run() == {}
 
 
+@pytest.mark.system
 def test_a_plant_folder_has_a_model_for_each_rig_and_one_fleet_page(new_shop, tmp_path):
     shop = new_shop(tracker_alone=True, cutters=[])
     shop.data = tmp_path / "plant"

@@ -49,7 +49,7 @@ def test_under_the_sensors_a_broken_plugin_stops_no_verdict_and_a_mended_one_ret
     shop.cut_file("c1", 13).write_bytes(shop.cut_file("c1", 12).read_bytes())
     daemon.run("new_cuts", raise_on_error=False)
     daemon.run("fleet_changed")
-    assert "fleet_status" in daemon.reported
+    assert daemon.launched == ["score_fleet"]
     assert shop.check("fleet_status", "every_cutter_is_scored").passed
 
     example.install("1.1")

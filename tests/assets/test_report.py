@@ -16,6 +16,8 @@ from toolwear_assets.results.report_pages import show_champion
 from toolwear_ml.errors import InputError
 from toolwear_ml.lettering import lettering
 
+pytestmark = pytest.mark.system
+
 LONG = "旋盤の工具-" + "W" * 70
 
 

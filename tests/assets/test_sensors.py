@@ -151,9 +151,8 @@ def test_an_experiment_goes_on_stage_by_stage_until_one_of_its_runs_is_canceled(
     assert daemon.follow_the_plan() == daemon.follow_the_plan() == []
 
 
-def test_an_inspection_rescores_the_fleet_once(new_shop, simulated):
-    shop = new_shop(tracker_alone=True)
-    shop.run()
+def test_an_inspection_rescores_the_fleet_once(trained_tracker, simulated):
+    shop = trained_tracker
     daemon = Daemon(shop)
     shutil.copytree(simulated / "c4" / "c4", shop.data / "c4" / "c4")
 

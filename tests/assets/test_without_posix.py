@@ -16,6 +16,8 @@ from toolwear_assets.cli import servers
 from toolwear_ml.data.formats import isolated
 from toolwear_ml.data.table import load_cut
 
+pytestmark = pytest.mark.system
+
 HERE = Path(__file__).parent
 IMPORT_ALL = """
 import importlib, pkgutil, toolwear_assets, toolwear_ml
@@ -53,7 +55,6 @@ def test_check_reads_a_binary_file(python, tmp_path):
     assert "spindle_load" in python("-m", "toolwear_assets", "check", "cut_1.h5")
 
 
-@pytest.mark.system
 def test_a_champion_is_trained_and_answers(python, new_shop):
     shop = new_shop(cutters=["c1", "c2"])
 
