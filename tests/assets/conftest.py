@@ -168,6 +168,7 @@ def _lent(shop, folder):
     """Give a copy. Its data stands in the original's place meanwhile, since data that moves is recorded again.
 
     The paths in Dagster's earlier events lead to the original home, so change no file that they name.
+    To the sensors its files have been touched since the training.
     """
     shutil.copytree(shop.data.rename(folder / "data"), shop.data)
     yield replace(shop, home=open_home(shutil.copytree(shop.home.root, folder / "home")))
