@@ -21,7 +21,15 @@ def simulated(*shape: int) -> NDArray[np.float32]:
     return (tone + random.normal(0, 0.5, shape)).astype(np.float32)
 
 
-def compare(work: str, baseline: Callable[[], NDArray], view: Callable[[], Tensor], rounds: int = ROUNDS) -> list[str]:
+def compare(
+    work: str,
+    baseline: Callable[[], NDArray],
+    view: Callable[[], Tensor],
+    rounds: int = ROUNDS,
+    inexact: Callable[[], object] | None = None,
+) -> list[str]:
+    """`inexact` is a second baseline, which is quicker and whose output differs."""
+
     def tuned() -> None:
         if view().is_cuda:
             torch.cuda.synchronize()
@@ -30,8 +38,9 @@ def compare(work: str, baseline: Callable[[], NDArray], view: Callable[[], Tenso
     error = np.abs(view().numpy(force=True) - expected).max() / np.abs(expected).max()
     if not error < TOLERANCE:
         raise SystemExit(f"{work}: the outputs differ by {error:.1e} of the largest value")
-    slow, fast = interleaved(baseline, tuned, rounds=rounds)
-    return [work, f"{1e3 * slow:.1f} ms", f"{1e3 * fast:.2f} ms", f"{slow / fast:.1f}×", f"{error:.0e}"]
+    slow, fast, *other = interleaved(baseline, tuned, *filter(None, [inexact]), rounds=rounds)
+    figures = [f"{1e3 * slow:.1f} ms", f"{1e3 * fast:.2f} ms", f"{slow / fast:.1f}×", f"{error:.0e}"]
+    return [work, *figures, f"{other[0] / fast:.1f}×" if other else ""]
 
 
 def gasf_row() -> list[str]:
@@ -55,6 +64,7 @@ def cwt_row(scales: NDArray, which: str, count: int) -> list[str]:
         lambda: np.moveaxis(pywt.cwt(wide, scales, "morl", method="fft", precision=precision)[0], 0, -2),
         lambda: views.cwt(tensor, scales),
         ROUNDS if count < 100 else FEWEST_ROUNDS,
+        lambda: pywt.cwt(windows, scales, "morl", method="fft"),
     )
 
 
@@ -62,7 +72,7 @@ if __name__ == "__main__":
     print_table(
         f"Views of simulated windows, median of {ROUNDS}, or of {FEWEST_ROUNDS} for hundreds. "
         f"The baselines run on the CPU. {torch_hardware()}.",
-        ["work", "baseline", "toolwear", "speed-up", "largest error"],
+        ["work", "baseline", "toolwear", "speed-up", "largest error", "speed-up over PyWavelets' defaults in float32"],
         [
             gasf_row(),
             *(

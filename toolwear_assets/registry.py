@@ -211,16 +211,6 @@ class Registry(RegisteredModel):
     def name(self) -> str:
         return self.home.mlflow_name
 
-    def aliased_version(self) -> str | None:
-        """Return the version that the alias names now, fetching nothing. It is cheap enough for a sensor's every tick.
-
-        It raises InputError if MLflow is out of reach.
-        """
-        if self._is_unmoved(pointer := self._pointer()):
-            return pointer["version"]
-        version = self.aliased()
-        return str(version.version) if version else None
-
     def last_known_champion(self) -> Champion | None:
         """Return the home's copy of the champion. MLflow is asked only to repair that copy."""
         known = self._cached(pointer := self._pointer())

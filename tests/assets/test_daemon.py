@@ -87,7 +87,7 @@ def test_the_nightly_ticks_prune_and_then_retrain_once_and_skip_a_night_without_
     assert at(hours=2, minutes=1) == []
 
     assert daemon.execute(run).success
-    assert daemon.shop.registry.aliased_version() == "1"
+    assert daemon.shop.registry.champion().version == "1"
     assert [run.job_name for run in at(days=1, hours=2)] == ["prune"]
     assert "as they were at the last training" in daemon.last_tick("scheduled_retraining").skip_reason
 

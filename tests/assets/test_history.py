@@ -44,12 +44,12 @@ def offer(trained, registry, tmp_path):
 def test_creep_stops_at_the_margin_and_a_person_may_start_afresh(registry, offer):
     assert [offer(error).partition(":")[0] for error in (10, 10.3)] == ["Promoted", "Promoted"]
     assert "version 1's 10.00 µm" in offer(10.6)
-    assert registry.aliased_version() == "2"
+    assert registry.champion().version == "2"
 
     job = build_definitions(home=registry.home.root).resolve_job_def("promote")
     job.execute_in_process({"ops": {"overrule_refusal": {"config": {"version": 3}}}})
 
-    assert registry.aliased_version() == "3"
+    assert registry.champion().version == "3"
     assert offer(10.9).startswith("Promoted")
     promotion.promote(registry, 3)
     assert "no new labelled cutter" in offer(1)
@@ -77,4 +77,4 @@ def test_a_version_that_is_damaged_everywhere_is_not_made_champion(registry, off
 
     with pytest.raises(InputError, match="version 2 are damaged"):
         promotion.promote(registry, 2)
-    assert registry.aliased_version() == "1"
+    assert registry.champion().version == "1"

@@ -143,7 +143,7 @@ def test_one_command_rolls_back_and_it_stays_rolled_back(shop, simulated):
     assert estimates() == first
     assert shop.metadata("fleet_status")["champion version"] == 1
     shop.registry.client.set_registered_model_alias("toolwear", "champion", "2")
-    assert shop.registry.aliased_version() == "2"
+    assert shop.registry.champion().version == "2"
     assert estimates() != first
     shop.command("rollback", "--to", 1)
 

@@ -88,7 +88,7 @@ def test_a_new_home_adopts_the_tracking_uri_says_so_and_remembers_it(shop, team,
     assert team.get_model_version_by_alias("toolwear", "champion").version == "1"
     assert shop.metadata("champion_model")["MLflow"] == f"{url}/#/models/toolwear/versions/1"
     assert "MLFLOW_TRACKING_URI" not in os.environ
-    assert shop.registry.aliased_version() == "1"
+    assert shop.registry.champion().version == "1"
     assert shop.run() == {}
 
 

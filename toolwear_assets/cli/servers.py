@@ -60,7 +60,9 @@ def serve(home: Home, data: Path | None, overrides: dict[str, str], ports: Ports
                 if is_own or not Registry(rig).last_known_champion():
                     raise
                 print(f"{error} Verdicts go on, and training waits for it.", file=sys.stderr)
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        # A background job ignores SIGINT, and Dagster's servers would then ignore SIGTERM too.
+        for stop in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(stop, signal.default_int_handler)
         links = {REPORTS_VARIABLE: _address(ports.reports)} | ({UI_VARIABLE: _address(ports.mlflow)} if is_own else {})
         servers = {
             name: _start(running, home, name, command, links) for name, command in _commands(home, ports).items()

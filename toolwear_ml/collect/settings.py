@@ -1,6 +1,5 @@
 """Reads the collector's settings file: which machines to follow, and what their items mean."""
 
-import difflib
 import re
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -8,6 +7,7 @@ from typing import Annotated, Any, Self
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator, model_validator
 
 from toolwear_ml.data.formats.encoding import read_toml
+from toolwear_ml.data.settings_file import refuse_unknown_keys
 from toolwear_ml.errors import InputError
 
 STARTER_ADVICE = "`toolwear collect SOURCE` prints a starter for an agent, a server or a log."
@@ -101,11 +101,7 @@ def read_machines(path: Path) -> dict[str, Machine]:
 def _machine(path: Path, name: str, written: dict[str, Any]) -> Machine:
     if not name or name != plain_name(name):
         raise InputError(f"{path}: {name!r} cannot name a machine's folder. Use letters, digits, - and _.")
-    known = list(Machine.model_fields)
-    for key in sorted(written.keys() - known):
-        close = difflib.get_close_matches(key.lower(), known, n=1, cutoff=0.5)
-        remedy = f"Did you mean {close[0]}?" if close else f"The settings are {', '.join(known)}."
-        raise InputError(f"{path}: {key} is not a setting. {remedy}")
+    refuse_unknown_keys(path, written, Machine.model_fields)
     try:
         return Machine.model_validate(written)
     except ValidationError as error:

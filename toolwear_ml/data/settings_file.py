@@ -2,6 +2,7 @@
 
 import difflib
 import json
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Annotated, Any, Literal
 from zoneinfo import ZoneInfo
@@ -9,7 +10,7 @@ from zoneinfo import ZoneInfo
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from toolwear_ml.data.formats.encoding import read_toml
-from toolwear_ml.data.spelling import MICRONS_PER, TIME_NAME, listed, name_key, snake_case
+from toolwear_ml.data.spelling import MICRONS_PER, TIME_NAME, name_key, snake_case
 from toolwear_ml.errors import InputError
 
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False, strict=True)]
@@ -79,11 +80,7 @@ def read_settings(path: Path) -> FolderSettings:
             f"{path} cannot be read: {error}. Save it with one setting a line, "
             'such as wear_unit = "mm" or wear_limit = 0.3.'
         ) from error
-    known = list(FolderSettings.model_fields)
-    for key in written.keys() - known:
-        close = difflib.get_close_matches(snake_case(key), known, n=1, cutoff=0.5)
-        remedy = f"Did you mean {close[0]}?" if close else f"The settings are {listed(known)}, under no heading."
-        raise InputError(f"{path}: {key} is not a setting. {remedy}")
+    refuse_unknown_keys(path, written, FolderSettings.model_fields, ", under no heading")
     try:
         return FolderSettings.model_validate(written)
     except ValidationError as error:
@@ -129,3 +126,11 @@ def _examples(wear_unit: str) -> dict[str, Any]:
 
 def _line(key: str, value: object) -> str:
     return f"{key} = {json.dumps(value, ensure_ascii=False, separators=(', ', ' = '))}"
+
+
+def refuse_unknown_keys(path: Path, written: Iterable[str], known: Collection[str], where: str = "") -> None:
+    """Name the first key that is no setting, with the setting that it may stand for."""
+    for key in sorted(set(written) - set(known)):
+        close = difflib.get_close_matches(snake_case(key), known, n=1, cutoff=0.5)
+        remedy = f"Did you mean {close[0]}?" if close else f"The settings are {', '.join(known)}{where}."
+        raise InputError(f"{path}: {key} is not a setting. {remedy}")
