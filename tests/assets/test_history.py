@@ -77,4 +77,4 @@ def test_a_version_that_is_damaged_everywhere_is_not_made_champion(registry, off
 
     with pytest.raises(InputError, match="version 2 are damaged"):
         promotion.promote(registry, 2)
-    assert registry.champion().version == "1"
+    assert str(registry.aliased().version) == "1"

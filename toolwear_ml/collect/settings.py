@@ -7,8 +7,7 @@ from typing import Annotated, Any, Self
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator, model_validator
 
 from toolwear_ml.data.formats.encoding import read_toml
-from toolwear_ml.data.settings_file import refuse_unknown_keys
-from toolwear_ml.errors import InputError
+from toolwear_ml.errors import InputError, refuse_unknown_keys
 
 STARTER_ADVICE = "`toolwear collect SOURCE` prints a starter for an agent, a server or a log."
 

@@ -1,8 +1,6 @@
 """Reads toolwear.toml, and writes the starter for a folder that lacks one."""
 
-import difflib
 import json
-from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Annotated, Any, Literal
 from zoneinfo import ZoneInfo
@@ -11,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 
 from toolwear_ml.data.formats.encoding import read_toml
 from toolwear_ml.data.spelling import MICRONS_PER, TIME_NAME, name_key, snake_case
-from toolwear_ml.errors import InputError
+from toolwear_ml.errors import InputError, refuse_unknown_keys
 
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False, strict=True)]
 _LONGEST_LIFE = 10**9
@@ -126,11 +124,3 @@ def _examples(wear_unit: str) -> dict[str, Any]:
 
 def _line(key: str, value: object) -> str:
     return f"{key} = {json.dumps(value, ensure_ascii=False, separators=(', ', ' = '))}"
-
-
-def refuse_unknown_keys(path: Path, written: Iterable[str], known: Collection[str], where: str = "") -> None:
-    """Name the first key that is no setting, with the setting that it may stand for."""
-    for key in sorted(set(written) - set(known)):
-        close = difflib.get_close_matches(snake_case(key), known, n=1, cutoff=0.5)
-        remedy = f"Did you mean {close[0]}?" if close else f"The settings are {', '.join(known)}{where}."
-        raise InputError(f"{path}: {key} is not a setting. {remedy}")
