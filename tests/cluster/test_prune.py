@@ -85,3 +85,14 @@ def test_a_result_that_is_asked_for_after_it_was_found_unused_stays(home):
 
     assert entry.exists()
     assert not found.remove() and (entry.folder / "values").exists()
+
+
+@pytest.mark.parametrize("spelling", ['"upload": "', '"upload":"', '"damaged":"'])
+def test_the_upload_of_a_result_in_use_is_no_orphan_however_its_record_is_written(home, spelling, monkeypatch):
+    monkeypatch.setattr(unused, "_SECONDS_TO_FINISH_A_DRAFT", -60)
+    name = f"networks/{stored(home.store, 'networks', spelling).version}"
+    home.store.database.write(name, home.store.database.read(name).replace('"upload":"', spelling))
+
+    found = unused_in_bucket(home.store, Usage(time.time() + 60, {name}))
+
+    assert not [each for each in found if name in each.place]

@@ -73,7 +73,7 @@ class Database:
             "SELECT name, coalesce(substring(content FROM %s), ''), coalesce(used_at, 0) "
             "FROM toolwear_notes LEFT JOIN toolwear_uses USING (name) "
             "WHERE name ~ '^[^/]+/[^/]+$' AND name !~ '^(digests|claimed)/' ORDER BY name",
-            r'.*"upload": "([^"]+)"',
+            r'.*"upload":\s*"([^"]+)"',
         )
 
     def delete_unless_used(self, name: str, upload: str, since: float) -> bool:

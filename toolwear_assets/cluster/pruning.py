@@ -34,11 +34,15 @@ def unused_in_bucket(store: SharedStore, usage: Usage) -> Iterator[Unused]:
         if kind in RESULT_KINDS and not usage.covers(name, used_at):
             remove = partial(_remove_result, store, name, upload, usage.since, objects)
             yield Unused(kind, f"{store.bucket}/{kind}/{upload}", objects.size, remove)
+    # Any of a result's uploads may be the one that a damaged record meant.
+    unclear = {name for name, upload, _ in records if not upload}
     for name, objects in folders.items():
         remove = partial(_remove_objects, store, objects)
         if name.startswith(f"{CHECKPOINTS}/"):
             if not usage.covers(name, objects.written_at):
                 yield Unused(CHECKPOINTS, f"{store.bucket}/{name}", objects.size, remove)
+        elif name.rpartition("-")[0] in unclear:
+            continue
         elif _UPLOAD.fullmatch(name) and not usage.may_be_unfinished(objects.written_at):
             yield Unused("orphaned uploads", f"{store.bucket}/{name}", objects.size, remove)
     for kind in (DIGESTS, FAILURES):
