@@ -64,7 +64,7 @@ def clean(recording: Recording, spindle_rpm: float | None = None, is_one_cut: bo
         values if len(sensed) == len(values) else values[sensed],
         Pace.of(recording.sample_rate_hz, spindle_rpm),
     )
-    passes = passes_in(signals, pace) if slow or not is_one_cut else np.empty((0, 2), np.intp)
+    passes = passes_in(signals, pace, several=not slow) if slow or not is_one_cut else np.empty((0, 2), np.intp)
     if not is_one_cut and (cuts := cuts_among(passes, signals, pace)) > 1:
         return set_aside("several_cuts", _SEVERAL_CUTS.format(cuts))
     stretches = _from_entry_to_exit(passes, recorded) if slow else in_cut_stretches(signals)

@@ -4,7 +4,7 @@ A recording is reduced to `Blocks`. A `Contrast` is learnt from some of them, an
 """
 
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Self
 
 import numpy as np
@@ -85,12 +85,17 @@ class Contrast:
     usual_pass: int = 0
 
     @classmethod
-    def learn(cls, blocks: Blocks, pace: Pace) -> Self | None:
-        """Return what tells cutting from air in these blocks, or None if they do not hold both."""
+    def learn(cls, blocks: Blocks, pace: Pace, several: bool = False) -> Self | None:
+        """Return what tells cutting from air in these blocks, or None if they do not hold both.
+
+        With `several`, it is also None where no channel suggests more than one pass, which is far quicker to tell.
+        """
         blocks = blocks[:, np.isfinite(blocks).any(axis=0)]
         if blocks.shape[1] <= pace.shortest_pass or not (guesses := _guesses(blocks)):
             return None
         pooled, near_top = np.mean(guesses, axis=0) >= 0.5
+        if several and all(len(loud_runs(guess, pace)) < 2 for guess in chain((pooled, near_top), *guesses)):
+            return None
         # Channels that rise for other reasons can outvote the rest, so the guess that most channels bear out is taken.
         fitted = (cls._fitted(blocks, guess, pace) for guess in (pooled, *(own for own, _ in guesses[:_MOST_GUESSES])))
         low = max(filter(None, fitted), key=lambda each: len(each.rows), default=None)
@@ -182,10 +187,13 @@ def repeats(passes: NDArray[np.intp]) -> bool:
     return any(max(pair) <= _ALIKE_RATIO * min(pair) + 1 for pair in pairwise(np.diff(passes)[:, 0]))
 
 
-def passes_in(values: NDArray[np.float32], pace: Pace) -> NDArray[np.intp]:
-    """`(passes, 2)`: the samples at which the tool enters and leaves, where enough of the channels show air."""
+def passes_in(values: NDArray[np.float32], pace: Pace, several: bool = False) -> NDArray[np.intp]:
+    """`(passes, 2)`: the samples at which the tool enters and leaves, where enough of the channels show air.
+
+    With `several`, a lone pass may be left out.
+    """
     blocks = pace.blocks(values)
-    contrast = Contrast.learn(blocks, pace)
+    contrast = Contrast.learn(blocks, pace, several)
     if not contrast or not contrast.is_borne_out(blocks, passes := contrast.passes(blocks, pace), pace):
         return np.empty((0, 2), np.intp)
     lengths = np.diff(passes)[:, 0]
