@@ -1,6 +1,7 @@
 """The order of a training's batches, and resuming it from wherever it was killed, with the same result."""
 
 import hashlib
+import os
 import time
 import uuid
 from collections.abc import Iterable, Iterator
@@ -68,7 +69,8 @@ def _save(file: Path, parts: list[Part], step: int, waiting: Tensor) -> None:
     file.parent.mkdir(parents=True, exist_ok=True)
     draft = file.with_name(uuid.uuid4().hex)
     draft.write_bytes(save({key: tensor.cpu().contiguous().clone() for key, tensor in state.items()}))
-    draft.replace(file)
+    # A bucket has only `rename`, which on Windows refuses to overwrite.
+    (draft.replace if isinstance(draft, os.PathLike) else draft.rename)(file)
 
 
 def _tensors(part: Part) -> dict[str, Tensor]:
